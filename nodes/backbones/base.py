@@ -1,0 +1,175 @@
+"""What every model family provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+from comfy.model_patcher import ModelPatcher
+from comfy.sd import VAE
+from comfyui_version import __version__ as host_version
+from torch import Tensor
+
+from ...videocanvas_core.conditions.plan import Footprint, Piece, plan_pieces
+from ...videocanvas_core.conditions.recipe import Recipe
+from ...videocanvas_core.conditions.tokens import TokenConditions, Tokens, encode_pieces
+from ...videocanvas_core.errors import CanvasError
+from ...videocanvas_core.frames import Frame
+from ...videocanvas_core.soundtrack import SoundGrid, SoundWindow
+from ...videocanvas_core.survey import Survey
+from ...videocanvas_core.timegrid import TokenGrid
+from ...videocanvas_core.timeline import Timeline
+from ...videocanvas_core.training.objective import condition_sigma, noised
+from ..codec import Codec
+from ..provenance import find_adapter, is_sketch
+
+# For weights that only ever saw whole frames. The experiment behind it is in docs/measurements.md.
+STOCK_RECIPE = Recipe(prune=True, pack=True, in_place=True, fill="edge", least_cover=0.5)
+
+
+@contextmanager
+def host_internals(family: str) -> Iterator[None]:
+    """Turns a missing piece of the host into a message."""
+    try:
+        yield
+    except (ImportError, AttributeError, KeyError) as error:
+        raise CanvasError(
+            f"ComfyUI {host_version} has changed how {family} works inside ({error!r}), so this VideoCanvas cannot "
+            "guide it. Update VideoCanvas, or use ComfyUI 0.30 to 0.33. Other model families are not affected."
+        ) from error
+
+
+@dataclass(frozen=True, eq=False)
+class Known:
+    """What one window of `shape` (latents, token rows, token columns) knows, all by its own indices."""
+
+    shape: tuple[int, int, int]
+    frames: Mapping[int, Frame]
+    latents: Mapping[int, Tensor]  # made by other windows, in model space
+    decoded: Callable[[], Mapping[int, Frame]]  # the same, as pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """One window's conditions, encoded. `channels` are values for the CONDITIONING."""
+
+    tokens: TokenConditions
+    fps: float = 24.0
+    channels: Mapping[str, Any] = field(default_factory=dict)
+    sound: SoundWindow | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Appended:
+    """The appended tokens of a guide, ready for a model's device."""
+
+    tokens: Tokens
+    device: torch.device
+
+    @cached_property
+    def _values(self) -> Tensor:
+        return self.tokens.values.to(self.device)
+
+    @cached_property
+    def _weakness(self) -> tuple[Tensor, Tensor] | None:
+        if self.tokens.strength.min() >= 1:
+            return None
+        noise = torch.randn(self.tokens.values.shape, generator=torch.Generator().manual_seed(0))
+        return noise.to(self.device), self.tokens.strength.view(-1, 1, 1, 1).to(self.device)
+
+    def at(self, sigma: Tensor) -> Tensor:
+        """[batch or 1, token, channel, y, x] at the target's noise level [batch]. Weak conditions take some of it."""
+        if self._weakness is None:
+            return self._values[None]
+        noise, strength = self._weakness
+        return noised(self._values[None], noise[None], condition_sigma(strength, sigma.float().view(-1, 1, 1, 1, 1)))
+
+
+class Backbone(ABC):
+    """By default a family reads tokens, appended or in place, and does so on stock weights."""
+
+    name: str
+    grid: TokenGrid
+    window: int  # the frames it is trained on
+    context: int
+    sound: SoundGrid | None = None
+    attention_width: int
+    weights_per_token: int
+
+    def __init__(self, model: ModelPatcher, method: str) -> None:
+        self.kind, self.sketch, self.adapter = type(model.model), is_sketch(model), find_adapter(model)
+        self.latent_format = model.get_model_object("latent_format")
+        self.input_channels = getattr(model.model.diffusion_model, "in_dim", None)
+        self.recipe = self.choose(method)
+
+    def choose(self, method: str) -> Recipe:
+        if method == "channels":
+            raise CanvasError(f"{self.name} has no control channels. Set method to auto.")
+        best = self.adapter.recipe if self.adapter else STOCK_RECIPE
+        return best if method == "auto" else best.limited_to(method)
+
+    @property
+    def method(self) -> str:
+        recipe = self.recipe
+        forms = {"pruned": recipe.prune, "packed": recipe.pack, "in place": recipe.in_place, "whole slots": recipe.whole_slots}
+        chosen = ", ".join(name for name, used in forms.items() if used) or "padded stills, as in the paper"
+        return f"in context ({chosen}; {recipe.fill} fill)" if recipe.append else "in place only"
+
+    @property
+    def evidence(self) -> str:
+        if self.sketch:
+            return "sketch: behaviour measured on this model"
+        return "parity with ComfyUI's own nodes for whole frames, on a tiny random instance; untested on real weights"
+
+    def working_size(self, width: int, height: int) -> tuple[int, int]:
+        return width, height
+
+    def cost(self, tokens: int) -> float:
+        """Multiply-adds in one block."""
+        return tokens * (self.weights_per_token + 2 * tokens * self.attention_width)
+
+    def check_vae(self, vae: VAE) -> None:
+        same_shape = vae.latent_channels == self.grid.channels and vae.spacial_compression_encode() == self.grid.latent_pixels
+        if not (same_shape and vae.latent_dim == 3 and is_sketch(vae.patcher) == self.sketch):
+            raise CanvasError(f"This VAE belongs to another model. Connect the video VAE that comes with {self.name}.")
+
+    def plan(self, footprints: Mapping[int, Footprint], latent_count: int) -> Sequence[Piece]:
+        return plan_pieces(footprints, self.grid.time, latent_count, self.recipe)
+
+    def review(self, timeline: Timeline, survey: Survey) -> list[str]:
+        """Refuse what only this family cannot honour, and return remarks for the report."""
+        return []
+
+    def guide(self, known: Known, codec: Codec, fps: float) -> Guide:
+        distinct = {frame: Footprint.of(frame, self.grid.token_pixels) for frame in set(known.frames.values())}
+        pieces = self.plan({t: distinct[frame] for t, frame in known.frames.items()}, known.shape[0])
+        tokens = encode_pieces(pieces, known.frames, known.shape, self.grid, self.recipe, codec)
+        return Guide(tokens.carrying(known.latents, self.grid.time, self.recipe.in_place), fps)
+
+    def condition(self, options: Mapping[str, Any], guide: Guide) -> dict[str, Any]:
+        """One CONDITIONING entry's options, with what this family reads from them."""
+        return {**options, **guide.channels}
+
+    @abstractmethod
+    def wrapper(self, guide: Guide) -> Callable[..., Any] | None:
+        """The DIFFUSION_MODEL wrapper that delivers the guide, or None if the host's own code will do."""
+
+
+def check_latent(x: Tensor, guide: Guide, extra_latents: int = 0) -> None:
+    _, count, *size = guide.tokens.latents.shape
+    if list(x.shape[2:]) != [count + extra_latents, *size]:
+        raise CanvasError(
+            "The latent being sampled is not the size that the conditions were encoded for. Sample the latent that "
+            "Apply Canvas gives, or encode the canvas again at the new size."
+        )
+
+
+def with_block_patches(options: dict[str, Any], count: int, around: Callable[[Any], Any]) -> dict[str, Any]:
+    """A copy of `transformer_options` in which every block runs inside `around(the patch already there, or None)`."""
+    replaced = options.get("patches_replace", {})
+    blocks = replaced.get("dit", {})
+    ours = {("double_block", index): around(blocks.get(("double_block", index))) for index in range(count)}
+    return {**options, "patches_replace": {**replaced, "dit": blocks | ours}}

@@ -1,0 +1,183 @@
+"""Nodes that make patches, place them, and show the canvas."""
+
+from typing import Any, get_args
+
+import torch
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..videocanvas_core.canvas import Canvas
+from ..videocanvas_core.compose import compose
+from ..videocanvas_core.errors import CanvasError
+from ..videocanvas_core.frames import zero_padded
+from ..videocanvas_core.geometry import Box, Easing, Fit, Key
+from ..videocanvas_core.limits import MAX_FPS, MAX_FRAMES
+from ..videocanvas_core.patch import Patch, TensorPatch
+from ..videocanvas_core.placement import Pin
+from . import sockets
+from .inputs import file_fingerprint, input_files, input_path, load_patch, masked, video_patch
+from .sockets import CATEGORY, PatchSocket
+
+PREVIEW_PIXELS = 1 << 29  # 8.6 GB of images and masks
+
+
+def _patch_schema(first: Any, **schema: Any) -> io.Schema:
+    mask = io.Mask.Input("mask", optional=True, tooltip="Cuts the patch: one mask for all frames, or one for each.")
+    output = PatchSocket.Output("patch", "patch", tooltip="Pixels and coverage, ready to place. Transparent means unknown.")
+    return io.Schema(category=CATEGORY, inputs=[first, mask, sockets.mask_marks_input(optional=True)], outputs=[output], **schema)
+
+
+class VideoCanvasEmpty(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VideoCanvasEmpty",
+            display_name="Empty Canvas",
+            category=CATEGORY,
+            description="A blank video of any size and length, on which nothing is known yet.",
+            search_aliases=["new canvas", "long video", "loop"],
+            inputs=[
+                sockets.side_input("width", 832),
+                sockets.side_input("height", 480),
+                io.Int.Input("length", default=81, min=1, max=MAX_FRAMES, tooltip="Frames. Past the model's window, the sampler works in several."),
+                io.Float.Input("fps", default=24.0, min=1, max=MAX_FPS, step=1, round=0.001, tooltip="Frames a second. Clips are resampled to it."),
+                io.Boolean.Input("loop", default=False, tooltip="Make the end flow into the start."),
+            ],
+            outputs=[sockets.canvas_output()],
+        )
+
+    @classmethod
+    def execute(cls, width: int, height: int, length: int, fps: float = 24, loop: bool = False) -> io.NodeOutput:
+        return io.NodeOutput(Canvas(width, height, length, fps, loop))
+
+
+class LoadCanvasPatch(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return _patch_schema(
+            io.Combo.Input("file", options=input_files(), upload=io.UploadType.image, tooltip="A picture or clip in the input folder."),
+            node_id="LoadCanvasPatch",
+            display_name="Load Canvas Patch",
+            description="Loads a picture, cut-out or clip as a viewer would show it. A clip is read only where it is needed.",
+            search_aliases=["load image", "load video", "load clip", "cut-out"],
+        )
+
+    @classmethod
+    def validate_inputs(cls, file: str | None = None) -> bool | str:
+        try:
+            return file is None or input_path(file).is_file() or f"{file} is missing. Upload it again, or choose another file."
+        except CanvasError as error:
+            return str(error)
+
+    @classmethod
+    def fingerprint_inputs(cls, file: str | None = None, **_: Any) -> Any:
+        return float("nan") if file is None else file_fingerprint(file)
+
+    @classmethod
+    def execute(cls, file: str, mask: Tensor | None = None, mask_marks: str = "generate") -> io.NodeOutput:
+        return io.NodeOutput(masked(load_patch(file), mask, mask_marks))
+
+
+class VideoCanvasPatch(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return _patch_schema(
+            io.MultiType.Input("source", [io.Image, io.Video], tooltip="An IMAGE or a VIDEO. A batch of images is a clip at the canvas's rate."),
+            node_id="VideoCanvasPatch",
+            display_name="Patch from Image or Video",
+            description="Makes a patch from another node's picture or video, such as a generated image or a segmentation.",
+            search_aliases=["image to patch", "video to patch"],
+        )
+
+    @classmethod
+    def execute(cls, source: Any, mask: Tensor | None = None, mask_marks: str = "generate") -> io.NodeOutput:
+        patch = TensorPatch(source) if isinstance(source, Tensor) else video_patch(source)
+        return io.NodeOutput(masked(patch, mask, mask_marks))
+
+
+class PlaceOnTimeline(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="PlaceOnTimeline",
+            display_name="Place on Timeline",
+            category=CATEGORY,
+            description="Puts a patch anywhere on the canvas, at any frame. Later placements lie on top.",
+            search_aliases=["keyframe", "guide", "add frame", "first frame", "last frame"],
+            inputs=[
+                sockets.canvas_input(),
+                PatchSocket.Input("patch", tooltip="The picture, cut-out or clip to place."),
+                sockets.frame_input("frame", 0, "Where it starts."),
+                *sockets.box_inputs(),
+                io.Combo.Input("fit", options=list(get_args(Fit)), default="cover", tooltip="Fill the box and crop, fit inside it, or stretch to it."),
+                io.Float.Input("strength", default=1.0, min=0, max=1, step=0.05, tooltip="1 is exact. Lower gives the model more freedom; 0 switches it off."),
+                io.Int.Input("duration", default=0, min=0, max=MAX_FRAMES, optional=True, tooltip="Frames to hold a still or play a clip. 0 is one frame, or the whole clip."),
+                io.Int.Input("trim", default=0, min=0, max=MAX_FRAMES, optional=True, tooltip="Frames to skip at the start of a clip."),
+                sockets.rotation_input(optional=True),
+            ],
+            outputs=[sockets.canvas_output()],
+        )
+
+    @classmethod
+    def execute(
+        cls, canvas: Canvas, patch: Patch, frame: int = 0, x: float = 0, y: float = 0, width: float = 1, height: float = 1,
+        fit: Fit = "cover", strength: float = 1, duration: int = 0, trim: int = 0, rotation: float = 0
+    ) -> io.NodeOutput:
+        box = Box(x, y, width, height, rotation)
+        return io.NodeOutput(canvas.place(patch, frame, box, fit=fit, strength=strength, duration=duration or None, trim=trim))
+
+
+class VideoCanvasMove(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VideoCanvasMove",
+            display_name="Move Patch",
+            category=CATEGORY,
+            description="Adds a key to the newest placement, so that it moves, grows or turns. Chain one for each key.",
+            search_aliases=["animate", "motion path", "trajectory", "keyframe position"],
+            inputs=[
+                sockets.canvas_input(),
+                sockets.frame_input("frame", -1, "When the patch arrives at this box."),
+                *sockets.box_inputs(),
+                sockets.rotation_input(),
+                sockets.easing_input("The pace of the move to this key."),
+                io.Combo.Input("pin", options=list(get_args(Pin)), default="every_frame", tooltip="Show the patch all along its path, or only at its keys so that the model invents the path."),
+            ],
+            outputs=[sockets.canvas_output()],
+        )
+
+    @classmethod
+    def execute(cls, canvas: Canvas, frame: int, easing: Easing = "linear", pin: Pin = "every_frame", **box: float) -> io.NodeOutput:
+        return io.NodeOutput(canvas.move_last(Key(frame, Box(**box), easing), pin))
+
+
+class VideoCanvasPreview(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VideoCanvasPreview",
+            display_name="Preview Canvas",
+            category=CATEGORY,
+            description="The canvas's frames as they are composed, grey where nothing is known, with the mask of what to generate.",
+            search_aliases=["control video", "canvas mask"],
+            inputs=[
+                sockets.canvas_input("The canvas to show."),
+                sockets.frame_input("first", 0, "The first frame to show.", optional=True),
+                sockets.frame_input("last", -1, "The last frame to show.", optional=True),
+            ],
+            outputs=[io.Image.Output("images", "images", tooltip="The composed frames."), io.Mask.Output("mask", "mask", tooltip="1 where the model generates.")],
+        )
+
+    @classmethod
+    def execute(cls, canvas: Canvas, first: int = 0, last: int = -1) -> io.NodeOutput:
+        frames = range(canvas.resolve(first, "The preview starts"), canvas.resolve(last, "The preview ends") + 1)
+        most = PREVIEW_PIXELS // (canvas.width * canvas.height)
+        if not 0 < len(frames) <= most:
+            raise CanvasError(f"The preview would hold {len(frames):,} frames. At this size, set first and last to show 1 to {most:,}.")
+        images = torch.full((len(frames), canvas.height, canvas.width, 3), 0.5)
+        mask = torch.ones(images.shape[:3])
+        for index, frame in enumerate(compose(canvas, frames)):
+            if frame:
+                images[index], mask[index] = zero_padded(frame.rgba).permute(1, 2, 0), 1 - frame.coverage
+        return io.NodeOutput(images.clamp_(0, 1), mask.clamp_(0, 1))

@@ -1,0 +1,75 @@
+"""Where a loaded model came from: its file, its adapter, and a fingerprint of all that shapes its output."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import torch
+from comfy.model_patcher import ModelPatcher
+from comfy.sd import VAE
+from safetensors import safe_open
+
+from ..videocanvas_core.conditions.adapter import Adapter
+from ..videocanvas_core.digest import digest
+
+SKETCH_KEY = "videocanvas_sketch"
+
+_weights: WeakKeyDictionary[torch.nn.Module, str] = WeakKeyDictionary()
+
+
+def _source_file(patcher: ModelPatcher) -> Path | None:
+    """The stock loaders leave the arguments that would load the model again."""
+    loader = patcher.cached_patcher_init
+    named = loader[1][0] if loader and loader[1] else None
+    return Path(named) if isinstance(named, str) and Path(named).is_file() else None
+
+
+def file_metadata(patcher: ModelPatcher) -> dict[str, str]:
+    path = _source_file(patcher)
+    if path is None or path.suffix not in (".safetensors", ".sft"):
+        return {}
+    with safe_open(path, "pt") as file:
+        return file.metadata() or {}
+
+
+def is_sketch(patcher: ModelPatcher) -> bool:
+    return SKETCH_KEY in file_metadata(patcher)
+
+
+def _lineage(model: ModelPatcher) -> Iterator[ModelPatcher]:
+    while model is not None:
+        yield model
+        model = model.parent
+
+
+def find_adapter(model: ModelPatcher) -> Adapter | None:
+    """A later LoRA replaces the metadata on its own clone only, so the earlier clones are asked too."""
+    notes = [clone.get_attachment("lora_metadata") or {} for clone in _lineage(model)] + [file_metadata(model)]
+    return next(filter(None, map(Adapter.of, notes)), None)
+
+
+def _base_weights(patcher: ModelPatcher) -> str:
+    """Worked out once for each loaded model. Hashing a large one takes too long, so its file stands for it."""
+    if patcher.model not in _weights:
+        if path := _source_file(patcher):
+            identity: object = path, path.stat().st_size, path.stat().st_mtime_ns, patcher.cached_patcher_init[1][1:]
+        else:
+            identity = patcher.model.state_dict()
+        _weights[patcher.model] = digest(identity)
+    return _weights[patcher.model]
+
+
+def _summary(value: object) -> object:
+    if isinstance(value, VAE):
+        return _summary(value.patcher), value.vae_dtype
+    if isinstance(value, ModelPatcher):
+        parts = "patches object_patches weight_wrapper_patches model_options wrappers callbacks injections"
+        return _base_weights(value), value.model_dtype(), [getattr(value, part) for part in parts.split()]
+    if isinstance(value, torch.nn.Module):
+        return _weights.get(value) or (type(value), value.state_dict(), {k: v for k, v in vars(value).items() if k[0] != "_"})
+    return value
+
+
+def fingerprint(*values: object) -> str:
+    """Covers weights, LoRAs, and the settings that other nodes' patches have captured."""
+    return digest(values, _summary)

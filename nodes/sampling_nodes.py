@@ -1,0 +1,218 @@
+"""Nodes that encode a canvas, sample it and decode the result."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import comfy.samplers
+from comfy_api.latest import io, ui
+
+from ..videocanvas_core.canvas import Canvas, Prompt
+from ..videocanvas_core.conditions.recipe import METHODS
+from ..videocanvas_core.errors import CanvasError
+from ..videocanvas_core.limits import MAX_FRAMES
+from ..videocanvas_core.sketch.scenes import PROMPTS
+from . import sockets
+from .conditions import Conditions
+from .delivery import deliver
+from .denoising import Schedule
+from .guidance import Conditioning, streams_of
+from .rendering import apply, render, window_store
+from .sketch_model import load_sketch, sketch_conditioning
+from .sockets import CATEGORY, ConditionsSocket
+
+
+def _conditions_outputs() -> list[Any]:
+    return [
+        ConditionsSocket.Output("conditions", "conditions", tooltip="For VideoCanvas Sampler or Apply Canvas."),
+        io.String.Output("report", "report", tooltip="What was applied, by which method, and at what cost."),
+    ]
+
+
+def _reported(conditions: Conditions) -> io.NodeOutput:
+    return io.NodeOutput(conditions, conditions.report, ui=ui.PreviewText(conditions.report))
+
+
+def _guided_inputs() -> list[Any]:
+    return [
+        io.Model.Input("model", tooltip="The video model, with any LoRAs. Of Wan 2.2's two, the high-noise one."),
+        ConditionsSocket.Input("conditions", tooltip="From Encode Conditions."),
+        io.Conditioning.Input("positive", tooltip="What the video should show."),
+        io.Conditioning.Input("negative", tooltip="What it should not. Unused at cfg 1."),
+    ]
+
+
+def _optional_inputs() -> list[Any]:
+    return [
+        io.Latent.Input("latent", optional=True, tooltip="A video to start from instead of nothing, such as an upscaled first stage."),
+        io.Clip.Input("clip", optional=True, tooltip="The text encoder, for prompt ranges typed in the editor."),
+    ]
+
+
+def _text_encoder(conditions: Conditions, clip: Any) -> Callable[[Prompt], Conditioning]:
+    @cache
+    def encode(prompt: Prompt) -> Conditioning:
+        if clip is not None:
+            return clip.encode_from_tokens_scheduled(clip.tokenize(prompt.text))
+        if conditions.backbone.sketch:
+            return sketch_conditioning(prompt.text)
+        raise CanvasError(f"The prompt for {prompt} is text. Connect the model's text encoder to the clip input.")
+
+    return encode
+
+
+class VideoCanvasSketchModel(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VideoCanvasSketchModel",
+            display_name="Sketch Model",
+            category=CATEGORY,
+            description="A tiny model that comes with the pack and runs on any CPU. It shows timing and placement with moving shapes, and is not for finished video.",
+            search_aliases=["demo model", "draft model", "cpu model"],
+            inputs=[io.Combo.Input("prompt", options=list(PROMPTS), default="any", optional=True, tooltip="The way the picture drifts. These are the only words it knows.")],
+            outputs=[
+                io.Model.Output("model", "model", tooltip="A small Wan 2.1 that reads every form of condition."),
+                io.Vae.Output("vae", "vae", tooltip="Its own VAE."),
+                io.Conditioning.Output("conditioning", "conditioning", tooltip="For both positive and negative."),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, prompt: str = "any") -> io.NodeOutput:
+        return io.NodeOutput(*load_sketch(), sketch_conditioning(prompt))
+
+
+class EncodeConditions(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="EncodeConditions",
+            display_name="Encode Conditions",
+            category=CATEGORY,
+            description="Turns a canvas into what this model reads, and reports how. Anything that the model cannot honour is refused here.",
+            search_aliases=["encode canvas", "condition tokens"],
+            inputs=[
+                sockets.canvas_input("The finished canvas."),
+                io.Model.Input("model", tooltip="The video model, after any VideoCanvas adapter."),
+                io.Vae.Input("vae", tooltip="That model's video VAE."),
+                io.Combo.Input("method", options=list(METHODS), default="auto", tooltip="auto is the cheapest form that the model honours. in_context is the paper's method."),
+                io.Float.Input("scale", default=1.0, min=0.05, max=4, step=0.05, optional=True, tooltip="The working size, as a share of the canvas's. The video still comes back at full size."),
+                io.Int.Input("window", default=0, min=0, max=MAX_FRAMES, optional=True, advanced=True, tooltip="The most frames to sample at once. 0 is the model's own; lower saves memory."),
+                io.Int.Input("context", default=0, min=0, max=MAX_FRAMES, optional=True, advanced=True, tooltip="Frames of motion that a window takes from the one before. 0 is the model's own."),
+                io.Boolean.Input("anchor", default=True, optional=True, advanced=True, tooltip="Remind later windows how the scene began, against drift. Switch off if it should travel far."),
+            ],
+            outputs=_conditions_outputs(),
+        )
+
+    @classmethod
+    def execute(cls, canvas: Canvas, model: Any, vae: Any, method: str = "auto", **options: Any) -> io.NodeOutput:
+        conditions = Conditions.of(canvas, model, vae, method, **options)
+        output = _reported(conditions)
+        conditions.opening  # noqa: B018 (encoded now, so that it is cached with this node)
+        return output
+
+
+class VideoCanvasRedo(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VideoCanvasRedo",
+            display_name="Redo Range",
+            category=f"{CATEGORY}/features",
+            description="Conditions that make one range of a finished video again and keep both neighbours. Sample them with another seed.",
+            search_aliases=["retake", "regenerate", "fix section"],
+            inputs=[
+                ConditionsSocket.Input("conditions", tooltip="The conditions that made the video."),
+                io.Latent.Input("latent", tooltip="The finished video, from VideoCanvas Sampler."),
+                sockets.frame_input("first", 0, "The first frame to redo."),
+                sockets.frame_input("last", -1, "The last frame to redo."),
+            ],
+            outputs=_conditions_outputs(),
+        )
+
+    @classmethod
+    def execute(cls, conditions: Conditions, latent: dict[str, Any], first: int = 0, last: int = -1) -> io.NodeOutput:
+        return _reported(conditions.redoing(tuple(streams_of(latent["samples"])), first, last))
+
+
+class VideoCanvasSampler(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VideoCanvasSampler",
+            display_name="VideoCanvas Sampler",
+            category=CATEGORY,
+            description="Fills in the canvas with ComfyUI's own samplers, in as many windows as it takes. An interrupted render resumes.",
+            search_aliases=["canvas sampler", "extend video", "long video sampler"],
+            inputs=[
+                *_guided_inputs(),
+                io.Int.Input("seed", default=0, min=0, max=2**64 - 1, control_after_generate=True, tooltip="The noise. Keep it fixed to resume an interrupted render."),
+                io.Int.Input("steps", default=20, min=1, max=10000, tooltip="Denoising steps for each window."),
+                io.Float.Input("cfg", default=1.0, min=0, max=100, step=0.1, round=0.01, tooltip="Prompt guidance. 1 for distilled models and the sketch model."),
+                io.Combo.Input("sampler_name", options=comfy.samplers.KSampler.SAMPLERS, tooltip="As in KSampler."),
+                io.Combo.Input("scheduler", options=comfy.samplers.KSampler.SCHEDULERS, tooltip="As in KSampler."),
+                io.Float.Input("denoise", default=1.0, min=0.01, max=1, step=0.01, optional=True, advanced=True, tooltip="Below 1 keeps some of the latent input."),
+                io.Float.Input("switch_at", default=0.5, min=0, max=1, step=0.05, optional=True, advanced=True, tooltip="The share of the steps that run before the low-noise model takes over."),
+                io.Boolean.Input("resume", default=True, optional=True, advanced=True, tooltip="Keep finished windows on disk, and reuse them when nothing that affects them has changed."),
+                io.Model.Input("low_noise_model", optional=True, tooltip="Wan 2.2 14B's second expert."),
+                io.Sigmas.Input("sigmas", optional=True, tooltip="Replaces steps, scheduler and denoise."),
+                io.Sampler.Input("sampler", optional=True, tooltip="Replaces sampler_name."),
+                *_optional_inputs(),
+            ],
+            outputs=[io.Latent.Output("latent", "latent", tooltip="The whole video, with no condition frames to crop.")],
+        )
+
+    @classmethod
+    def execute(
+        cls, conditions: Conditions, positive: Conditioning, negative: Conditioning, seed: int, resume: bool = True,
+        latent: dict[str, Any] | None = None, clip: Any = None, **schedule: Any
+    ) -> io.NodeOutput:
+        encode_text, store = _text_encoder(conditions, clip), window_store() if resume else None
+        return io.NodeOutput(render(conditions, Schedule.of(**schedule), (positive, negative), seed, encode_text, latent, store))
+
+
+class VideoCanvasApply(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VideoCanvasApply",
+            display_name="Apply Canvas",
+            category=CATEGORY,
+            description="Hands a canvas of one window to any stock sampler. Connect all four outputs.",
+            search_aliases=["canvas to ksampler", "custom sampler"],
+            inputs=[*_guided_inputs(), *_optional_inputs()],
+            outputs=[
+                io.Model.Output("model", "model", tooltip="Carries the condition tokens."),
+                io.Conditioning.Output("positive", "positive", tooltip="Carries the frame rate and any control channels."),
+                io.Conditioning.Output("negative", "negative", tooltip="The same, for the negative prompt."),
+                io.Latent.Output("guided_latent", "latent", tooltip="The latent to sample, with known content in place."),
+            ],
+        )
+
+    @classmethod
+    def execute(cls, model: Any, conditions: Conditions, positive: Conditioning, negative: Conditioning, latent: dict[str, Any] | None = None, clip: Any = None) -> io.NodeOutput:
+        return io.NodeOutput(*apply(model, conditions, (positive, negative), _text_encoder(conditions, clip), latent))
+
+
+class DecodeVideo(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="DecodeVideo",
+            display_name="Decode Video",
+            category=CATEGORY,
+            description="Decodes a canvas's latent at the canvas's exact size, length and frame rate, a chunk at a time.",
+            search_aliases=["decode canvas", "vae decode video", "restore"],
+            inputs=[
+                io.Latent.Input("latent", tooltip="From VideoCanvas Sampler, or a stock sampler after Apply Canvas."),
+                io.Vae.Input("vae", tooltip="The model's video VAE."),
+                io.Combo.Input("restore", options=["auto", "off"], default="auto", tooltip="auto puts back the own pixels and sound of clips and held stills. Lone keyframes are never pasted."),
+                io.Vae.Input("audio_vae", optional=True, tooltip="For LTX-2 and H3, to decode their sound."),
+            ],
+            outputs=[io.Video.Output("video", "video", tooltip="For Save Video or Get Video Components.")],
+        )
+
+    @classmethod
+    def execute(cls, latent: dict[str, Any], vae: Any, restore: str = "auto", audio_vae: Any = None) -> io.NodeOutput:
+        return io.NodeOutput(deliver(latent, vae, restore == "auto", audio_vae))

@@ -1,0 +1,1 @@
+"""From composed frames to the tokens that a model reads."""

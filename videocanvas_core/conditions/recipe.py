@@ -1,0 +1,34 @@
+"""The forms in which known content may reach a model."""
+
+from dataclasses import dataclass, replace
+
+from ..frames import Fill
+
+TOUCHED = 1e-3
+COVERED = 0.99
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the paper's method: every frame zero-padded, encoded alone and appended whole."""
+
+    prune: bool = False  # drop the tokens outside the coverage
+    pack: bool = False  # encode runs of frames as video
+    in_place: bool = False  # let content on the target's grid take the target's tokens
+    append: bool = True  # False where the model reads nothing but its target
+    outside: bool = True  # context may sit before or after the window
+    fill: Fill = "grey"
+    least_cover: float = TOUCHED  # when pruning, the share of a token that must be known to keep it
+    whole_slots: bool = False  # the paper's ablation: round each position up to its latent
+
+    def limited_to(self, method: str) -> "Recipe":
+        """This recipe's fill with the savings that a named method allows. Each includes the ones before it."""
+        if method == "whole_slots":
+            return replace(self.limited_to("in_context"), whole_slots=True)
+        rank = TOKEN_METHODS.index(method)
+        fill = self.fill if rank else "grey"
+        return replace(self, prune=rank > 0, pack=rank > 1, in_place=rank > 2, fill=fill)
+
+
+TOKEN_METHODS = ("in_context", "pruned", "packed", "in_place")
+METHODS = ("auto", *TOKEN_METHODS, "channels", "whole_slots")

@@ -1,0 +1,112 @@
+"""Condition tokens: clean latents, each with its own place and time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Protocol
+
+import torch
+from einops import rearrange
+from torch import Tensor
+
+from ..frames import Fill, Frame
+from ..timegrid import TimeGrid, TokenGrid
+from .plan import Piece, Slot
+from .recipe import Recipe
+
+
+class Encoder(Protocol):
+    def __call__(self, frames: Sequence[Frame], fill: Fill) -> Tensor:
+        """The model-space latents [channel, latent, H, W] of these frames as one video."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """`values` [n, channel, y, x]; `frames` [n, 2] first and last; `cells` [n, 2] row and column; `strength` [n]."""
+
+    values: Tensor
+    frames: Tensor
+    cells: Tensor
+    strength: Tensor
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @staticmethod
+    def join(parts: Sequence["Tokens"]) -> "Tokens":
+        return Tokens(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(Tokens)))
+
+    @staticmethod
+    def of(latent: Tensor, slot: Slot) -> "Tokens":
+        """The kept tokens of one latent [channel, H, W]."""
+        kept = slot.strength > 0
+        values = rearrange(latent, "c (r y) (k x) -> r k c y x", r=kept.shape[0], k=kept.shape[1])[kept]
+        frames = torch.tensor([slot.frames[0], slot.frames[-1]]).expand(len(values), 2)
+        return Tokens(values, frames, kept.nonzero(), slot.strength[kept])
+
+
+@dataclass(frozen=True, eq=False)
+class TokenConditions:
+    """All that one window knows: tokens to append, one group for each call of the VAE, and content in place.
+
+    `latents` [channel, latent, H, W] holds the in-place content where `in_place` [latent, row, column] is above 0.
+    """
+
+    appended: tuple[Tokens, ...]
+    latents: Tensor
+    in_place: Tensor
+
+    @property
+    def token_count(self) -> int:
+        return sum(map(len, self.appended))
+
+    def known(self) -> Tensor:
+        """`in_place` at the latents' resolution."""
+        side = self.latents.shape[-1] // self.in_place.shape[-1]
+        return self.in_place.repeat_interleave(side, 1).repeat_interleave(side, 2)
+
+    def carrying(self, carried: Mapping[int, Tensor], time: TimeGrid, in_place: bool) -> "TokenConditions":
+        """With whole latents [channel, H, W] that are already made, by their index in the window."""
+        if not carried:
+            return self
+        if in_place:
+            latents, known = self.latents.clone(), self.in_place.clone()
+            for latent_index, latent in carried.items():
+                latents[:, latent_index], known[latent_index] = latent, 1
+            return replace(self, latents=latents, in_place=known)
+        whole = torch.ones(self.in_place.shape[1:])
+        parts = [Tokens.of(latent, Slot(time.frames_of(index), whole)) for index, latent in carried.items()]
+        return replace(self, appended=(*self.appended, Tokens.join(parts)))
+
+
+def encode_pieces(
+    pieces: Sequence[Piece],
+    frames: Mapping[int, Frame],
+    shape: tuple[int, int, int],
+    grid: TokenGrid,
+    recipe: Recipe,
+    encode: Encoder,
+) -> TokenConditions:
+    """Carry out a plan for a window of `shape` = (latents, token rows, token columns)."""
+    count, rows, columns = shape
+    latents = torch.zeros(grid.channels, count, rows * grid.token_latents, columns * grid.token_latents)
+    in_place = torch.zeros(shape)
+    appended = []
+    for piece in pieces:
+        # In-place latents are decoded as they are, so no grey may leak into them.
+        encoded = encode([frames[t] for t in piece.frames], "edge" if piece.form == "in place" else recipe.fill)
+        parts = []
+        for latent, slot in zip(encoded.unbind(1)[piece.skip :], piece.slots, strict=False):
+            latent_index = grid.time.latent_of(slot.frames[-1])
+            if piece.form == "in place":
+                latents[:, latent_index], in_place[latent_index] = latent, slot.strength
+            else:
+                rounded = Slot(grid.time.frames_of(latent_index), slot.strength)
+                parts.append(Tokens.of(latent, rounded if recipe.whole_slots else slot))
+        if parts:
+            appended.append(Tokens.join(parts))
+    return TokenConditions(tuple(appended), latents, in_place)
+
+
+def distant(frame: int, length: int, reach: int) -> int:
+    """Where context sits that lies outside a window: at its own time, but no further off than `reach` frames."""
+    return min(max(frame, -reach), length - 1 + reach)

@@ -1,0 +1,66 @@
+"""A composed frame, and the ways to fill what it leaves unknown."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+Fill = Literal["grey", "edge"]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Premultiplied pixels [4, H, W]. Frames with equal keys have equal pixels; None promises nothing.
+
+    `owner` [H, W] holds the index of the placement that shows at each pixel, or -1.
+    """
+
+    rgba: Tensor
+    key: Hashable = None
+    strength: Tensor | float = 1.0
+    owner: Tensor | None = None
+
+    @property
+    def coverage(self) -> Tensor:
+        return self.rgba[3]
+
+    @staticmethod
+    def opaque(pixels: Tensor) -> "Frame":
+        return Frame(functional.pad(pixels, (0, 0, 0, 0, 0, 1), value=1.0))
+
+    def padded(self, width: int, height: int) -> "Frame":
+        """Grown to a model's grid by repeating the right and bottom edges."""
+        if self.rgba.shape[1:] == (height, width):
+            return self
+
+        def grow(plane: Tensor) -> Tensor:
+            margins = 0, width - plane.shape[-1], 0, height - plane.shape[-2]
+            return functional.pad(plane[None], margins, mode="replicate")[0]
+
+        strength = grow(self.strength) if isinstance(self.strength, Tensor) else self.strength
+        return Frame(grow(self.rgba), self.key, strength, None if self.owner is None else grow(self.owner))
+
+
+def zero_padded(rgba: Tensor) -> Tensor:
+    """The paper's x_prep = m * p for [..., 4, H, W]. A VAE sees 2x - 1, so zero is mid grey."""
+    return torch.add(rgba[..., :3, :, :], 1 - rgba[..., 3:, :, :], alpha=0.5)
+
+
+def edge_extended(rgba: Tensor) -> Tensor:
+    """[n, 4, H, W] with the known colours spread smoothly outwards, by push-pull over a pyramid."""
+    colour, coverage = rgba[:, :3], rgba[:, 3:]
+    if coverage.min() >= 1:
+        return colour
+    if coverage.shape[-2:] == (1, 1):
+        return torch.where(coverage > 0, colour / coverage, 0.5)
+    coarse = functional.avg_pool2d(rgba, 2, ceil_mode=True)
+    coarse = coarse / coarse[:, 3:].clamp(min=0.25)
+    spread = functional.interpolate(edge_extended(coarse), rgba.shape[-2:], mode="bilinear")
+    return torch.addcmul(colour, spread, 1 - coverage)
+
+
+def filled(rgba: Tensor, fill: Fill) -> Tensor:
+    return zero_padded(rgba) if fill == "grey" else edge_extended(rgba)

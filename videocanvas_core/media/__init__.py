@@ -1,0 +1,1 @@
+"""Reading and writing picture, clip and sound files."""

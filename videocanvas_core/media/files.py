@@ -1,0 +1,36 @@
+"""Opens a file as a patch by what it holds, whatever its name says."""
+
+from pathlib import Path, PureWindowsPath
+
+from PIL import UnidentifiedImageError
+
+from ..errors import CanvasError
+from ..patch import Patch
+from .clips import VideoFile
+from .pictures import PictureFile
+
+HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+
+
+def open_patch(path: Path, name: str | None = None) -> Patch:
+    name = name or path.name
+    if not path.is_file():
+        raise CanvasError(f"{name} is missing. Upload it again, or choose another file.")
+    try:
+        return PictureFile(path, name)
+    except UnidentifiedImageError:
+        with path.open("rb") as file:
+            header = file.read(12)
+    if header[4:8] == b"ftyp" and header[8:] in HEIF_BRANDS:
+        # FFmpeg would open it and hand over one tile of the photo.
+        raise CanvasError(f"{name} is a HEIC photo, which cannot be read here. Export it as JPEG or PNG.")
+    return VideoFile(path, name)
+
+
+def inside(folder: Path, name: str) -> Path:
+    """The file of this name under `folder`. Either separator works; no name leads outside."""
+    written = PureWindowsPath(name)
+    path = folder.joinpath(*written.parts)
+    if written.anchor or "\0" in name or folder.resolve() not in path.resolve().parents:
+        raise CanvasError(f"'{name}' is not a file inside the {folder.name} folder. Upload it, and use its name there.")
+    return path

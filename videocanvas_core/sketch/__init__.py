@@ -1,0 +1,1 @@
+"""The sketch model: its synthetic world, and the fast training-time twins of its two networks."""

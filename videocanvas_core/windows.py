@@ -1,0 +1,81 @@
+"""Cuts a video into windows whose latents line up, so that their new parts join into one long latent."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .errors import CanvasError
+from .timegrid import TimeGrid
+
+
+@dataclass(frozen=True)
+class Window:
+    """The model runs over `latents` of the whole video, and the `new` ones are kept. The rest are context."""
+
+    time: TimeGrid
+    latents: range
+    new: range
+    closes_loop: bool = False
+
+    @property
+    def origin(self) -> int:
+        return self.time.origin(self.latents.start)
+
+    @property
+    def length(self) -> int:
+        return self.time.length(len(self.latents))
+
+    @property
+    def new_frames(self) -> range:
+        return range(self.time.frames_of(self.new.start).start, self.time.length(self.new.stop))
+
+
+def context_latents(time: TimeGrid, frames: int) -> int:
+    """How many latents of an overlap hold this many frames. Its first holds one frame at most."""
+    return time.latent_of(frames - 1) + 1
+
+
+def plan_windows(
+    time: TimeGrid,
+    length: int,
+    window: int,
+    context: int,
+    *,
+    loop: bool = False,
+    breaks: Iterable[int] = (),
+    redo: range | None = None,
+) -> list[Window]:
+    """Windows of at most `window` frames that overlap by at least `context`, and make each latent once.
+
+    A window's new latents never straddle one of the latents in `breaks`. With `redo`, only those latents are made,
+    and the last window also overlaps the ones after them. A loop's last window runs on into the start.
+    """
+    total, most, overlap = time.latent_count(length), time.latent_count(window), context_latents(time, context)
+    todo = redo or range(total)
+    wraps = loop and todo.stop == total
+    if loop and length < 2 * context + time.stride:
+        raise CanvasError(
+            f"A loop of {length} frames is too short to close with {context} frames of motion on each side. "
+            f"Make it at least {2 * context + time.stride} frames long, or lower the context."
+        )
+    end = time.latent_count(length + context) if wraps else min(total, time.round_up(todo.stop + overlap - 1))
+    stops = {stop for stop in breaks if todo.start < stop < todo.stop} | {todo.stop}
+    if end > todo.stop or wraps:
+        # The window that meets a known ending gets all the room there is. A loop's start must exist before it.
+        closing_start = -time.round_down(most - end)
+        stops.add(max(closing_start + overlap if closing_start > 0 else 0, overlap if wraps else 0))
+    windows: list[Window] = []
+    done = todo.start
+    while done < todo.stop:
+        start = time.round_down(max(0, done - overlap))
+        stop = min(start + most, *(stop for stop in stops if stop > done))
+        last = stop == todo.stop
+        if stop <= done or (last and end - start > most):
+            raise CanvasError(
+                f"A window of {window} frames leaves nothing to generate beside {context} frames of context. "
+                "Raise the window, or lower the context."
+            )
+        # A window that keeps little still runs at full length, and so sees the placements ahead.
+        latents = range(start, end if last else min(start + most, total))
+        windows.append(Window(time, latents, range(done, stop), wraps and last))
+        done = stop
+    return windows
