@@ -1,7 +1,6 @@
 """A canvas through the pack's own nodes, in this process. Import the host first."""
 
 from dataclasses import dataclass
-from random import Random
 from typing import Any
 
 import torch
@@ -10,12 +9,6 @@ from torch import Tensor
 from ..nodes.sampling_nodes import DecodeVideo, EncodeConditions, VideoCanvasSampler, VideoCanvasSketchModel
 from ..videocanvas_core.canvas import Canvas
 from ..videocanvas_core.patch import TensorPatch
-from ..videocanvas_core.sketch.scenes import Scene, random_scene
-
-
-def unseen_scene(name: str, number: int, side: int = 64) -> Scene:
-    """Training seeds its generator with other strings."""
-    return random_scene(Random(f"measure {name} {number}"), side, side)
 
 
 def patch_of(pixels: Tensor, mask: Tensor | None = None) -> TensorPatch:

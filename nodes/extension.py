@@ -7,14 +7,16 @@ from pathlib import Path
 import folder_paths
 from comfy_api.latest import ComfyExtension, io
 
-from . import canvas_nodes, feature_nodes, sampling_nodes
+from . import canvas_nodes, editor_node, feature_nodes, sampling_nodes
+from .previews import add_routes
 
 EXAMPLES = Path(__file__).parents[1] / "workflows" / "media"
 
 
 class VideoCanvasExtension(ComfyExtension):
     async def on_load(self) -> None:
-        """The example workflows name their pictures and clips, and names resolve in the input folder only."""
+        add_routes()
+        # The example workflows name their pictures and clips, and names resolve in the input folder only.
         try:
             for source in EXAMPLES.glob("*"):
                 target = Path(folder_paths.get_input_directory(), source.name)
@@ -25,5 +27,5 @@ class VideoCanvasExtension(ComfyExtension):
             logging.warning("VideoCanvas could not copy its example media to the input folder: %s", error)
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        members = [member for module in (canvas_nodes, feature_nodes, sampling_nodes) for member in vars(module).values()]
+        members = [member for module in (canvas_nodes, editor_node, feature_nodes, sampling_nodes) for member in vars(module).values()]
         return [member for member in members if isinstance(member, type) and issubclass(member, io.ComfyNode)]

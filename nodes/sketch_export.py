@@ -1,6 +1,7 @@
 """Writes the sketch networks as stock Wan checkpoints."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 
 import comfy.latent_formats
@@ -8,7 +9,7 @@ import comfy.ops
 import torch
 from comfy.ldm.wan.model import WanModel
 from comfy.ldm.wan.vae import WanVAE
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from ..videocanvas_core.conditions.adapter import Adapter
@@ -22,20 +23,37 @@ def _blank(network: torch.nn.Module) -> dict[str, Tensor]:
     return {name: torch.zeros(tensor.shape) for name, tensor in network.state_dict().items()}
 
 
-def stock_autoencoder(vae: Autoencoder) -> dict[str, Tensor]:
-    weights = _blank(WanVAE(WIDTH, CHANNELS, temperal_downsample=[False, True, True]))
+def _counterparts(vae: Autoencoder, weights: dict[str, Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
+    """Each of our parameters beside its place in the stock weights, as views of one shape."""
     for layer_name, layer in zip(vae.stock_names, [*vae.encoder, *vae.decoder], strict=True):
         for part, ours in layer.state_dict().items():
             stock = weights[f"{layer_name}.{part.removeprefix('conv.').removeprefix('linear.')}"]
             if stock.ndim < 5:
-                stock[: len(ours)] = ours.view(-1, *stock.shape[1:])
+                yield ours.view(-1, *stock.shape[1:]), stock[: len(ours)]
                 continue
             # Our inputs hold the taps side by side, oldest first; the stock kernel's last tap is the present.
-            kernel = ours if ours.ndim == 4 else ours[..., None, None]
-            kernel = kernel.unflatten(1, (-1, stock.shape[1])).transpose(1, 2)
+            kernel = (ours if ours.ndim == 4 else ours[..., None, None]).unflatten(1, (-1, stock.shape[1])).transpose(1, 2)
             inset = (stock.shape[-1] - kernel.shape[-1]) // 2
             middle = slice(inset, stock.shape[-1] - inset)
-            stock[: len(kernel), :, -kernel.shape[2] :, middle, middle] = kernel
+            yield kernel, stock[: len(kernel), :, -kernel.shape[2] :, middle, middle]
+
+
+def load_autoencoder(path: Path) -> Autoencoder:
+    """The inverse of `save_autoencoder`."""
+    vae, wan = Autoencoder().requires_grad_(False), comfy.latent_formats.Wan21()
+    weights = {name: tensor.float() for name, tensor in load_file(path).items()}
+    for ours, stock in _counterparts(vae, weights):
+        ours.copy_(stock)
+    scale = weights["conv1.weight"][..., 0, 0, 0].diagonal()[:CHANNELS]
+    vae.deviation.copy_((wan.latents_std.flatten() / scale).mean())
+    vae.mean.copy_(((wan.latents_mean.flatten() - weights["conv1.bias"][:CHANNELS]) / scale).view_as(vae.mean))
+    return vae
+
+
+def stock_autoencoder(vae: Autoencoder) -> dict[str, Tensor]:
+    weights = _blank(WanVAE(WIDTH, CHANNELS, temperal_downsample=[False, True, True]))
+    for ours, stock in _counterparts(vae, weights):
+        stock.copy_(ours)
     # The host normalises with the real Wan's statistics, so the outer 1x1 convolutions undo them.
     wan = comfy.latent_formats.Wan21()
     scale = wan.latents_std.flatten() / vae.deviation

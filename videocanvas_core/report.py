@@ -1,7 +1,7 @@
 """Refuses what a model cannot honour, and tells the artist what becomes of everything else."""
 
 from collections.abc import Callable, Iterator
-from math import prod
+from math import ceil, prod
 
 from .conditions.recipe import COVERED, Recipe
 from .errors import CanvasError
@@ -22,9 +22,11 @@ def refuse_lost(timeline: Timeline, survey: Survey, recipe: Recipe) -> None:
                 f"{label} cannot be honoured on {frames_text(lost)}: this model takes only whole slots, such as "
                 f"{frames_text(slot)}. Make the placement start and end with a slot, or load a VideoCanvas adapter."
             )
-        if usage.shown and not usage.served:
-            side = timeline.grid.token_pixels * (2 if not recipe.append or recipe.least_cover >= COVERED else 1.5)
-            width, height = (round(side * full / working) for full, working in zip(canvas.size, timeline.size, strict=True))
+        # With its edge extended, a speck would come out as large as its token.
+        speck = recipe.prune and recipe.fill == "edge" and usage.area < COVERED
+        if usage.shown and (speck or not usage.served):
+            side = timeline.grid.token_pixels * (1 if recipe.append else 2)  # in place, it must cover a token wherever it lies
+            width, height = (ceil(side * full / working) for full, working in zip(canvas.size, timeline.size, strict=True))
             raise CanvasError(
                 f"{label} is too small or thin for one of this model's {timeline.grid.token_pixels} px tokens. "
                 f"Make it at least {width}x{height} px on the canvas, or sample at a larger size."

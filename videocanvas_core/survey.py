@@ -20,6 +20,7 @@ class Usage:
     """One placement: the frames on which it shows, with its best-covered token there, and those that are served."""
 
     shown: dict[int, float] = field(default_factory=dict)
+    area: float = 0  # the most that is known, in tokens, among those that it touches on one frame
     served: set[int] = field(default_factory=set)
     tokens: Counter[str] = field(default_factory=Counter)
 
@@ -41,6 +42,7 @@ def survey(timeline: Timeline, plan: Planner) -> Survey:
             footprints[t - window.origin], owners[t - window.origin] = footprint, cells
             for index, mask in cells.items():
                 usages[index].shown[t] = float(footprint.cover[mask].max())
+                usages[index].area = max(usages[index].area, float(footprint.cover[mask].sum()))
         pieces = plan(footprints, len(window.latents))
         added.append(sum(piece.added_tokens for piece in pieces))
         for piece in pieces:

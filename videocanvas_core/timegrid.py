@@ -84,7 +84,8 @@ class TokenGrid:
         return self.latent_pixels * self.token_latents
 
     def pad(self, pixels: int) -> int:
-        return pixels + -pixels % self.token_pixels
+        """Whole tokens, and two latents at least, which LTX's decoder needs to reflect its edges."""
+        return max(pixels + -pixels % self.token_pixels, 2 * self.latent_pixels)
 
 
 WAN_GRID = TokenGrid(WAN_TIME, 8, 2, 16)

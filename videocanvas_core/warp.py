@@ -34,10 +34,10 @@ def warp(rgba: Tensor, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> La
     snug = numpy.array([[right - left, 0, left], [0, bottom - top, top]])
     if numpy.allclose(to_pixels[:2], snug, 0, 1e-4) and numpy.allclose(source, source.round(), 0, 1e-4):
         x, y, width, height = source.round().astype(int)
-        return Layer(_resized(rgba[:, y : y + height, x : x + width], right - left, bottom - top), rows, columns)
+        return Layer(resized(rgba[:, y : y + height, x : x + width], right - left, bottom - top), rows, columns)
 
     # Bilinear sampling aliases when it shrinks, so shrink with a proper filter first.
-    rgba = _resized(rgba, *(max(1, min(round(extent[i] / shown[2 + i]), rgba.shape[2 - i])) for i in (0, 1)))
+    rgba = resized(rgba, *(max(1, min(round(extent[i] / shown[2 + i]), rgba.shape[2 - i])) for i in (0, 1)))
     inverse = (numpy.linalg.inv(to_pixels) @ [[1, 0, left + 0.5], [0, 1, top + 0.5], [0, 0, 1]]).tolist()
     xs, ys = torch.arange(right - left)[None], torch.arange(bottom - top)[:, None]
     grid, coverage = [], torch.ones(())
@@ -50,7 +50,7 @@ def warp(rgba: Tensor, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> La
     return Layer(sampled[0].mul_(coverage), rows, columns)
 
 
-def _resized(rgba: Tensor, width: int, height: int) -> Tensor:
+def resized(rgba: Tensor, width: int, height: int) -> Tensor:
     if rgba.shape[1:] in ((height, width), (1, 1)):
         return rgba.expand(4, height, width)
     return functional.interpolate(rgba[None], (height, width), mode="bilinear", antialias=True)[0]

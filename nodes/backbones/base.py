@@ -27,7 +27,7 @@ from ..codec import Codec
 from ..provenance import find_adapter, is_sketch
 
 # For weights that only ever saw whole frames. The experiment behind it is in docs/measurements.md.
-STOCK_RECIPE = Recipe(prune=True, pack=True, in_place=True, fill="edge", least_cover=0.5)
+STOCK_RECIPE = Recipe(prune=True, pack=True, in_place=True, fill="edge")
 
 
 @contextmanager

@@ -25,7 +25,7 @@ NAME = "MiniMax H3"
 
 
 class H3(Backbone):
-    name, grid, window, context = NAME, H3_GRID, 362, 22
+    name, grid, window, context = NAME, H3_GRID, 243, 22
 
     def __init__(self, model: ModelPatcher, method: str) -> None:
         super().__init__(model, method)

@@ -55,6 +55,7 @@ class Batch:
     valid: Tensor
     strength: Tensor  # [batch]: an example's conditions share one
     prompts: Tensor
+    side: Tensor | None = None  # more channels for each token, under channel concatenation
 
     @staticmethod
     def of(examples: Sequence[tuple[Tensor, TokenConditions, str]]) -> "Batch":
@@ -78,6 +79,7 @@ class Batch:
     def predict(self, model: Transformer, tokens: Tensor, sigma: Tensor) -> Tensor:
         """The velocity at every token, in the tokens' own channel order."""
         sigmas = torch.stack([sigma, condition_sigma(self.strength, sigma)], 1)
+        tokens = tokens if self.side is None else torch.cat([tokens, self.side], -1)
         velocity = model(tokens, self.positions, sigmas, self.is_condition, self.valid, self.prompts)
         return rearrange(velocity, "b n (y x c) -> b n (c y x)", y=2, x=2)
 

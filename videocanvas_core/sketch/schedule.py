@@ -1,8 +1,9 @@
-"""A training loop on a budget of CPU time, which resumes from its checkpoint."""
+"""A training loop on a budget, which resumes from its checkpoint."""
 
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -14,10 +15,19 @@ log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 60
 
 
-def train_for(
-    minutes: float, network: nn.Module, optimiser: Muon, backward: Callable[[int, float], float], checkpoint: Path
-) -> None:
-    """Call `backward(step, fraction done)` until the CPU minutes are spent; the rate falls to 0 over the last 60%."""
+@dataclass(frozen=True)
+class Budget:
+    """CPU minutes, or steps where several runs must be trained equally. Whichever runs out first ends the run."""
+
+    minutes: float = float("inf")
+    steps: float = float("inf")
+
+    def used(self, step: int, seconds: float) -> float:
+        return max(seconds / 60 / self.minutes, step / self.steps)
+
+
+def train_for(budget: Budget, network: nn.Module, optimiser: Muon, backward: Callable[[int, float], float], checkpoint: Path) -> None:
+    """Call `backward(step, fraction done)` until the budget is spent; the rate falls to 0 over the last 60%."""
     step, spent = 0, 0.0
     if checkpoint.exists():
         state = torch.load(checkpoint)
@@ -25,17 +35,16 @@ def train_for(
         optimiser.load_state_dict(state["optimiser"])
         step, spent = state["step"], state["spent"]
     began, saved, losses = time.process_time() - spent, spent, []
-    while spent < minutes * 60:
-        done = spent / (minutes * 60)
+    while (done := budget.used(step, spent)) < 1:
         losses.append(backward(step, done))
         nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
         step += 1
         optimiser.step(min(step / 50, 1, (1 - done) / 0.6))
         spent = time.process_time() - began
-        if spent - saved > CHECKPOINT_SECONDS or spent >= minutes * 60:
+        if spent - saved > CHECKPOINT_SECONDS or budget.used(step, spent) >= 1:
             partial = checkpoint.with_suffix(".partial")
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step, "spent": spent}
             torch.save(state, partial)
             partial.replace(checkpoint)
-            log.info("step %d, %.1f of %g CPU minutes, loss %.4f", step, spent / 60, minutes, sum(losses) / len(losses))
+            log.info("%s: step %d, %.0f%% done, loss %.4f", checkpoint.stem, step, 100 * done, sum(losses) / len(losses))
             saved, losses = spent, []

@@ -11,7 +11,7 @@ from ..training.masks import random_blob, random_rectangle
 from .autoencoder import Autoencoder
 from .muon import Muon
 from .scenes import random_scene
-from .schedule import train_for
+from .schedule import Budget, train_for
 
 LATENT_NOISE = 0.1
 
@@ -32,7 +32,7 @@ def _clip(rng: Random, frames: int, side: int) -> Tensor:
     return pixels[..., y : y + side, x : x + side]
 
 
-def train_autoencoder(minutes: float, checkpoint: Path) -> Autoencoder:
+def train_autoencoder(budget: Budget, checkpoint: Path) -> Autoencoder:
     """The trained VAE, with its latents centred and scaled on unseen scenes."""
     torch.manual_seed(0)
     vae = Autoencoder()
@@ -51,7 +51,7 @@ def train_autoencoder(minutes: float, checkpoint: Path) -> Autoencoder:
         (error + 1e-3 * (latents.square().mean().log()).square()).backward()
         return error.item()
 
-    train_for(minutes, vae, optimiser, backward, checkpoint)
+    train_for(budget, vae, optimiser, backward, checkpoint)
     with torch.no_grad():
         rng = Random("vae statistics")
         latents = torch.cat([vae.encode(random_scene(rng, 64, 64).render(range(17))[None]) for _ in range(128)])

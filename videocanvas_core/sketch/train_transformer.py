@@ -1,18 +1,20 @@
 """Trains the sketch transformer on endless scenes, through the core's objective and condition sampler."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from random import Random
 
 import torch
 
+from ..conditions.tokens import TokenConditions
 from ..timegrid import WAN_TIME
 from ..training.objective import shifted
-from ..training.sampler import Mix, sample_conditions
+from ..training.sampler import MIXES, Clip, sample_conditions
 from .autoencoder import Autoencoder
 from .batches import Batch, SketchEncoder, random_clip
 from .muon import Muon
-from .schedule import train_for
+from .schedule import Budget, train_for
 from .transformer import Transformer
 
 BATCH = 8
@@ -22,6 +24,7 @@ SHELF = 160
 SIGMA_SHIFT = 5.0
 
 Shape = tuple[int, int, int]
+Source = Callable[[Random, float], Iterator[Batch]]
 
 
 def growing_shape(rng: Random, done: float) -> Shape:
@@ -32,20 +35,26 @@ def growing_shape(rng: Random, done: float) -> Shape:
     return rng.choices(range(1, 10), (1, 1, 2, 2, 5, 2, 2, 2, 9))[0], width, height
 
 
-def fresh_batches(rng: Random, shape: Shape, vae: Autoencoder, mix: Mix) -> Iterator[Batch]:
+def fresh_batches(
+    rng: Random, shape: Shape, vae: Autoencoder, draw: Callable[[Random, Clip], TokenConditions], collate: Callable[..., Batch] = Batch.of
+) -> Iterator[Batch]:
     """Examples are sorted by their number of tokens, so that a batch holds little padding."""
     examples = []
     for _ in range(4 * BATCH):
         clip, prompt = random_clip(rng, WAN_TIME.length(shape[0]), *shape[1:])
-        conditions = sample_conditions(rng, clip, mix, SketchEncoder(vae))
-        examples.append((vae.encode(clip.pixels[None])[0], conditions, prompt))
+        examples.append((vae.encode(clip.pixels[None])[0], draw(rng, clip), prompt))
     examples.sort(key=lambda example: example[1].token_count)
     for start in range(0, len(examples), BATCH):
-        yield Batch.of(examples[start : start + BATCH])
+        yield collate(examples[start : start + BATCH])
+
+
+def mixed_batches(vae: Autoencoder, mix: str, shape: Callable[[Random, float], Shape] = growing_shape) -> Source:
+    draw = partial(sample_conditions, mix=MIXES[mix], encode=SketchEncoder(vae))
+    return lambda rng, done: fresh_batches(rng, shape(rng, done), vae, draw)
 
 
 def train_transformer(
-    model: Transformer, minutes: float, checkpoint: Path, source: Callable[[Random, float], Iterator[Batch]]
+    model: Transformer, budget: Budget, checkpoint: Path, source: Source
 ) -> Transformer:
     """Train on batches from `source(rng, fraction done)`."""
     hidden = {name: p for name, p in model.blocks.named_parameters() if p.ndim == 2 and "prompt" not in name}
@@ -67,5 +76,5 @@ def train_transformer(
             total += loss.item()
         return total
 
-    train_for(minutes, model, optimiser, backward, checkpoint)
+    train_for(budget, model, optimiser, backward, checkpoint)
     return model.requires_grad_(False)

@@ -1,7 +1,7 @@
 """The condition sampler: what a training example is told about its clip, and in which form."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 
 import torch
@@ -58,6 +58,13 @@ def nothing(rng: Random, clip: Clip) -> Drawn:
 def paper(rng: Random, clip: Clip) -> Drawn:
     """Appendix B: three random anchors, each cropped to between 20% and 100% of the frame."""
     return {t: _frame(clip.pixels[t], random_rectangle(rng, *clip.size)) for t in _anchors(rng, clip, 3)}, Recipe()
+
+
+def slot_ends(rng: Random, clip: Clip) -> Drawn:
+    """Stills only on the frames that every paradigm can address: the last of each slot (appendix B)."""
+    ends = [clip.grid.time.origin(k) for k in range(clip.grid.time.latent_count(clip.length))]
+    chosen = rng.sample(ends, rng.randint(1, min(3, len(ends) - 1) or 1))
+    return {t: _frame(clip.pixels[t], random_rectangle(rng, *clip.size) if rng.random() < 0.6 else None) for t in chosen}, Recipe()
 
 
 def whole_frames(rng: Random, clip: Clip) -> Drawn:
@@ -143,16 +150,20 @@ Mix = Mapping[Callable[[Random, Clip], Drawn], float]
 MIXES: dict[str, Mix] = {
     "default": {nothing: 4, stills: 46, clips: 11, painting: 11, run_up: 3, continuation: 25},
     "paper": {paper: 1},
+    "slot_ends": {slot_ends: 1},
     "stills": {stills: 1},
     "whole_frames": {whole_frames: 19, nothing: 1},
     "none": {nothing: 1},
 }
 
 
-def sample_conditions(rng: Random, clip: Clip, mix: Mix, encode: Encoder, **overrides: bool) -> TokenConditions:
-    """Draw one form from the mix and encode it exactly as sampling would. `overrides` change the drawn recipe."""
+def sample_conditions(rng: Random, clip: Clip, mix: Mix, encode: Encoder) -> TokenConditions:
+    """Draw one form from the mix and encode it exactly as sampling would."""
     frames, recipe = rng.choices(list(mix), list(mix.values()))[0](rng, clip)
-    recipe = replace(recipe, **overrides)  # type: ignore[arg-type]
+    return encode_frames(frames, recipe, clip, encode)
+
+
+def encode_frames(frames: Mapping[int, Frame], recipe: Recipe, clip: Clip, encode: Encoder) -> TokenConditions:
     side, (width, height) = clip.grid.token_pixels, clip.size
     shape = clip.grid.time.latent_count(clip.length), height // side, width // side
     footprints = {t: Footprint.of(frame, side) for t, frame in frames.items()}

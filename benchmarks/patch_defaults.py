@@ -1,0 +1,70 @@
+"""How should a patch reach weights that only ever saw whole frames? Tried on a stand-in that was trained so."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..videocanvas_core.conditions.plan import Footprint, plan_pieces
+from ..videocanvas_core.conditions.recipe import COVERED, Recipe
+from ..videocanvas_core.conditions.tokens import TokenConditions, encode_pieces
+from ..videocanvas_core.frames import Frame
+from ..videocanvas_core.metrics import Peaks, psnr, steps
+from ..videocanvas_core.sketch.autoencoder import Autoencoder
+from ..videocanvas_core.sketch.batches import SketchEncoder
+from ..videocanvas_core.timegrid import WAN_GRID, WAN_TIME
+from ..videocanvas_core.training.masks import random_blob, random_rectangle
+from .sketch_lab import complete, shipped_autoencoder, small_model, table, unseen_scene
+
+EDGE = Recipe(prune=True, fill="edge")
+ARMS = {
+    "zero padding": Recipe(),
+    "dropped tokens, zero fill": Recipe(prune=True),
+    "dropped tokens, edge extended": EDGE,
+    "the same, less tokens under a quarter covered": replace(EDGE, least_cover=0.25),
+    "the same, less all border tokens": replace(EDGE, least_cover=COVERED),
+    "in place, held for its slot": Recipe(in_place=True, append=False),
+}
+
+
+def conditions(vae: Autoencoder, recipe: Recipe, frame: Frame, t: int) -> TokenConditions:
+    frames = dict.fromkeys(WAN_TIME.frames_of(WAN_TIME.latent_of(t)) if recipe.in_place else [t], frame)
+    pieces = plan_pieces({t: Footprint.of(frame, 16) for t in frames}, WAN_TIME, 5, recipe)
+    return encode_pieces(pieces, frames, (5, 4, 4), WAN_GRID, recipe, SketchEncoder(vae))
+
+
+def border(mask: Tensor, pixels: int = 4) -> Tensor:
+    grown, shrunk = (sign * functional.max_pool2d(sign * mask[None], 2 * pixels + 1, 1, pixels)[0] for sign in (1, -1))
+    return grown - shrunk
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work", type=Path, default=Path("output/lab"))
+    parser.add_argument("--clips", type=int, default=128)
+    args = parser.parse_args()
+    vae, rng = shipped_autoencoder(), Random("patches")
+    model = small_model("whole_frames", 12, vae, args.work)
+    clips = [unseen_scene("patches", number).render(range(17)) for number in range(args.clips)]
+    targets, masks = [1 + number % 16 for number in range(args.clips)], []
+    while len(masks) < args.clips:
+        if (mask := (random_rectangle, random_blob)[len(masks) % 2](rng, 64, 64)).mean() < 0.7:
+            masks.append(mask)
+    frames = [Frame(Frame.opaque(clip[t]).rgba * mask) for clip, t, mask in zip(clips, targets, masks, strict=True)]
+    rows = []
+    for name, recipe in ARMS.items():
+        videos = complete(model, vae, [conditions(vae, recipe, frame, t) for frame, t in zip(frames, targets, strict=True)])
+        cases = list(zip(videos, clips, targets, masks, strict=True))
+        peaks = Peaks(torch.stack([psnr(video, clip[t], mask) for video, clip, t, mask in cases]), torch.tensor(targets))
+        halo = sum(((video[t] - clip[t]).abs().mean(0) * border(mask)).sum() / border(mask).sum() for video, clip, t, mask in cases)
+        made, true = (sum(steps(case[which], 1 - case[3]).mean() for case in cases) for which in (0, 1))
+        rows.append((name, f"{peaks.decibels:.1f}", f"{peaks.within(0):.0%}", f"{255 * halo / len(cases):.1f}", f"{made / true:.2f}"))
+    print(table(("form", "dB inside", "exact peak", "error at the border, /255", "motion outside"), rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+"""A job: one API-format workflow, with the local files that it names."""
+
+import copy
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..videocanvas_core.digest import digest, file_digest
+from ..videocanvas_core.errors import CanvasError
+from ..videocanvas_core.layout import Layout
+from ..videocanvas_core.limits import MAX_LAYOUT_BYTES
+from ..videocanvas_core.media.files import inside
+from ..videocanvas_core.problems import decode
+
+Workflow = dict[str, dict[str, Any]]
+EDITOR = "VideoCanvasEditor"
+FILE_INPUTS = {"LoadCanvasPatch": "file", "LoadVideo": "file", "LoadImage": "image", "LoadImageMask": "image", "LoadAudio": "audio"}
+MAX_TEXT_BYTES = 4 * MAX_LAYOUT_BYTES
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise CanvasError(f"{path} cannot be read: {error.strerror}.") from None
+    if len(data) > MAX_TEXT_BYTES:
+        raise CanvasError(f"{path} is past the limit of {MAX_TEXT_BYTES // 10**6} MB.")
+    return data
+
+
+def parse_workflow(data: bytes, name: str) -> Workflow:
+    try:
+        workflow = json.loads(decode(data, name))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise CanvasError(f"{name} is not JSON: {error}.") from None
+    nodes = workflow.values() if isinstance(workflow, dict) else ()
+    if not nodes or not all(isinstance(node, dict) and "class_type" in node and isinstance(node.get("inputs"), dict) for node in nodes):
+        raise CanvasError(f"{name} is not a workflow in API format. In ComfyUI, save it with File > Export (API).")
+    return workflow
+
+
+def inputs_of(workflow: Workflow, *kinds: str) -> list[dict[str, Any]]:
+    return [node["inputs"] for node in workflow.values() if node["class_type"] in kinds]
+
+
+def rename_files(workflow: Workflow, rename: Callable[[str], str]) -> Workflow:
+    """A copy with every file name, in loaders and inside layouts, passed through `rename`."""
+    workflow = copy.deepcopy(workflow)
+    for kind, name in FILE_INPUTS.items():
+        for inputs in inputs_of(workflow, kind):
+            if isinstance(inputs.get(name), str):
+                inputs[name] = rename(inputs[name])
+    for inputs in inputs_of(workflow, EDITOR):
+        if isinstance(inputs.get("layout"), str):
+            layout = Layout.read(inputs["layout"])
+            for placement in layout.placements:
+                placement.file = placement.file and rename(placement.file)
+            inputs["layout"] = layout.write()
+    return workflow
+
+
+def local_path(folder: Path, name: str) -> Path | None:
+    """The file that a layout or workflow names, if it lies in or under their folder. A shared one can reach no other."""
+    try:
+        path = inside(folder, name)
+    except CanvasError:
+        return None
+    return path if path.is_file() else None
+
+
+def server_name(path: Path) -> str:
+    """Named by content, so that two files with one name never meet, and a changed file is a changed workflow."""
+    return f"videocanvas/{file_digest(path)[:16]}/{re.sub(r'[^-. 0-9A-Z_a-z]', '_', path.name)}"
+
+
+@dataclass(frozen=True)
+class Job:
+    """`files` maps names in the workflow to local files; any other name must already be on the server."""
+
+    workflow: Workflow
+    files: Mapping[str, Path] = field(default_factory=dict)
+
+    @staticmethod
+    def load(workflow_path: Path, layout_path: Path | None = None) -> "Job":
+        job = Job(parse_workflow(read_bytes(workflow_path), workflow_path.name))
+        if layout_path is None:
+            return job.with_files(lambda name: local_path(workflow_path.parent, name))
+        layout = Layout.read(read_bytes(layout_path))
+        editors = inputs_of(job.workflow, EDITOR)
+        if len(editors) != 1:
+            raise CanvasError(f"{workflow_path.name} has {len(editors)} VideoCanvas Editor nodes. It needs exactly one to take the layout.")
+        editors[0]["layout"] = layout.write()
+        for name in layout.files:
+            if not local_path(layout_path.parent, name):
+                raise CanvasError(f"{name}, which {layout_path.name} names, is missing. It must lie in or under the layout's folder.")
+        return job.with_files(lambda name: local_path((layout_path if name in layout.files else workflow_path).parent, name))
+
+    @property
+    def names(self) -> list[str]:
+        found: list[str] = []
+        rename_files(self.workflow, lambda name: found.append(name) or name)  # type: ignore[func-returns-value]
+        return list(dict.fromkeys(found))
+
+    def with_files(self, find: Callable[[str], Path | None]) -> "Job":
+        return Job(self.workflow, {**self.files, **{name: path for name in self.names if (path := find(name))}})
+
+    def with_seed(self, seed: int) -> "Job":
+        workflow = copy.deepcopy(self.workflow)
+        places = [(n["inputs"], name) for n in workflow.values() for name in ("seed", "noise_seed") if isinstance(n["inputs"].get(name), int)]
+        if not places:
+            raise CanvasError("The workflow has no seed to set. Type it into the sampler instead of linking it.")
+        for inputs, name in places:
+            inputs[name] = seed
+        return Job(workflow, self.files)
+
+    def with_prompt(self, text: str) -> "Job":
+        """Sets the text that feeds the positive input of the canvas's sampler."""
+        workflow = copy.deepcopy(self.workflow)
+        starts = [inputs.get("positive") for inputs in inputs_of(workflow, "VideoCanvasSampler", "VideoCanvasApply")]
+        places = [place for start in starts for place in _text_inputs(workflow, start, set())]
+        if not places:
+            raise CanvasError("The workflow has no text encoder before its sampler's positive input, so the prompt has no place.")
+        for inputs, name in places:
+            inputs[name] = text
+        return Job(workflow, self.files)
+
+    def for_server(self) -> "Job":
+        names = {name: server_name(path) for name, path in self.files.items()}
+        return Job(rename_files(self.workflow, lambda name: names.get(name, name)), {names[name]: path for name, path in self.files.items()})
+
+    @property
+    def key(self) -> str:
+        return digest(json.dumps(self.for_server().workflow, sort_keys=True))
+
+
+def _text_inputs(workflow: Workflow, link: Any, seen: set[str]) -> Iterator[tuple[dict[str, Any], str]]:
+    if isinstance(link, list) and link[0] in workflow and link[0] not in seen:
+        inputs = workflow[link[0]]["inputs"]
+        yield from ((inputs, name) for name in ("text", "prompt") if name in inputs)
+        yield from _text_inputs(workflow, inputs.get("positive") or inputs.get("conditioning"), seen | {link[0]})

@@ -1,0 +1,71 @@
+"""`videocanvas render` and `videocanvas share`."""
+
+import argparse
+import json
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from ..videocanvas_core.contact_sheet import contact_sheet
+from ..videocanvas_core.errors import CanvasError
+from ..videocanvas_core.layout import Layout
+from ..videocanvas_core.media.files import open_patch
+from .archive import read_archive, write_archive
+from .farm import Result, render_all
+from .jobs import EDITOR, Job, inputs_of, local_path
+from .server import PACK
+from .variants import variants
+
+SKETCH_WORKFLOW = PACK / "workflows" / "api" / "sketch_editor.json"
+EXAMPLE_MEDIA = PACK / "workflows" / "media"
+
+
+def _job(args: argparse.Namespace, scratch: Path) -> Job:
+    if getattr(args, "example", False):
+        if args.layout or args.workflow:
+            raise CanvasError("--example brings its own layout and workflow. Leave those out, or leave it out.")
+        return Job.load(SKETCH_WORKFLOW).with_files(lambda name: local_path(EXAMPLE_MEDIA, name))
+    if args.layout and args.layout.suffix.lower() == ".zip":
+        if args.workflow:
+            raise CanvasError("An archive holds its own workflow. Leave out --workflow.")
+        return read_archive(args.layout, scratch)
+    if not (args.layout or args.workflow):
+        raise CanvasError("Give a layout, an archive, --workflow or --example.")
+    job = Job.load(args.workflow or SKETCH_WORKFLOW, args.layout)
+    return job.with_files(lambda name: None if name in job.files or not args.media else local_path(args.media, name))
+
+
+def _write_sheet(job: Job, video: Path) -> None:
+    (inputs,) = inputs_of(job.workflow, EDITOR)
+    canvas = Layout.read(inputs["layout"]).canvas(lambda name: open_patch(job.files[name]))
+    contact_sheet(open_patch(video), canvas).save(sheet := video.with_name(f"{video.stem}_sheet.png"))
+    print(f"sheet: {sheet}", file=sys.stderr)
+
+
+def exit_code(results: Sequence[Result]) -> int:
+    statuses = {result.status for result in results}
+    return 3 if "no_server" in statuses else int("failed" in statuses)
+
+
+def render(args: argparse.Namespace) -> int:
+    with tempfile.TemporaryDirectory(prefix="videocanvas_") as scratch:
+        job = _job(args, Path(scratch))
+        if args.sheet and ([list(i) for i in inputs_of(job.workflow, EDITOR)] != [["layout"]] or set(job.names) - set(job.files)):
+            raise CanvasError("--sheet needs one editor node with nothing connected to it, and its files on this machine.")
+        jobs = variants(job, args.output, args.seeds, args.table)
+        results = render_all(jobs, args.server, args.overwrite)
+        for result, variant in zip(results, jobs.values(), strict=True):
+            print(f"{result.status}: {result.output}{f': {result.error}' if result.error else ''}", file=sys.stderr)
+            if (args.sheet or args.example) and not result.error:
+                _write_sheet(variant, Path(result.output))
+    if args.json:
+        print(json.dumps({"version": 1, "results": [asdict(result) for result in results]}))
+    return exit_code(results)
+
+
+def share(args: argparse.Namespace) -> int:
+    with tempfile.TemporaryDirectory(prefix="videocanvas_") as scratch:
+        write_archive(_job(args, Path(scratch)), args.output)
+    return 0

@@ -1,0 +1,82 @@
+"""Every test runs against the real ComfyUI named by COMFYUI_PATH, on the CPU."""
+
+import functools
+import tempfile
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from videocanvas.cli.host import import_host
+
+BASE = tempfile.TemporaryDirectory(prefix="videocanvas_tests_")
+for name in ("input", "custom_nodes", "user"):
+    Path(BASE.name, name).mkdir()
+import_host(Path(BASE.name), cpu=True)
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def inference():
+    with torch.inference_mode():
+        yield
+
+
+@pytest.fixture(scope="session")
+def sketch():
+    from videocanvas.benchmarks.pipeline import Pipeline
+
+    with torch.inference_mode():
+        return Pipeline.sketch()
+
+
+@pytest.fixture(scope="session")
+def checkpoints(tmp_path_factory):
+    from videocanvas.benchmarks.random_models import save_model
+
+    folder = tmp_path_factory.mktemp("checkpoints")
+    return functools.cache(lambda family, seed=0: save_model(family, folder, seed))
+
+
+@pytest.fixture(scope="session")
+def vaes():
+    from videocanvas.benchmarks.random_models import VAES
+
+    return functools.cache(lambda name: VAES[name]())
+
+
+@pytest.fixture(scope="session")
+def tiny(checkpoints, vaes):
+    """A pipeline on a tiny random instance of a family."""
+    from videocanvas.benchmarks.pipeline import Pipeline
+    from videocanvas.benchmarks.random_models import MODELS, load_model, random_prompt
+
+    @functools.cache
+    def build(family, dtype=torch.float32, seed=0):
+        if family == "ltx2_5" and "keyframes_abs_pos" not in Path(MODELS["ltxv"][0].__init__.__code__.co_filename).read_text("utf-8"):
+            pytest.skip("this ComfyUI has no LTX-2.5")
+        model = load_model(checkpoints(family, seed), dtype)
+        return Pipeline(model, vaes(MODELS[family][2]), random_prompt(family), steps=2)
+
+    return build
+
+
+@pytest.fixture
+def input_folder():
+    return Path(BASE.name, "input")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    from videocanvas.cli.server import LocalServer
+
+    with LocalServer(tmp_path_factory.mktemp("server"), cpu=True) as running:
+        yield running

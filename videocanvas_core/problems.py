@@ -1,0 +1,24 @@
+"""Messages for files that people type: what is wrong, and where."""
+
+from pydantic import ValidationError
+
+from .errors import CanvasError
+
+MOST_SHOWN = 5
+
+
+def decode(data: bytes, subject: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise CanvasError(f"{subject} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+
+
+def explain(error: ValidationError, subject: str) -> str:
+    """Such as "The layout has a mistake at placements[2].frmae: unknown key"."""
+    lines = []
+    for problem in error.errors()[:MOST_SHOWN]:
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
+        reason = "unknown key; check its spelling" if problem["type"] == "extra_forbidden" else problem["msg"]
+        lines.append(f"{subject} has a mistake{f' at {place}' if place else ''}: {reason.removeprefix('Value error, ')}.")
+    return "\n".join(lines)

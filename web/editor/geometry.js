@@ -1,0 +1,97 @@
+// Boxes, paths and time grids. Mirrors videocanvas_core/geometry.py and timegrid.py; one table tests both.
+
+/** @type {Rect} */
+export const WHOLE = [0, 0, 1, 1];
+export const BOX_FIELDS = /** @type {const} */ (["x", "y", "width", "height", "rotation"]);
+
+/** @type {Record<Easing, (t: number) => number>} */
+const EASINGS = {
+  linear: (t) => t,
+  ease_in: (t) => t * t,
+  ease_out: (t) => t * (2 - t),
+  ease_in_out: (t) => t * t * (3 - 2 * t),
+  hold: () => 0,
+};
+
+/** @type {(value: number, low: number, high: number) => number} */
+export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+
+/** @type {(m: Matrix, point: Point) => Point} */
+export const apply = ([a, b, c, d, e, f], [x, y]) => [a * x + c * y + e, b * x + d * y + f];
+
+/** @type {(rect: Rect) => Matrix} */
+export const onto = ([x, y, width, height]) => [width, 0, 0, height, x, y];
+
+/** `inner` first, then `outer`. @type {(outer: Matrix, inner: Matrix) => Matrix} */
+export function multiply(outer, [a, b, c, d, e, f]) {
+  const [p, q, r, s] = outer;
+  return [p * a + r * b, q * a + s * b, p * c + r * d, q * c + s * d, ...apply(outer, [e, f])];
+}
+
+/** @type {(m: Matrix) => Matrix} */
+export function invert([a, b, c, d, e, f]) {
+  const area = a * d - b * c;
+  return [d / area, -b / area, -c / area, a / area, (c * f - d * e) / area, (b * e - a * f) / area];
+}
+
+/** @type {(m: Matrix) => Point[]} */
+export const corners = (m) => [apply(m, [0, 0]), apply(m, [1, 0]), apply(m, [1, 1]), apply(m, [0, 1])];
+
+/** The box's unit square onto the canvas's. @type {(box: Box, aspect: number) => Matrix} */
+export function boxMatrix({ x, y, width, height, rotation }, aspect) {
+  const [cos, sin] = [Math.cos, Math.sin].map((f) => f((rotation * Math.PI) / 180));
+  const centred = onto([-width / 2, -height / 2, width, height]);
+  return multiply([cos, sin * aspect, -sin / aspect, cos, x + width / 2, y + height / 2], centred);
+}
+
+/** The box that covers a rectangle of another's unit square. @type {(box: Box, rect: Rect, aspect: number) => Box} */
+export function subBox(box, [left, top, across, down], aspect) {
+  const [x, y] = apply(boxMatrix(box, aspect), [left + across / 2, top + down / 2]);
+  const [width, height] = [box.width * across, box.height * down];
+  return { x: x - width / 2, y: y - height / 2, width, height, rotation: box.rotation };
+}
+
+/** @type {(box: Box) => Box} */
+export const boxOf = ({ x, y, width, height, rotation }) => ({ x, y, width, height, rotation });
+
+/** @type {(keys: PathKey[], frame: number) => Box} */
+export function boxAt(keys, frame) {
+  const index = keys.findLastIndex((key) => key.frame <= frame);
+  const [before, after] = [keys[Math.max(index, 0)], keys[index + 1]];
+  const box = boxOf(before);
+  if (index < 0 || !after) return box;
+  const t = EASINGS[after.easing ?? "linear"]((frame - before.frame) / (after.frame - before.frame));
+  for (const field of BOX_FIELDS) box[field] += (after[field] - box[field]) * t;
+  return box;
+}
+
+/** @type {(width: number, height: number) => Rect} */
+const centred = (width, height) => [(1 - width) / 2, (1 - height) / 2, width, height];
+
+/**
+ * The part of the source that shows, and the part of the box that it fills.
+ * @type {(placement: Placement, size: Point, box: Box, aspect: number) => { shown: Rect, filled: Rect }}
+ */
+export function fitted({ crop, fit }, size, box, aspect) {
+  const [across, down] = [1 - crop.left - crop.right, 1 - crop.top - crop.bottom];
+  const wider = (size[0] * across) / (size[1] * down) / ((aspect * box.width) / box.height);
+  const [x, y, width, height] = fit === "cover" ? centred(Math.min(1, 1 / wider), Math.min(1, wider)) : WHOLE;
+  return {
+    shown: [crop.left + x * across, crop.top + y * down, width * across, height * down],
+    filled: fit === "contain" ? centred(Math.min(1, wider), Math.min(1, 1 / wider)) : WHOLE,
+  };
+}
+
+/** @type {Record<string, { token: number, stride: number, period: number, position: (frame: number) => number }>} */
+export const MODELS = {
+  Wan: { token: 16, stride: 4, period: Infinity, position: (frame) => frame / 4 },
+  "Wan 5B": { token: 32, stride: 4, period: Infinity, position: (frame) => frame / 4 },
+  LTX: { token: 32, stride: 8, period: Infinity, position: (frame) => frame },
+  H3: { token: 32, stride: 4, period: 17, position: (frame) => (frame * 5) / 3 },
+};
+
+/** Whether a latent's slot begins at this frame. @type {(model: string, frame: number) => boolean} */
+export function startsSlot(model, frame) {
+  const within = frame % MODELS[model].period;
+  return within === 0 || within % MODELS[model].stride === 1;
+}
