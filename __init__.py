@@ -1,4 +1,4 @@
-"""VideoCanvas: place pictures, cut-outs and clips anywhere in space and time, and let a video model fill in the rest."""
+"""VideoCanvas: place pictures, cut-outs and clips anywhere in space and time, and a video model fills in the rest."""
 
 from typing import Any
 

@@ -7,7 +7,13 @@ from contextlib import contextmanager
 
 from playwright.sync_api import Browser, ConsoleMessage, Page, sync_playwright
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 @contextmanager
@@ -18,18 +24,26 @@ def launch() -> Iterator[Browser]:
         raise RuntimeError("Chromium is not on PATH. Install it, or name it in CHROMIUM.")
     with sync_playwright() as playwright:
         # Only loopback resolves: the front end would otherwise ask model hubs about the workflows' download links.
-        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"])
+        yield playwright.chromium.launch(
+            executable_path=path, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        )
 
 
 def open_comfy(browser: Browser, url: str, vue_nodes: bool = False) -> tuple[Page, list[str]]:
     """A ready page, and a list that collects its errors from then on."""
     page = browser.new_page(viewport={"width": 1600, "height": 1000})
-    settings = {"Comfy.TutorialCompleted": True, "Comfy.VueNodes.Enabled": vue_nodes, "Comfy.Minimap.Visible": False, "Comfy.ColorPalette": "dark"}
+    settings = {
+        "Comfy.TutorialCompleted": True,
+        "Comfy.VueNodes.Enabled": vue_nodes,
+        "Comfy.Minimap.Visible": False,
+        "Comfy.ColorPalette": "dark",
+    }
     page.request.post(f"{url}/api/settings", data=settings)
     errors: list[str] = []
 
     def note(message: ConsoleMessage) -> None:
-        if message.type == "error":
+        # The host looks up the sizes of missing models, and its own offline policy then blocks that.
+        if message.type == "error" and "https://huggingface.co/" not in message.text:
             errors.append(f"{message.text} ({message.location['url']})")
 
     page.on("pageerror", lambda error: errors.append(f"{error}\n{error.stack}"))

@@ -47,21 +47,35 @@ class Arm:
         empty, latents = encode_frames({}, recipe, clip, SketchEncoder(self.vae)), self.vae.encode(video[None])[0]
         whole = torch.ones(empty.in_place.shape[1:])
         slots = {WAN_TIME.latent_of(t) for t in frames}
-        return replace(empty, appended=tuple(Tokens.of(latents[:, k], Slot(WAN_TIME.frames_of(k), whole)) for k in slots))
+        return replace(
+            empty, appended=tuple(Tokens.of(latents[:, k], Slot(WAN_TIME.frames_of(k), whole)) for k in slots)
+        )
 
     def batch(self, examples: Sequence[tuple[Tensor, TokenConditions, str]]) -> Batch:
         given = [under(self.paradigm, conditions, WAN_TIME) for _, conditions, _ in examples]
-        batch = Batch.of([(latents, conditions, prompt) for (latents, _, prompt), (conditions, _) in zip(examples, given, strict=True)])
+        batch = Batch.of(
+            [
+                (latents, conditions, prompt)
+                for (latents, _, prompt), (conditions, _) in zip(examples, given, strict=True)
+            ]
+        )
         sides = [as_tokens(side) for _, side in given if side is not None]
         return replace(batch, side=torch.stack(sides)) if sides else batch
 
     def train(self, folder: Path) -> Transformer:
         model = small_model("none", 6, self.vae, folder).requires_grad_(True)
         if self.paradigm == "channel_concatenation":
-            model.patch_embedding.weight = nn.Parameter(nn.functional.pad(model.patch_embedding.weight, (0, TOKEN_WIDTH)))
+            model.patch_embedding.weight = nn.Parameter(
+                nn.functional.pad(model.patch_embedding.weight, (0, TOKEN_WIDTH))
+            )
 
         def draw(rng: Random, clip: Clip) -> TokenConditions:
             return self.conditions((whole_frames if self.alignment else slot_ends)(rng, clip)[0], clip, training=True)
 
         checkpoint = folder / f"{(self.alignment or self.paradigm).replace(' ', '_')}.pt"
-        return train_transformer(model, Budget(steps=STEPS), checkpoint, lambda rng, done: fresh_batches(rng, short_shape(rng, done), self.vae, draw, self.batch))
+        return train_transformer(
+            model,
+            Budget(steps=STEPS),
+            checkpoint,
+            lambda rng, done: fresh_batches(rng, short_shape(rng, done), self.vae, draw, self.batch),
+        )

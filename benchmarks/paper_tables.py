@@ -26,7 +26,10 @@ ANCHORS = ([0], [8], [16], [0, 8], [0, 16], [8, 16], [0, 8, 16])
 
 
 def _videos(arm: Arm, model: Transformer, clips: Sequence[Clip], cases: Sequence[Known]) -> Tensor:
-    frames = [{t: Frame(Frame.opaque(clip.pixels[t]).rgba * mask) for t, mask in known.items()} for clip, known in zip(clips, cases, strict=True)]
+    frames = [
+        {t: Frame(Frame.opaque(clip.pixels[t]).rgba * mask) for t, mask in known.items()}
+        for clip, known in zip(clips, cases, strict=True)
+    ]
     return complete(model, arm.vae, [arm.conditions(*pair) for pair in zip(frames, clips, strict=True)], arm.batch)
 
 
@@ -49,7 +52,9 @@ def table_1(vae: Autoencoder, clips: Sequence[Clip], work: Path, plot: Path) -> 
     for alignment, style in zip(ALIGNMENTS, ("-", "--", ":", "-."), strict=True):
         arm = Arm(vae, alignment)
         videos = _videos(arm, arm.train(work), clips, [{t: WHOLE} for t in targets.tolist()])
-        peaks = Peaks(torch.stack([psnr(v, c.pixels[t]) for v, c, t in zip(videos, clips, targets, strict=True)]), targets)
+        peaks = Peaks(
+            torch.stack([psnr(v, c.pixels[t]) for v, c, t in zip(videos, clips, targets, strict=True)]), targets
+        )
         at_target = [curve[t] for curve, t in zip(peaks.curves, targets, strict=True)]
         near = _motion(videos[:, 1:5], clips)
         rows.append((alignment, _mean(at_target), f"{peaks.within(0):.0%}", _motion(videos, clips), near))
@@ -86,10 +91,16 @@ def table_2(vae: Autoencoder, clips: Sequence[Clip], work: Path) -> str:
         for task, draw in TASKS.items():
             cases = [draw(Random(number), number) for number in range(len(clips))]
             triples = list(zip(videos := _videos(arm, model, clips, cases), clips, cases, strict=True))
-            known = [torch.stack([psnr(v[t], c.pixels[t], mask) for t, mask in case.items()]).mean() for v, c, case in triples]
+            known = [
+                torch.stack([psnr(v[t], c.pixels[t], mask) for t, mask in case.items()]).mean()
+                for v, c, case in triples
+            ]
             whole = [psnr(v, c.pixels).mean() for v, c, _ in triples]
             rows.append((task, paradigm.replace("_", " "), _mean(known), _mean(whole), _motion(videos, clips)))
-    return table(("task", "paradigm", "dB where known", "dB against the true clip", "motion"), sorted(rows, key=lambda row: list(TASKS).index(row[0])))
+    return table(
+        ("task", "paradigm", "dB where known", "dB against the true clip", "motion"),
+        sorted(rows, key=lambda row: list(TASKS).index(row[0])),
+    )
 
 
 def table_r3(vae: Autoencoder, clips: Sequence[Clip], work: Path) -> str:
@@ -114,7 +125,9 @@ def _padding_losses(vae: Autoencoder, clip: Tensor, rng: Random) -> Iterator[Ten
 
 def appendix_d1(vae: Autoencoder, clips: Sequence[Clip]) -> str:
     losses = zip(*(_padding_losses(vae, clip.pixels, Random(number)) for number, clip in enumerate(clips)), strict=True)
-    return table(("padding", "dB lost through the VAE"), list(zip(("spatial", "temporal"), map(_mean, losses), strict=True)))
+    return table(
+        ("padding", "dB lost through the VAE"), list(zip(("spatial", "temporal"), map(_mean, losses), strict=True))
+    )
 
 
 def main() -> None:

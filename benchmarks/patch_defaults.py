@@ -6,14 +6,12 @@ from pathlib import Path
 from random import Random
 
 import torch
-from torch import Tensor
-from torch.nn import functional
 
 from ..videocanvas_core.conditions.plan import Footprint, plan_pieces
 from ..videocanvas_core.conditions.recipe import COVERED, Recipe
 from ..videocanvas_core.conditions.tokens import TokenConditions, encode_pieces
 from ..videocanvas_core.frames import Frame
-from ..videocanvas_core.metrics import Peaks, psnr, steps
+from ..videocanvas_core.metrics import Peaks, border, psnr, steps
 from ..videocanvas_core.sketch.autoencoder import Autoencoder
 from ..videocanvas_core.sketch.batches import SketchEncoder
 from ..videocanvas_core.timegrid import WAN_GRID, WAN_TIME
@@ -37,11 +35,6 @@ def conditions(vae: Autoencoder, recipe: Recipe, frame: Frame, t: int) -> TokenC
     return encode_pieces(pieces, frames, (5, 4, 4), WAN_GRID, recipe, SketchEncoder(vae))
 
 
-def border(mask: Tensor, pixels: int = 4) -> Tensor:
-    grown, shrunk = (sign * functional.max_pool2d(sign * mask[None], 2 * pixels + 1, 1, pixels)[0] for sign in (1, -1))
-    return grown - shrunk
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, default=Path("output/lab"))
@@ -50,19 +43,34 @@ def main() -> None:
     vae, rng = shipped_autoencoder(), Random("patches")
     model = small_model("whole_frames", 12, vae, args.work)
     clips = [unseen_scene("patches", number).render(range(17)) for number in range(args.clips)]
-    targets, masks = [1 + number % 16 for number in range(args.clips)], []
+    targets, masks = [1 + number % 16 for number in range(args.clips)], list[torch.Tensor]()
     while len(masks) < args.clips:
         if (mask := (random_rectangle, random_blob)[len(masks) % 2](rng, 64, 64)).mean() < 0.7:
             masks.append(mask)
     frames = [Frame(Frame.opaque(clip[t]).rgba * mask) for clip, t, mask in zip(clips, targets, masks, strict=True)]
     rows = []
     for name, recipe in ARMS.items():
-        videos = complete(model, vae, [conditions(vae, recipe, frame, t) for frame, t in zip(frames, targets, strict=True)])
+        videos = complete(
+            model, vae, [conditions(vae, recipe, frame, t) for frame, t in zip(frames, targets, strict=True)]
+        )
         cases = list(zip(videos, clips, targets, masks, strict=True))
-        peaks = Peaks(torch.stack([psnr(video, clip[t], mask) for video, clip, t, mask in cases]), torch.tensor(targets))
-        halo = sum(((video[t] - clip[t]).abs().mean(0) * border(mask)).sum() / border(mask).sum() for video, clip, t, mask in cases)
-        made, true = (sum(steps(case[which], 1 - case[3]).mean() for case in cases) for which in (0, 1))
-        rows.append((name, f"{peaks.decibels:.1f}", f"{peaks.within(0):.0%}", f"{255 * halo / len(cases):.1f}", f"{made / true:.2f}"))
+        peaks = Peaks(
+            torch.stack([psnr(video, clip[t], mask) for video, clip, t, mask in cases]), torch.tensor(targets)
+        )
+        halo = sum(
+            ((video[t] - clip[t]).abs().mean(0) * border(mask)).sum() / border(mask).sum()
+            for video, clip, t, mask in cases
+        )
+        made, true = torch.tensor([[steps(x, 1 - mask).mean() for x in (v, c)] for v, c, _, mask in cases]).sum(0)
+        rows.append(
+            (
+                name,
+                f"{peaks.decibels:.1f}",
+                f"{peaks.within(0):.0%}",
+                f"{255 * halo / len(cases):.1f}",
+                f"{made / true:.2f}",
+            )
+        )
     print(table(("form", "dB inside", "exact peak", "error at the border, /255", "motion outside"), rows))
 
 

@@ -8,14 +8,6 @@ from torch import Tensor
 
 from ..nodes.sampling_nodes import DecodeVideo, EncodeConditions, VideoCanvasSampler, VideoCanvasSketchModel
 from ..videocanvas_core.canvas import Canvas
-from ..videocanvas_core.patch import TensorPatch
-
-
-def patch_of(pixels: Tensor, mask: Tensor | None = None) -> TensorPatch:
-    """From [frame, 3, H, W], cut by a mask [H, W]."""
-    if mask is not None:
-        pixels = torch.cat([pixels, mask.expand(len(pixels), 1, -1, -1)], 1)
-    return TensorPatch(pixels.movedim(1, -1))
 
 
 @dataclass(frozen=True)
@@ -35,7 +27,14 @@ class Pipeline:
 
     @torch.inference_mode()
     def sample(self, conditions: Any, seed: int = 0, **options: Any) -> dict[str, Any]:
-        settings = {"model": self.model, "steps": self.steps, "cfg": 1.0, "sampler_name": "euler", "scheduler": "simple", "resume": False}
+        settings = {
+            "model": self.model,
+            "steps": self.steps,
+            "cfg": 1.0,
+            "sampler_name": "euler",
+            "scheduler": "simple",
+            "resume": False,
+        }
         prompts = {"positive": self.conditioning, "negative": self.conditioning}
         return VideoCanvasSampler.execute(conditions=conditions, seed=seed, **(settings | prompts | options)).args[0]
 
@@ -46,6 +45,8 @@ class Pipeline:
     def frames(self, latent: dict[str, Any], restore: str = "off") -> Tensor:
         return self.decode(latent, restore).get_components().images.movedim(-1, 1)
 
-    def render(self, canvas: Canvas, seed: int = 0, method: str = "auto", restore: str = "off", **options: Any) -> Tensor:
+    def render(
+        self, canvas: Canvas, seed: int = 0, method: str = "auto", restore: str = "off", **options: Any
+    ) -> Tensor:
         """[frame, 3, H, W]. `options` go to Encode Conditions."""
         return self.frames(self.sample(self.encode(canvas, method, **options), seed), restore)

@@ -95,7 +95,11 @@ def save_model(family: str, folder: Path, seed: int = 0, **changes: Any) -> Path
 def save_quantised(path: Path) -> Path:
     """A copy whose blocks' matrices are scaled fp8, as quantised checkpoints are published."""
     weights, metadata = comfy.utils.load_torch_file(str(path), return_metadata=True)
-    layers = [name.removesuffix(".weight") for name, w in weights.items() if "blocks." in name and name.endswith(".weight") and w.ndim == 2]
+    layers = [
+        name.removesuffix(".weight")
+        for name, w in weights.items()
+        if "blocks." in name and name.endswith(".weight") and w.ndim == 2
+    ]
     for layer in layers:
         weights[f"{layer}.weight_scale"] = scale = weights[f"{layer}.weight"].abs().max() / 448
         weights[f"{layer}.weight"] = (weights[f"{layer}.weight"] / scale).to(torch.float8_e4m3fn)
@@ -109,7 +113,9 @@ def load_model(path: Path, dtype: torch.dtype = torch.float32) -> Any:
 
 
 def _vae(network: torch.nn.Module, config: dict[str, Any] | None = None) -> Any:
-    return comfy.sd.VAE(random_weights(network), dtype=torch.float32, metadata=config and {"config": json.dumps(config)})
+    return comfy.sd.VAE(
+        random_weights(network), dtype=torch.float32, metadata=config and {"config": json.dumps(config)}
+    )
 
 
 def _narrowed(module: Any, name: str, **sizes: Any) -> Any:
@@ -127,9 +133,28 @@ def _ltx_vae() -> Any:
 
 
 def _ltx_audio_vae() -> Any:
-    layers = {"double_z": True, "mel_bins": 64, "z_channels": 8, "resolution": 256, "in_channels": 2, "out_ch": 2, "ch": 4}
-    layers |= {"ch_mult": [1, 1, 1], "num_res_blocks": 1, "attn_resolutions": [], "norm_type": "pixel", "causality_axis": "height", "mid_block_add_attention": False}
-    vocoder = {"upsample_initial_channel": 32, "upsample_rates": [6, 5, 2, 2, 2], "upsample_kernel_sizes": [16, 15, 8, 4, 4]}
+    layers: dict[str, Any] = {
+        "double_z": True,
+        "mel_bins": 64,
+        "z_channels": 8,
+        "resolution": 256,
+        "in_channels": 2,
+        "out_ch": 2,
+        "ch": 4,
+    }
+    layers |= {
+        "ch_mult": [1, 1, 1],
+        "num_res_blocks": 1,
+        "attn_resolutions": [],
+        "norm_type": "pixel",
+        "causality_axis": "height",
+        "mid_block_add_attention": False,
+    }
+    vocoder = {
+        "upsample_initial_channel": 32,
+        "upsample_rates": [6, 5, 2, 2, 2],
+        "upsample_kernel_sizes": [16, 15, 8, 4, 4],
+    }
     config = {"audio_vae": {"model": {"params": {"ddconfig": layers}}}, "vocoder": vocoder}
     return _vae(audio_vae.AudioVAE({"config": config}), config)
 
@@ -151,5 +176,7 @@ VAES: dict[str, Callable[[], Any]] = {
 
 
 def random_prompt(family: str, seed: int = 0, width: int = TEXT_WIDTH, tokens: int = 5) -> list[list[Any]]:
-    text = torch.randn(1, tokens, width * (2 if family.startswith("ltx2") else 1), generator=torch.Generator().manual_seed(seed))
+    text = torch.randn(
+        1, tokens, width * (2 if family.startswith("ltx2") else 1), generator=torch.Generator().manual_seed(seed)
+    )
     return [[text, {"attention_mask": torch.ones(1, tokens, dtype=torch.long)} if family == "ltxv" else {}]]

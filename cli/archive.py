@@ -32,8 +32,13 @@ def read_archive(path: Path, folder: Path) -> Job:
     try:
         with zipfile.ZipFile(path) as archive:
             sizes = {entry.filename: entry.file_size for entry in archive.infolist()}
-            if sum(sizes.values()) > MOST_INFLATION * path.stat().st_size + MAX_TEXT_BYTES or sizes[WORKFLOW] > MAX_TEXT_BYTES:
-                raise CanvasError(f"{path.name} would unpack to far more than its own size. Make it again with `videocanvas share`.")
+            if (
+                sum(sizes.values()) > MOST_INFLATION * path.stat().st_size + MAX_TEXT_BYTES
+                or sizes[WORKFLOW] > MAX_TEXT_BYTES
+            ):
+                raise CanvasError(
+                    f"{path.name} would unpack to far more than its own size. Make it again with `videocanvas share`."
+                )
             if archive.read(STAMP) != VERSION.encode():
                 raise CanvasError(f"{path.name} is from a newer VideoCanvas. Update the pack.")
             job, files = Job(parse_workflow(archive.read(WORKFLOW), path.name)), {}

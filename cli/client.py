@@ -123,8 +123,16 @@ def _video(entry: dict[str, Any]) -> dict[str, str]:
             raise JobFailed(f"{details['node_type']}: {details['exception_message'].strip()}")
         if kind == "execution_interrupted":
             raise JobFailed("It was cancelled on the server.")
-    files = [item for output in entry["outputs"].values() for items in output.values() if isinstance(items, list) for item in items]
-    videos = [f for f in files if isinstance(f, dict) and f.get("type") == "output" and f["filename"].endswith(VIDEO_SUFFIXES)]
+    files = [
+        item
+        for output in entry["outputs"].values()
+        for items in output.values()
+        if isinstance(items, list)
+        for item in items
+    ]
+    videos = [
+        f for f in files if isinstance(f, dict) and f.get("type") == "output" and f["filename"].endswith(VIDEO_SUFFIXES)
+    ]
     if len(videos) != 1:
         raise JobFailed(f"The workflow saved {len(videos)} videos. It needs exactly one Save Video node.")
     return {name: videos[0][name] for name in ("filename", "subfolder", "type")}

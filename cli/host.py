@@ -31,5 +31,5 @@ def import_host(base_directory: Path | None = None, cpu: bool = False) -> None:
     args.use_pytorch_cross_attention = True
     if base_directory:
         args.base_directory = str(base_directory)
-    import_module("comfy.utils").PROGRESS_BAR_ENABLED = False
+    import_module("comfy.utils").set_progress_bar_enabled(False)
     import_module("comfy.model_management")

@@ -17,7 +17,13 @@ from ..videocanvas_core.problems import decode
 
 Workflow = dict[str, dict[str, Any]]
 EDITOR = "VideoCanvasEditor"
-FILE_INPUTS = {"LoadCanvasPatch": "file", "LoadVideo": "file", "LoadImage": "image", "LoadImageMask": "image", "LoadAudio": "audio"}
+FILE_INPUTS = {
+    "LoadCanvasPatch": "file",
+    "LoadVideo": "file",
+    "LoadImage": "image",
+    "LoadImageMask": "image",
+    "LoadAudio": "audio",
+}
 MAX_TEXT_BYTES = 4 * MAX_LAYOUT_BYTES
 
 
@@ -38,7 +44,9 @@ def parse_workflow(data: bytes, name: str) -> Workflow:
     except (json.JSONDecodeError, RecursionError) as error:
         raise CanvasError(f"{name} is not JSON: {error}.") from None
     nodes = workflow.values() if isinstance(workflow, dict) else ()
-    if not nodes or not all(isinstance(node, dict) and "class_type" in node and isinstance(node.get("inputs"), dict) for node in nodes):
+    if not nodes or not all(
+        isinstance(node, dict) and "class_type" in node and isinstance(node.get("inputs"), dict) for node in nodes
+    ):
         raise CanvasError(f"{name} is not a workflow in API format. In ComfyUI, save it with File > Export (API).")
     return workflow
 
@@ -64,7 +72,10 @@ def rename_files(workflow: Workflow, rename: Callable[[str], str]) -> Workflow:
 
 
 def local_path(folder: Path, name: str) -> Path | None:
-    """The file that a layout or workflow names, if it lies in or under their folder. A shared one can reach no other."""
+    """The file that a layout or workflow names, if it lies in or under their folder.
+
+    A shared one can reach no other.
+    """
     try:
         path = inside(folder, name)
     except CanvasError:
@@ -92,12 +103,19 @@ class Job:
         layout = Layout.read(read_bytes(layout_path))
         editors = inputs_of(job.workflow, EDITOR)
         if len(editors) != 1:
-            raise CanvasError(f"{workflow_path.name} has {len(editors)} VideoCanvas Editor nodes. It needs exactly one to take the layout.")
+            raise CanvasError(
+                f"{workflow_path.name} has {len(editors)} VideoCanvas Editor nodes. "
+                "It needs exactly one to take the layout."
+            )
         editors[0]["layout"] = layout.write()
         for name in layout.files:
             if not local_path(layout_path.parent, name):
-                raise CanvasError(f"{name}, which {layout_path.name} names, is missing. It must lie in or under the layout's folder.")
-        return job.with_files(lambda name: local_path((layout_path if name in layout.files else workflow_path).parent, name))
+                raise CanvasError(
+                    f"{name}, which {layout_path.name} names, is missing. It must lie in or under the layout's folder."
+                )
+        return job.with_files(
+            lambda name: local_path((layout_path if name in layout.files else workflow_path).parent, name)
+        )
 
     @property
     def names(self) -> list[str]:
@@ -110,7 +128,12 @@ class Job:
 
     def with_seed(self, seed: int) -> "Job":
         workflow = copy.deepcopy(self.workflow)
-        places = [(n["inputs"], name) for n in workflow.values() for name in ("seed", "noise_seed") if isinstance(n["inputs"].get(name), int)]
+        places = [
+            (n["inputs"], name)
+            for n in workflow.values()
+            for name in ("seed", "noise_seed")
+            if isinstance(n["inputs"].get(name), int)
+        ]
         if not places:
             raise CanvasError("The workflow has no seed to set. Type it into the sampler instead of linking it.")
         for inputs, name in places:
@@ -123,14 +146,19 @@ class Job:
         starts = [inputs.get("positive") for inputs in inputs_of(workflow, "VideoCanvasSampler", "VideoCanvasApply")]
         places = [place for start in starts for place in _text_inputs(workflow, start, set())]
         if not places:
-            raise CanvasError("The workflow has no text encoder before its sampler's positive input, so the prompt has no place.")
+            raise CanvasError(
+                "The workflow has no text encoder before its sampler's positive input, so the prompt has no place."
+            )
         for inputs, name in places:
             inputs[name] = text
         return Job(workflow, self.files)
 
     def for_server(self) -> "Job":
         names = {name: server_name(path) for name, path in self.files.items()}
-        return Job(rename_files(self.workflow, lambda name: names.get(name, name)), {names[name]: path for name, path in self.files.items()})
+        return Job(
+            rename_files(self.workflow, lambda name: names.get(name, name)),
+            {names[name]: path for name, path in self.files.items()},
+        )
 
     @property
     def key(self) -> str:

@@ -52,8 +52,12 @@ def exit_code(results: Sequence[Result]) -> int:
 def render(args: argparse.Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="videocanvas_") as scratch:
         job = _job(args, Path(scratch))
-        if args.sheet and ([list(i) for i in inputs_of(job.workflow, EDITOR)] != [["layout"]] or set(job.names) - set(job.files)):
-            raise CanvasError("--sheet needs one editor node with nothing connected to it, and its files on this machine.")
+        if args.sheet and (
+            [list(i) for i in inputs_of(job.workflow, EDITOR)] != [["layout"]] or set(job.names) - set(job.files)
+        ):
+            raise CanvasError(
+                "--sheet needs one editor node with nothing connected to it, and its files on this machine."
+            )
         jobs = variants(job, args.output, args.seeds, args.table)
         results = render_all(jobs, args.server, args.overwrite)
         for result, variant in zip(results, jobs.values(), strict=True):

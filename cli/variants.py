@@ -28,7 +28,9 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
                     raise CanvasError(f"{where} names a column twice.")
             elif any(cells):
                 if any(cell for index, cell in enumerate(cells) if not "".join(header[index : index + 1])):
-                    raise CanvasError(f"{where} has a cell under no heading. Put quotes around text that holds '{delimiter}'.")
+                    raise CanvasError(
+                        f"{where} has a cell under no heading. Put quotes around text that holds '{delimiter}'."
+                    )
                 yield where, {column: cell for column, cell in zip(header, cells, strict=False) if cell}
     except csv.Error as error:
         raise CanvasError(f"{path.name}, line {reader.line_num}, cannot be read: {error}.") from None
@@ -57,7 +59,11 @@ def variants(job: Job, output: Path, seeds: Sequence[int], table: Path | None) -
         name = re.sub(r"[^\w.-]+", "_", row.get("name", str(number)))
         named.append((f"_{name}", _from_row(job, row, where, table.parent if table else Path())))
     if seeds:
-        named = [(f"{name}_seed{seed}" if len(seeds) > 1 else name, row.with_seed(seed)) for name, row in named for seed in seeds]
+        named = [
+            (f"{name}_seed{seed}" if len(seeds) > 1 else name, row.with_seed(seed))
+            for name, row in named
+            for seed in seeds
+        ]
     if not named:
         raise CanvasError("The table has no rows under its header.")
     if len({name.casefold() for name, _ in named}) < len(named):

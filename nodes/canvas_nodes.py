@@ -23,8 +23,12 @@ PREVIEW_PIXELS = 1 << 29  # 8.6 GB of images and masks
 
 def _patch_schema(first: Any, **schema: Any) -> io.Schema:
     mask = io.Mask.Input("mask", optional=True, tooltip="Cuts the patch: one mask for all frames, or one for each.")
-    output = PatchSocket.Output("patch", "patch", tooltip="Pixels and coverage, ready to place. Transparent means unknown.")
-    return io.Schema(category=CATEGORY, inputs=[first, mask, sockets.mask_marks_input(optional=True)], outputs=[output], **schema)
+    output = PatchSocket.Output(
+        "patch", "patch", tooltip="Pixels and coverage, ready to place. Transparent means unknown."
+    )
+    return io.Schema(
+        category=CATEGORY, inputs=[first, mask, sockets.mask_marks_input(optional=True)], outputs=[output], **schema
+    )
 
 
 class VideoCanvasEmpty(io.ComfyNode):
@@ -39,8 +43,22 @@ class VideoCanvasEmpty(io.ComfyNode):
             inputs=[
                 sockets.side_input("width", 832),
                 sockets.side_input("height", 480),
-                io.Int.Input("length", default=81, min=1, max=MAX_FRAMES, tooltip="Frames. Past the model's window, the sampler works in several."),
-                io.Float.Input("fps", default=24.0, min=1, max=MAX_FPS, step=1, round=0.001, tooltip="Frames a second. Clips are resampled to it."),
+                io.Int.Input(
+                    "length",
+                    default=81,
+                    min=1,
+                    max=MAX_FRAMES,
+                    tooltip="Frames. Past the model's window, the sampler works in several.",
+                ),
+                io.Float.Input(
+                    "fps",
+                    default=24.0,
+                    min=1,
+                    max=MAX_FPS,
+                    step=1,
+                    round=0.001,
+                    tooltip="Frames a second. Clips are resampled to it.",
+                ),
                 io.Boolean.Input("loop", default=False, tooltip="Make the end flow into the start."),
             ],
             outputs=[sockets.canvas_output()],
@@ -55,17 +73,27 @@ class LoadCanvasPatch(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return _patch_schema(
-            io.Combo.Input("file", options=input_files(), upload=io.UploadType.image, tooltip="A picture or clip in the input folder."),
+            io.Combo.Input(
+                "file",
+                options=input_files(),
+                upload=io.UploadType.image,
+                tooltip="A picture or clip in the input folder.",
+            ),
             node_id="LoadCanvasPatch",
             display_name="Load Canvas Patch",
-            description="Loads a picture, cut-out or clip as a viewer would show it. A clip is read only where it is needed.",
+            description="Loads a picture, cut-out or clip as a viewer would show it. "
+            "A clip is read only where it is needed.",
             search_aliases=["load image", "load video", "load clip", "cut-out"],
         )
 
     @classmethod
     def validate_inputs(cls, file: str | None = None) -> bool | str:
         try:
-            return file is None or input_path(file).is_file() or f"{file} is missing. Upload it again, or choose another file."
+            return (
+                file is None
+                or input_path(file).is_file()
+                or f"{file} is missing. Upload it again, or choose another file."
+            )
         except CanvasError as error:
             return str(error)
 
@@ -82,10 +110,15 @@ class VideoCanvasPatch(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
         return _patch_schema(
-            io.MultiType.Input("source", [io.Image, io.Video], tooltip="An IMAGE or a VIDEO. A batch of images is a clip at the canvas's rate."),
+            io.MultiType.Input(
+                "source",
+                [io.Image, io.Video],
+                tooltip="An IMAGE or a VIDEO. A batch of images is a clip at the canvas's rate.",
+            ),
             node_id="VideoCanvasPatch",
             display_name="Patch from Image or Video",
-            description="Makes a patch from another node's picture or video, such as a generated image or a segmentation.",
+            description="Makes a patch from another node's picture or video, such as a generated image or a "
+            "segmentation.",
             search_aliases=["image to patch", "video to patch"],
         )
 
@@ -109,10 +142,36 @@ class PlaceOnTimeline(io.ComfyNode):
                 PatchSocket.Input("patch", tooltip="The picture, cut-out or clip to place."),
                 sockets.frame_input("frame", 0, "Where it starts."),
                 *sockets.box_inputs(),
-                io.Combo.Input("fit", options=list(get_args(Fit)), default="cover", tooltip="Fill the box and crop, fit inside it, or stretch to it."),
-                io.Float.Input("strength", default=1.0, min=0, max=1, step=0.05, tooltip="1 is exact. Lower gives the model more freedom; 0 switches it off."),
-                io.Int.Input("duration", default=0, min=0, max=MAX_FRAMES, optional=True, tooltip="Frames to hold a still or play a clip. 0 is one frame, or the whole clip."),
-                io.Int.Input("trim", default=0, min=0, max=MAX_FRAMES, optional=True, tooltip="Frames to skip at the start of a clip."),
+                io.Combo.Input(
+                    "fit",
+                    options=list(get_args(Fit)),
+                    default="cover",
+                    tooltip="Fill the box and crop, fit inside it, or stretch to it.",
+                ),
+                io.Float.Input(
+                    "strength",
+                    default=1.0,
+                    min=0,
+                    max=1,
+                    step=0.05,
+                    tooltip="1 is exact. Lower gives the model more freedom; 0 switches it off.",
+                ),
+                io.Int.Input(
+                    "duration",
+                    default=0,
+                    min=0,
+                    max=MAX_FRAMES,
+                    optional=True,
+                    tooltip="Frames to hold a still or play a clip. 0 is one frame, or the whole clip.",
+                ),
+                io.Int.Input(
+                    "trim",
+                    default=0,
+                    min=0,
+                    max=MAX_FRAMES,
+                    optional=True,
+                    tooltip="Frames to skip at the start of a clip.",
+                ),
                 sockets.rotation_input(optional=True),
             ],
             outputs=[sockets.canvas_output()],
@@ -120,11 +179,24 @@ class PlaceOnTimeline(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, canvas: Canvas, patch: Patch, frame: int = 0, x: float = 0, y: float = 0, width: float = 1, height: float = 1,
-        fit: Fit = "cover", strength: float = 1, duration: int = 0, trim: int = 0, rotation: float = 0
+        cls,
+        canvas: Canvas,
+        patch: Patch,
+        frame: int = 0,
+        x: float = 0,
+        y: float = 0,
+        width: float = 1,
+        height: float = 1,
+        fit: Fit = "cover",
+        strength: float = 1,
+        duration: int = 0,
+        trim: int = 0,
+        rotation: float = 0,
     ) -> io.NodeOutput:
         box = Box(x, y, width, height, rotation)
-        return io.NodeOutput(canvas.place(patch, frame, box, fit=fit, strength=strength, duration=duration or None, trim=trim))
+        return io.NodeOutput(
+            canvas.place(patch, frame, box, fit=fit, strength=strength, duration=duration or None, trim=trim)
+        )
 
 
 class VideoCanvasMove(io.ComfyNode):
@@ -142,13 +214,21 @@ class VideoCanvasMove(io.ComfyNode):
                 *sockets.box_inputs(),
                 sockets.rotation_input(),
                 sockets.easing_input("The pace of the move to this key."),
-                io.Combo.Input("pin", options=list(get_args(Pin)), default="every_frame", tooltip="Show the patch all along its path, or only at its keys so that the model invents the path."),
+                io.Combo.Input(
+                    "pin",
+                    options=list(get_args(Pin)),
+                    default="every_frame",
+                    tooltip="Show the patch all along its path, or only at its keys so that the model invents "
+                    "the path.",
+                ),
             ],
             outputs=[sockets.canvas_output()],
         )
 
     @classmethod
-    def execute(cls, canvas: Canvas, frame: int, easing: Easing = "linear", pin: Pin = "every_frame", **box: float) -> io.NodeOutput:
+    def execute(
+        cls, canvas: Canvas, frame: int, easing: Easing = "linear", pin: Pin = "every_frame", **box: float
+    ) -> io.NodeOutput:
         return io.NodeOutput(canvas.move_last(Key(frame, Box(**box), easing), pin))
 
 
@@ -159,14 +239,18 @@ class VideoCanvasPreview(io.ComfyNode):
             node_id="VideoCanvasPreview",
             display_name="Preview Canvas",
             category=CATEGORY,
-            description="The canvas's frames as they are composed, grey where nothing is known, with the mask of what to generate.",
+            description="The canvas's frames as they are composed, grey where nothing is known, with the mask of "
+            "what to generate.",
             search_aliases=["control video", "canvas mask"],
             inputs=[
                 sockets.canvas_input("The canvas to show."),
                 sockets.frame_input("first", 0, "The first frame to show.", optional=True),
                 sockets.frame_input("last", -1, "The last frame to show.", optional=True),
             ],
-            outputs=[io.Image.Output("images", "images", tooltip="The composed frames."), io.Mask.Output("mask", "mask", tooltip="1 where the model generates.")],
+            outputs=[
+                io.Image.Output("images", "images", tooltip="The composed frames."),
+                io.Mask.Output("mask", "mask", tooltip="1 where the model generates."),
+            ],
         )
 
     @classmethod
@@ -174,7 +258,10 @@ class VideoCanvasPreview(io.ComfyNode):
         frames = range(canvas.resolve(first, "The preview starts"), canvas.resolve(last, "The preview ends") + 1)
         most = PREVIEW_PIXELS // (canvas.width * canvas.height)
         if not 0 < len(frames) <= most:
-            raise CanvasError(f"The preview would hold {len(frames):,} frames. At this size, set first and last to show 1 to {most:,}.")
+            raise CanvasError(
+                f"The preview would hold {len(frames):,} frames. "
+                f"At this size, set first and last to show 1 to {most:,}."
+            )
         images = torch.full((len(frames), canvas.height, canvas.width, 3), 0.5)
         mask = torch.ones(images.shape[:3])
         for index, frame in enumerate(compose(canvas, frames)):

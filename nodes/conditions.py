@@ -33,7 +33,14 @@ class Conditions:
 
     @staticmethod
     def of(
-        canvas: Canvas, model: ModelPatcher, vae: VAE, method: str = "auto", scale: float = 1, window: int = 0, context: int = 0, anchor: bool = True
+        canvas: Canvas,
+        model: ModelPatcher,
+        vae: VAE,
+        method: str = "auto",
+        scale: float = 1,
+        window: int = 0,
+        context: int = 0,
+        anchor: bool = True,
     ) -> "Conditions":
         """A `window` or `context` of 0 is the model's own."""
         backbone = backbone_for(model, method)
@@ -51,7 +58,9 @@ class Conditions:
         canvas = self.timeline.canvas
         first, last = canvas.resolve(first, "The range to redo starts"), canvas.resolve(last, "The range to redo ends")
         if last < first:
-            raise CanvasError(f"The range to redo ends at frame {last}, before it starts at frame {first}. Swap the two.")
+            raise CanvasError(
+                f"The range to redo ends at frame {last}, before it starts at frame {first}. Swap the two."
+            )
         if streams[0].shape != (1, *self.timeline.latent_shape):
             raise CanvasError("The video to redo was made from other conditions. Connect those that made it.")
         return replace(self, timeline=replace(self.timeline, redo=range(first, last + 1)), base=streams)
@@ -67,7 +76,8 @@ class Conditions:
             remarks.append(
                 f"Each window also sees the next keyframe, brought to within {timeline.window - 1} frames of it."
                 if backbone.recipe.outside
-                else "This model sees nothing outside a window, so it meets a keyframe only in the window that holds it."
+                else "This model sees nothing outside a window, so it meets a keyframe only in the window that "
+                "holds it."
             )
         header = f"Model: {backbone.name}.", f"Method: {backbone.method}.", f"Evidence: {backbone.evidence}."
         return "\n".join([*header, *describe(timeline, found, backbone.cost), *remarks])
@@ -86,7 +96,9 @@ class Conditions:
             return {t - window.origin: Frame.opaque(p) for span in spans for t, p in zip(span, made(span), strict=True)}
 
         to_model = self.backbone.latent_format.process_in
-        latents = {k - window.latents.start: to_model(video[:, :, k : k + 1])[0, :, 0] for k in timeline.carried(window)}
+        latents = {
+            k - window.latents.start: to_model(video[:, :, k : k + 1])[0, :, 0] for k in timeline.carried(window)
+        }
         frames = timeline.frames(window, made, self.backbone.recipe.outside)
         return Known(timeline.token_shape(window), frames, latents, decoded)
 

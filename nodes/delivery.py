@@ -1,49 +1,52 @@
 """Turns a finished LATENT into a VIDEO that streams from a lossless file."""
 
-import tempfile
-import weakref
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import comfy.utils
-import folder_paths
 import torch
 from comfy.sd import VAE
 from comfy_api.latest import InputImpl
 from torch import Tensor
 from torch.nn import functional
 
-from ..videocanvas_core.decoding import decode_frames
+from ..videocanvas_core.decoding import closed, decode_frames
 from ..videocanvas_core.errors import CanvasError
 from ..videocanvas_core.media.writer import Sound, write_video
 from ..videocanvas_core.restore import restore_frames, restore_sound
 from ..videocanvas_core.timeline import Timeline
 from .codec import decode
 from .guidance import KEY, streams_of
+from .scratch import scratch_videos
 
 SOUND_CHUNK, SOUND_MARGIN = 1000, 50  # latents
-
-
-class _OwnedPath(str):
-    """Trimmed copies of a VIDEO share nothing but its path, so the file lives for as long as this object does."""
 
 
 def _frames(timeline: Timeline, latents: Tensor, vae: VAE) -> Iterator[Tensor]:
     canvas, time = timeline.canvas, timeline.grid.time
     progress = comfy.utils.ProgressBar(canvas.length)
-    for pixels in decode_frames(latents, range(canvas.length), time, time.latent_count(timeline.window), partial(decode, vae)):
+    read = partial(
+        decode_frames, latents, time=time, chunk=time.latent_count(timeline.window), decode=partial(decode, vae)
+    )
+    overrun = list(read(range(canvas.length, canvas.length + timeline.context * canvas.loop)))
+    for pixels in closed(read(range(canvas.length)), overrun):
         # In proportion, as the latent may have been upscaled since.
-        width, height = (round(have * used / padded) for have, used, padded in zip(pixels.shape[:0:-1], timeline.size, timeline.padded_size, strict=True))
+        width, height = (
+            round(have * used / padded)
+            for have, used, padded in zip(pixels.shape[:0:-1], timeline.size, timeline.padded_size, strict=True)
+        )
         trimmed = pixels[:, :height, :width]
         if (width, height) != canvas.size:
-            trimmed = functional.interpolate(trimmed[None], canvas.size[::-1], mode="bicubic", antialias=True)[0].clamp_(0, 1)
+            trimmed = functional.interpolate(trimmed[None], canvas.size[::-1], mode="bicubic", antialias=True)[
+                0
+            ].clamp_(0, 1)
         progress.update(1)
         yield trimmed
 
 
-def _sound(latents: Tensor, vae: VAE, seconds: float) -> Sound:
+def decode_sound(latents: Tensor, vae: VAE, seconds: float) -> Sound:
     if vae.latent_dim != 2 or vae.latent_channels != latents.shape[1] or vae.output_channels != 2:
         raise CanvasError("The audio VAE belongs to another model. Connect the one that comes with this model.")
     rate = int(getattr(vae, "audio_sample_rate_output", None) or vae.audio_sample_rate)
@@ -75,24 +78,25 @@ def deliver(latent: dict[str, Any], vae: VAE, restore: bool, audio_vae: VAE | No
         raise CanvasError(f"The latent is a batch of {len(video)} videos. Pick one with Latent From Batch.")
     if video.shape[2] < timeline.latent_shape[1]:
         raise CanvasError("The latent has been cut shorter than its canvas. Use VAE Decode for it.")
-    sound = _sound(sound_latents[0], audio_vae, canvas.length / canvas.fps) if audio_vae and sound_latents else None
+    sound = (
+        decode_sound(sound_latents[0], audio_vae, canvas.length / canvas.fps) if audio_vae and sound_latents else None
+    )
     frames = _frames(timeline, video, vae)
     if restore:
         frames, sound = restore_frames(canvas, frames), restore_sound(canvas, sound)
 
-    Path(folder_paths.get_temp_directory()).mkdir(parents=True, exist_ok=True)
-    folder = tempfile.TemporaryDirectory(prefix="videocanvas_", dir=folder_paths.get_temp_directory(), ignore_cleanup_errors=True)
-    path = Path(folder.name, "video.mp4")
+    path = scratch_videos.new()
     try:
-        write_video(path, frames, canvas.size, canvas.fps, sound)
+        write_video(Path(path), frames, canvas.size, canvas.fps, sound)
     except BaseException as error:
-        folder.cleanup()
+        path.remove()
         if isinstance(error, OSError):
-            raise CanvasError(f"The video could not be written: {error.strerror}. Free some disk space and queue again; the sampled windows are safe.") from error
+            raise CanvasError(
+                f"The video could not be written: {error.strerror}. Free some disk space and queue again; "
+                "the sampled windows are safe."
+            ) from error
         raise
     # A stated duration makes Save Video encode ordinary H.264 instead of copying the lossless stream, which few
     # players open. It refuses odd sizes there, so those are copied.
     even = canvas.width % 2 == canvas.height % 2 == 0
-    source = _OwnedPath(path)
-    weakref.finalize(source, folder.cleanup)
-    return InputImpl.VideoFromFile(source, duration=(canvas.length + 1e-4) / canvas.fps if even else 0)
+    return InputImpl.VideoFromFile(path, duration=(canvas.length + 1e-4) / canvas.fps if even else 0)

@@ -43,7 +43,11 @@ class Schedule:
             raise CanvasError("The schedule has no steps. Raise denoise, or give at least two sigmas.")
         split = round((len(sigmas) - 1) * switch_at) if low_noise_model else len(sigmas)
         stages = [(model, sigmas[: split + 1]), (low_noise_model, sigmas[split:])]
-        return Schedule([stage for stage in stages if len(stage[1]) > 1], sampler or comfy.samplers.sampler_object(sampler_name), cfg)
+        return Schedule(
+            [stage for stage in stages if len(stage[1]) > 1],
+            sampler or comfy.samplers.sampler_object(sampler_name),
+            cfg,
+        )
 
     @property
     def steps(self) -> int:
@@ -65,7 +69,14 @@ class Schedule:
         for model, (_, sigmas) in zip(models, self.stages, strict=True):
             latent = guided_latent(start, backbone, guide)
             samples = comfy.sample.sample_custom(
-                model, noise, self.cfg, self.sampler, sigmas, positive, negative, latent["samples"],
+                model,
+                noise,
+                self.cfg,
+                self.sampler,
+                sigmas,
+                positive,
+                negative,
+                latent["samples"],
                 noise_mask=latent.get("noise_mask"),
                 callback=lambda step, x0, x, total: on_step(x0),
                 disable_pbar=not comfy.utils.PROGRESS_BAR_ENABLED,

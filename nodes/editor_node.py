@@ -25,9 +25,22 @@ class VideoCanvasEditor(io.ComfyNode):
             search_aliases=["timeline editor", "canvas editor", "storyboard", "layout"],
             has_intermediate_output=True,
             inputs=[
-                CanvasSocket.Input("canvas", optional=True, tooltip="A canvas to build on. It then sets the size, length and frame rate."),
-                *(PatchSocket.Input(name, optional=True, tooltip="A patch made upstream, to place like any file.") for name in get_args(Socket)),
-                io.String.Input("layout", default='{"version": 1}', socketless=True, extra_dict={"widgetType": "VIDEOCANVAS_LAYOUT"}, tooltip="The whole arrangement, as layout JSON."),
+                CanvasSocket.Input(
+                    "canvas",
+                    optional=True,
+                    tooltip="A canvas to build on. It then sets the size, length and frame rate.",
+                ),
+                *(
+                    PatchSocket.Input(name, optional=True, tooltip="A patch made upstream, to place like any file.")
+                    for name in get_args(Socket)
+                ),
+                io.String.Input(
+                    "layout",
+                    default='{"version": 1}',
+                    socketless=True,
+                    extra_dict={"widgetType": "VIDEOCANVAS_LAYOUT"},
+                    tooltip="The whole arrangement, as layout JSON.",
+                ),
             ],
             outputs=[sockets.canvas_output()],
         )
@@ -44,5 +57,8 @@ class VideoCanvasEditor(io.ComfyNode):
     def execute(cls, layout: str, canvas: Canvas | None = None, **patches: Patch) -> io.NodeOutput:
         patches = {name: patch for name, patch in patches.items() if patch is not None}
         result = Layout.read(layout).canvas(load_patch, patches, canvas)
-        shown = {"sockets": {name: share(patch) for name, patch in patches.items()}, "base": canvas and share_canvas(canvas)}
+        shown = {
+            "sockets": {name: share(patch) for name, patch in patches.items()},
+            "base": canvas and share_canvas(canvas),
+        }
         return io.NodeOutput(result, ui={"videocanvas": [shown]})

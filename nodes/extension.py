@@ -7,25 +7,33 @@ from pathlib import Path
 import folder_paths
 from comfy_api.latest import ComfyExtension, io
 
-from . import canvas_nodes, editor_node, feature_nodes, sampling_nodes
+from . import canvas_nodes, editor_node, feature_nodes, sampling_nodes, training_node
 from .previews import add_routes
 
 EXAMPLES = Path(__file__).parents[1] / "workflows" / "media"
 
 
+def copy_examples() -> None:
+    """The example workflows name their pictures and clips, and names resolve in the input folder only."""
+    try:
+        for source in EXAMPLES.rglob("*.*"):
+            target = Path(folder_paths.get_input_directory(), source.relative_to(EXAMPLES))
+            if not target.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(source, target)
+    except OSError as error:
+        logging.warning("VideoCanvas could not copy its example media to the input folder: %s", error)
+
+
 class VideoCanvasExtension(ComfyExtension):
     async def on_load(self) -> None:
         add_routes()
-        # The example workflows name their pictures and clips, and names resolve in the input folder only.
-        try:
-            for source in EXAMPLES.glob("*"):
-                target = Path(folder_paths.get_input_directory(), source.name)
-                if not target.exists():
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    shutil.copyfile(source, target)
-        except OSError as error:
-            logging.warning("VideoCanvas could not copy its example media to the input folder: %s", error)
+        copy_examples()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        members = [member for module in (canvas_nodes, editor_node, feature_nodes, sampling_nodes) for member in vars(module).values()]
+        members = [
+            member
+            for module in (canvas_nodes, editor_node, feature_nodes, sampling_nodes, training_node)
+            for member in vars(module).values()
+        ]
         return [member for member in members if isinstance(member, type) and issubclass(member, io.ComfyNode)]

@@ -40,12 +40,16 @@ class VideoCanvasInpaint(io.ComfyNode):
             ["video inpainting", "remove object", "erase"],
             io.Mask.Input("mask", tooltip="Stretched over the canvas: one mask for all frames, or one for each."),
             sockets.mask_marks_input(),
-            io.Int.Input("grow", default=0, min=-512, max=512, tooltip="Pixels to widen the region by; negative narrows it."),
+            io.Int.Input(
+                "grow", default=0, min=-512, max=512, tooltip="Pixels to widen the region by; negative narrows it."
+            ),
             io.Int.Input("feather", default=0, min=0, max=512, tooltip="Pixels of soft edge outside the region."),
         )
 
     @classmethod
-    def execute(cls, canvas: Canvas, mask: Tensor, mask_marks: str = "generate", grow: int = 0, feather: int = 0) -> io.NodeOutput:
+    def execute(
+        cls, canvas: Canvas, mask: Tensor, mask_marks: str = "generate", grow: int = 0, feather: int = 0
+    ) -> io.NodeOutput:
         return io.NodeOutput(features.inpaint(canvas, mask, mask_marks == "keep", grow, feather))
 
 
@@ -65,7 +69,9 @@ class VideoCanvasOutpaint(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, canvas: Canvas, width: int, height: int, scale: float = 1, anchor_x: float = 0.5, anchor_y: float = 0.5) -> io.NodeOutput:
+    def execute(
+        cls, canvas: Canvas, width: int, height: int, scale: float = 1, anchor_x: float = 0.5, anchor_y: float = 0.5
+    ) -> io.NodeOutput:
         return io.NodeOutput(features.outpaint(canvas, width, height, scale, (anchor_x, anchor_y)))
 
 
@@ -77,19 +83,37 @@ class VideoCanvasCamera(io.ComfyNode):
             "Camera Move",
             "Pans, tilts, zooms and rolls over everything placed so far. The model draws what comes into view.",
             ["pan", "zoom", "tilt", "roll", "ken burns"],
-            _amount("pan", 0.0, -20, 20, "How far the camera turns right, in widths of the canvas. The picture moves left."),
-            _amount("tilt", 0.0, -20, 20, "How far the camera turns up, in heights of the canvas. The picture moves down."),
+            _amount(
+                "pan", 0.0, -20, 20, "How far the camera turns right, in widths of the canvas. The picture moves left."
+            ),
+            _amount(
+                "tilt", 0.0, -20, 20, "How far the camera turns up, in heights of the canvas. The picture moves down."
+            ),
             _amount("zoom", 1.0, 0.05, 20, "The magnification at the end. Below 1 pulls back."),
             _amount("roll", 0.0, -3600, 3600, "Degrees that the camera rolls clockwise."),
             sockets.frame_input("first", 0, "When the move starts."),
             sockets.frame_input("last", -1, "When the move ends."),
             sockets.easing_input("The pace of the move."),
-            io.Boolean.Input("hold_stills", default=True, tooltip="Hold one-frame stills to the end, so that the camera has something to move over."),
+            io.Boolean.Input(
+                "hold_stills",
+                default=True,
+                tooltip="Hold one-frame stills to the end, so that the camera has something to move over.",
+            ),
         )
 
     @classmethod
-    def execute(cls, canvas: Canvas, first: int = 0, last: int = -1, easing: Easing = "linear", hold_stills: bool = True, **move: float) -> io.NodeOutput:
-        return io.NodeOutput(features.camera(canvas, **move, frames=(first, last), easing=easing, hold_stills=hold_stills))
+    def execute(
+        cls,
+        canvas: Canvas,
+        first: int = 0,
+        last: int = -1,
+        easing: Easing = "linear",
+        hold_stills: bool = True,
+        **move: float,
+    ) -> io.NodeOutput:
+        return io.NodeOutput(
+            features.camera(canvas, **move, frames=(first, last), easing=easing, hold_stills=hold_stills)
+        )
 
 
 class VideoCanvasTransition(io.ComfyNode):
@@ -98,12 +122,19 @@ class VideoCanvasTransition(io.ComfyNode):
         return _feature(
             "VideoCanvasTransition",
             "Transition",
-            "Plays one clip, leaves a gap for the model to fill, then plays another. The canvas's length becomes their sum.",
+            "Plays one clip, leaves a gap for the model to fill, then plays another. "
+            "The canvas's length becomes their sum.",
             ["morph", "join clips", "in-between", "blend"],
             PatchSocket.Input("first", tooltip="The clip or picture to leave."),
             PatchSocket.Input("second", tooltip="The clip or picture to arrive at."),
             io.Int.Input("gap", default=24, min=1, max=MAX_FRAMES, tooltip="Frames to generate between the two."),
-            io.Int.Input("context", default=0, min=0, max=MAX_FRAMES, tooltip="Use only this many frames of each clip, next to the gap. 0 uses both whole."),
+            io.Int.Input(
+                "context",
+                default=0,
+                min=0,
+                max=MAX_FRAMES,
+                tooltip="Use only this many frames of each clip, next to the gap. 0 uses both whole.",
+            ),
         )
 
     @classmethod

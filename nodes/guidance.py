@@ -25,7 +25,9 @@ class _Preparation:
     growth: float
     guided: bool
 
-    def __call__(self, executor: Any, model: ModelPatcher, noise_shape: Sequence[int], *args: Any, **kwargs: Any) -> Any:
+    def __call__(
+        self, executor: Any, model: ModelPatcher, noise_shape: Sequence[int], *args: Any, **kwargs: Any
+    ) -> Any:
         if self.guided and "context_handler" in model.model_options:
             raise CanvasError(
                 "A canvas cannot be sampled under ComfyUI's context windows. Remove that node: VideoCanvas Sampler "
@@ -37,7 +39,9 @@ class _Preparation:
 def guided_model(model: ModelPatcher, backbone: Backbone, guide: Guide) -> ModelPatcher:
     network = model.model.diffusion_model
     if type(model.model) is not backbone.kind or getattr(network, "in_dim", None) != backbone.input_channels:
-        raise CanvasError(f"The conditions were encoded for {backbone.name}, and this is another model. Connect the same one to both.")
+        raise CanvasError(
+            f"The conditions were encoded for {backbone.name}, and this is another model. Connect the same one to both."
+        )
     if model.get_wrappers(WrappersMP.PREPARE_SAMPLING, KEY):
         raise CanvasError("This model already carries a canvas. Connect the model from before Apply Canvas.")
     clone, wrapper = model.clone(), backbone.wrapper(guide)

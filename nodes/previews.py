@@ -38,7 +38,9 @@ class _CanvasView(Patch):
 
     def __init__(self, canvas: Canvas) -> None:
         self.canvas, self.name, self.size, self.count = canvas, "canvas", canvas.size, canvas.length
-        self.key = digest((canvas.size, canvas.length, canvas.fps, canvas.placements), lambda v: v.key if isinstance(v, Patch) else v)
+        self.key = digest(
+            (canvas.size, canvas.length, canvas.fps, canvas.placements), lambda v: v.key if isinstance(v, Patch) else v
+        )
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         frames = range(indices[0], indices[-1] + 1)
@@ -79,7 +81,14 @@ def _requested(request: web.Request) -> tuple[Patch, float]:
 
 def _info(request: web.Request) -> web.Response:
     patch, fps = _requested(request)
-    return web.json_response({"size": patch.size, "length": patch.length(fps), "key": patch.key, "sheet": 1 if patch.is_still else SHEET_FRAMES})
+    return web.json_response(
+        {
+            "size": patch.size,
+            "length": patch.length(fps),
+            "key": patch.key,
+            "sheet": 1 if patch.is_still else SHEET_FRAMES,
+        }
+    )
 
 
 def _sheet(request: web.Request) -> web.Response:

@@ -17,7 +17,7 @@ SKETCH_KEY = "videocanvas_sketch"
 _weights: WeakKeyDictionary[torch.nn.Module, str] = WeakKeyDictionary()
 
 
-def _source_file(patcher: ModelPatcher) -> Path | None:
+def source_file(patcher: ModelPatcher) -> Path | None:
     """The stock loaders leave the arguments that would load the model again."""
     loader = patcher.cached_patcher_init
     named = loader[1][0] if loader and loader[1] else None
@@ -25,7 +25,7 @@ def _source_file(patcher: ModelPatcher) -> Path | None:
 
 
 def file_metadata(patcher: ModelPatcher) -> dict[str, str]:
-    path = _source_file(patcher)
+    path = source_file(patcher)
     if path is None or path.suffix not in (".safetensors", ".sft"):
         return {}
     with safe_open(path, "pt") as file:
@@ -45,13 +45,16 @@ def _lineage(model: ModelPatcher) -> Iterator[ModelPatcher]:
 def find_adapter(model: ModelPatcher) -> Adapter | None:
     """A later LoRA replaces the metadata on its own clone only, so the earlier clones are asked too."""
     notes = [clone.get_attachment("lora_metadata") or {} for clone in _lineage(model)] + [file_metadata(model)]
-    return next(filter(None, map(Adapter.of, notes)), None)
+    # A patch is (strength, adapter, ...), and a LoRA's weights are (up, down, alpha, ...).
+    loras = [list(getattr(patch[1], "weights", ())) for patches in model.patches.values() for patch in patches]
+    marked = [Adapter.of_mark(weights[2]) for weights in loras if len(weights) > 2 and isinstance(weights[2], float)]
+    return next(filter(None, [*map(Adapter.of, notes[:-1]), *marked, Adapter.of(notes[-1])]), None)
 
 
 def _base_weights(patcher: ModelPatcher) -> str:
     """Worked out once for each loaded model. Hashing a large one takes too long, so its file stands for it."""
     if patcher.model not in _weights:
-        if path := _source_file(patcher):
+        if path := source_file(patcher):
             identity: object = path, path.stat().st_size, path.stat().st_mtime_ns, patcher.cached_patcher_init[1][1:]
         else:
             identity = patcher.model.state_dict()
@@ -66,7 +69,11 @@ def _summary(value: object) -> object:
         parts = "patches object_patches weight_wrapper_patches model_options wrappers callbacks injections"
         return _base_weights(value), value.model_dtype(), [getattr(value, part) for part in parts.split()]
     if isinstance(value, torch.nn.Module):
-        return _weights.get(value) or (type(value), value.state_dict(), {k: v for k, v in vars(value).items() if k[0] != "_"})
+        return _weights.get(value) or (
+            type(value),
+            value.state_dict(),
+            {k: v for k, v in vars(value).items() if k[0] != "_"},
+        )
     return value
 
 

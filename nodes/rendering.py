@@ -38,7 +38,11 @@ def starting_streams(conditions: Conditions, latent: dict[str, Any] | None) -> l
     streams = streams_of(latent["samples"]) if latent else [torch.zeros(1, *shape)]
     # An upscaled draft brings twice the draft's padding.
     spare = [have - need for have, need in zip(streams[0].shape[-4:], shape, strict=False)]
-    if streams[0].ndim != 5 or any(spare[:2]) or not all(0 <= extra <= 3 * timeline.grid.token_latents for extra in spare[2:]):
+    if (
+        streams[0].ndim != 5
+        or any(spare[:2])
+        or not all(0 <= extra <= 3 * timeline.grid.token_latents for extra in spare[2:])
+    ):
         raise CanvasError(
             f"The latent is {tuple(streams[0].shape[1:])} in channels, time, height and width, but the conditions need "
             f"{shape}. Set scale on Encode Conditions to match it."
@@ -52,16 +56,26 @@ def starting_streams(conditions: Conditions, latent: dict[str, Any] | None) -> l
     return streams
 
 
-def _prompt_for(conditions: Conditions, window: Window, positive: Conditioning, encode_text: Callable[[Prompt], Conditioning]) -> Conditioning:
+def _prompt_for(
+    conditions: Conditions, window: Window, positive: Conditioning, encode_text: Callable[[Prompt], Conditioning]
+) -> Conditioning:
     """A range's prompt replaces the text, and keeps whatever else rides on the positive conditioning."""
     prompt = conditions.timeline.prompt(window)
     if prompt is None:
         return positive
-    kept = {name: value for name, value in positive[0][1].items() if name not in ("attention_mask", "minimax_token_tags")}
+    kept = {
+        name: value for name, value in positive[0][1].items() if name not in ("attention_mask", "minimax_token_tags")
+    }
     return [[embedding, kept | options] for embedding, options in prompt.conditioning or encode_text(prompt)]
 
 
-def apply(model: Any, conditions: Conditions, prompts: tuple[Conditioning, Conditioning], encode_text: Callable[[Prompt], Conditioning], latent: dict[str, Any] | None) -> tuple[Any, ...]:
+def apply(
+    model: Any,
+    conditions: Conditions,
+    prompts: tuple[Conditioning, Conditioning],
+    encode_text: Callable[[Prompt], Conditioning],
+    latent: dict[str, Any] | None,
+) -> tuple[Any, ...]:
     """The model, both conditionings and the latent for a canvas of one window."""
     timeline, backbone = conditions.timeline, conditions.backbone
     if len(timeline.windows) > 1 or timeline.redo:
@@ -110,13 +124,24 @@ def render(
     if store:
         store.trim()
         # Each key is chained to the one before, so it stands for all the context that the window receives.
-        key = fingerprint(__version__, host_version, schedule, prompts[1], conditions.codec.vae, backbone.name, backbone.recipe, conditions.base, timeline.canvas.fps, timeline.size)
+        key = fingerprint(
+            __version__,
+            host_version,
+            schedule,
+            prompts[1],
+            conditions.codec.vae,
+            backbone.name,
+            backbone.recipe,
+            conditions.base,
+            timeline.canvas.fps,
+            timeline.size,
+        )
     for number, (window, positive) in enumerate(zip(timeline.windows, positives, strict=True)):
-        heard = sound and sound_window(sound, made[1], timeline, window)
-        start = [_wrapped(starts[0], 2, window.latents)]
+        heard = sound_window(sound, made[1], timeline, window) if sound else None
+        start = [_part(starts[0], 2, window.latents)]
         if sound and heard:
             origin = heard.at - heard.new.start
-            start.append(_wrapped(starts[1], sound.axis, range(origin, origin + len(heard.known))))
+            start.append(_part(starts[1], sound.axis, range(origin, origin + len(heard.known))))
         window_seed = (seed + window.new.start * SEED_STRIDE) % 2**64
         new = None
         if store:
@@ -125,7 +150,9 @@ def render(
         if new is None:
             opening = window.new.start == 0 and not conditions.base
             guide = conditions.opening if opening else conditions.guide(conditions.known(window, made[0]))
-            result = schedule.run(backbone, replace(guide, sound=heard), (positive, prompts[1]), start, window_seed, progress)
+            result = schedule.run(
+                backbone, replace(guide, sound=heard), (positive, prompts[1]), start, window_seed, progress
+            )
             new = [result[0].narrow(2, window.new.start - window.latents.start, len(window.new))]
             if sound and heard:
                 new.append(result[1].narrow(sound.axis, heard.new.start, len(heard.new)))
@@ -140,6 +167,6 @@ def render(
     return {"samples": joined(made), KEY: timeline}
 
 
-def _wrapped(stream: Tensor, axis: int, span: range) -> Tensor:
-    """A loop's last window runs past the end; the start follows there."""
-    return stream.index_select(axis, torch.tensor(span) % stream.shape[axis])
+def _part(stream: Tensor, axis: int, span: range) -> Tensor:
+    """Rounding may take a window's sound one latent past the end."""
+    return stream.index_select(axis, torch.tensor(span).clamp(max=stream.shape[axis] - 1))

@@ -18,6 +18,7 @@ from .delivery import deliver
 from .denoising import Schedule
 from .guidance import Conditioning, streams_of
 from .rendering import apply, render, window_store
+from .scratch import scratch_videos
 from .sketch_model import load_sketch, sketch_conditioning
 from .sockets import CATEGORY, ConditionsSocket
 
@@ -44,7 +45,11 @@ def _guided_inputs() -> list[Any]:
 
 def _optional_inputs() -> list[Any]:
     return [
-        io.Latent.Input("latent", optional=True, tooltip="A video to start from instead of nothing, such as an upscaled first stage."),
+        io.Latent.Input(
+            "latent",
+            optional=True,
+            tooltip="A video to start from instead of nothing, such as an upscaled first stage.",
+        ),
         io.Clip.Input("clip", optional=True, tooltip="The text encoder, for prompt ranges typed in the editor."),
     ]
 
@@ -68,9 +73,18 @@ class VideoCanvasSketchModel(io.ComfyNode):
             node_id="VideoCanvasSketchModel",
             display_name="Sketch Model",
             category=CATEGORY,
-            description="A tiny model that comes with the pack and runs on any CPU. It shows timing and placement with moving shapes, and is not for finished video.",
+            description="A tiny model that comes with the pack and runs on any CPU. "
+            "It shows timing and placement with moving shapes, and is not for finished video.",
             search_aliases=["demo model", "draft model", "cpu model"],
-            inputs=[io.Combo.Input("prompt", options=list(PROMPTS), default="any", optional=True, tooltip="The way the picture drifts. These are the only words it knows.")],
+            inputs=[
+                io.Combo.Input(
+                    "prompt",
+                    options=list(PROMPTS),
+                    default="any",
+                    optional=True,
+                    tooltip="The way the picture drifts. These are the only words it knows.",
+                )
+            ],
             outputs=[
                 io.Model.Output("model", "model", tooltip="A small Wan 2.1 that reads every form of condition."),
                 io.Vae.Output("vae", "vae", tooltip="Its own VAE."),
@@ -90,17 +104,54 @@ class EncodeConditions(io.ComfyNode):
             node_id="EncodeConditions",
             display_name="Encode Conditions",
             category=CATEGORY,
-            description="Turns a canvas into what this model reads, and reports how. Anything that the model cannot honour is refused here.",
+            description="Turns a canvas into what this model reads, and reports how. "
+            "Anything that the model cannot honour is refused here.",
             search_aliases=["encode canvas", "condition tokens"],
             inputs=[
                 sockets.canvas_input("The finished canvas."),
                 io.Model.Input("model", tooltip="The video model, after any VideoCanvas adapter."),
                 io.Vae.Input("vae", tooltip="That model's video VAE."),
-                io.Combo.Input("method", options=list(METHODS), default="auto", tooltip="auto is the cheapest form that the model honours. in_context is the paper's method."),
-                io.Float.Input("scale", default=1.0, min=0.05, max=4, step=0.05, optional=True, tooltip="The working size, as a share of the canvas's. The video still comes back at full size."),
-                io.Int.Input("window", default=0, min=0, max=MAX_FRAMES, optional=True, advanced=True, tooltip="The most frames to sample at once. 0 is the model's own; lower saves memory."),
-                io.Int.Input("context", default=0, min=0, max=MAX_FRAMES, optional=True, advanced=True, tooltip="Frames of motion that a window takes from the one before. 0 is the model's own."),
-                io.Boolean.Input("anchor", default=True, optional=True, advanced=True, tooltip="Remind later windows how the scene began, against drift. Switch off if it should travel far."),
+                io.Combo.Input(
+                    "method",
+                    options=list(METHODS),
+                    default="auto",
+                    tooltip="auto is the cheapest form that the model honours. in_context is the paper's method.",
+                ),
+                io.Float.Input(
+                    "scale",
+                    default=1.0,
+                    min=0.05,
+                    max=4,
+                    step=0.05,
+                    optional=True,
+                    tooltip="The working size, as a share of the canvas's. The video still comes back at full size.",
+                ),
+                io.Int.Input(
+                    "window",
+                    default=0,
+                    min=0,
+                    max=MAX_FRAMES,
+                    optional=True,
+                    advanced=True,
+                    tooltip="The most frames to sample at once. 0 is the model's own; lower saves memory.",
+                ),
+                io.Int.Input(
+                    "context",
+                    default=0,
+                    min=0,
+                    max=MAX_FRAMES,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Frames of motion that a window takes from the one before. 0 is the model's own.",
+                ),
+                io.Boolean.Input(
+                    "anchor",
+                    default=True,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Remind later windows how the scene began, against drift. "
+                    "Switch off if it should travel far.",
+                ),
             ],
             outputs=_conditions_outputs(),
         )
@@ -120,7 +171,8 @@ class VideoCanvasRedo(io.ComfyNode):
             node_id="VideoCanvasRedo",
             display_name="Redo Range",
             category=f"{CATEGORY}/features",
-            description="Conditions that make one range of a finished video again and keep both neighbours. Sample them with another seed.",
+            description="Conditions that make one range of a finished video again and keep both neighbours. "
+            "Sample them with another seed.",
             search_aliases=["retake", "regenerate", "fix section"],
             inputs=[
                 ConditionsSocket.Input("conditions", tooltip="The conditions that made the video."),
@@ -143,33 +195,84 @@ class VideoCanvasSampler(io.ComfyNode):
             node_id="VideoCanvasSampler",
             display_name="VideoCanvas Sampler",
             category=CATEGORY,
-            description="Fills in the canvas with ComfyUI's own samplers, in as many windows as it takes. An interrupted render resumes.",
+            description="Fills in the canvas with ComfyUI's own samplers, in as many windows as it takes. "
+            "An interrupted render resumes.",
             search_aliases=["canvas sampler", "extend video", "long video sampler"],
             inputs=[
                 *_guided_inputs(),
-                io.Int.Input("seed", default=0, min=0, max=2**64 - 1, control_after_generate=True, tooltip="The noise. Keep it fixed to resume an interrupted render."),
+                io.Int.Input(
+                    "seed",
+                    default=0,
+                    min=0,
+                    max=2**64 - 1,
+                    control_after_generate=True,
+                    tooltip="The noise. Keep it fixed to resume an interrupted render.",
+                ),
                 io.Int.Input("steps", default=20, min=1, max=10000, tooltip="Denoising steps for each window."),
-                io.Float.Input("cfg", default=1.0, min=0, max=100, step=0.1, round=0.01, tooltip="Prompt guidance. 1 for distilled models and the sketch model."),
+                io.Float.Input(
+                    "cfg",
+                    default=1.0,
+                    min=0,
+                    max=100,
+                    step=0.1,
+                    round=0.01,
+                    tooltip="Prompt guidance. 1 for distilled models and the sketch model.",
+                ),
                 io.Combo.Input("sampler_name", options=comfy.samplers.KSampler.SAMPLERS, tooltip="As in KSampler."),
                 io.Combo.Input("scheduler", options=comfy.samplers.KSampler.SCHEDULERS, tooltip="As in KSampler."),
-                io.Float.Input("denoise", default=1.0, min=0.01, max=1, step=0.01, optional=True, advanced=True, tooltip="Below 1 keeps some of the latent input."),
-                io.Float.Input("switch_at", default=0.5, min=0, max=1, step=0.05, optional=True, advanced=True, tooltip="The share of the steps that run before the low-noise model takes over."),
-                io.Boolean.Input("resume", default=True, optional=True, advanced=True, tooltip="Keep finished windows on disk, and reuse them when nothing that affects them has changed."),
+                io.Float.Input(
+                    "denoise",
+                    default=1.0,
+                    min=0.01,
+                    max=1,
+                    step=0.01,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Below 1 keeps some of the latent input.",
+                ),
+                io.Float.Input(
+                    "switch_at",
+                    default=0.5,
+                    min=0,
+                    max=1,
+                    step=0.05,
+                    optional=True,
+                    advanced=True,
+                    tooltip="The share of the steps that run before the low-noise model takes over.",
+                ),
+                io.Boolean.Input(
+                    "resume",
+                    default=True,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Keep finished windows on disk, and reuse them when nothing that affects them has changed.",
+                ),
                 io.Model.Input("low_noise_model", optional=True, tooltip="Wan 2.2 14B's second expert."),
                 io.Sigmas.Input("sigmas", optional=True, tooltip="Replaces steps, scheduler and denoise."),
                 io.Sampler.Input("sampler", optional=True, tooltip="Replaces sampler_name."),
                 *_optional_inputs(),
             ],
-            outputs=[io.Latent.Output("latent", "latent", tooltip="The whole video, with no condition frames to crop.")],
+            outputs=[
+                io.Latent.Output("latent", "latent", tooltip="The whole video, with no condition frames to crop.")
+            ],
         )
 
     @classmethod
     def execute(
-        cls, conditions: Conditions, positive: Conditioning, negative: Conditioning, seed: int, resume: bool = True,
-        latent: dict[str, Any] | None = None, clip: Any = None, **schedule: Any
+        cls,
+        conditions: Conditions,
+        positive: Conditioning,
+        negative: Conditioning,
+        seed: int,
+        resume: bool = True,
+        latent: dict[str, Any] | None = None,
+        clip: Any = None,
+        **schedule: Any,
     ) -> io.NodeOutput:
         encode_text, store = _text_encoder(conditions, clip), window_store() if resume else None
-        return io.NodeOutput(render(conditions, Schedule.of(**schedule), (positive, negative), seed, encode_text, latent, store))
+        return io.NodeOutput(
+            render(conditions, Schedule.of(**schedule), (positive, negative), seed, encode_text, latent, store)
+        )
 
 
 class VideoCanvasApply(io.ComfyNode):
@@ -184,14 +287,26 @@ class VideoCanvasApply(io.ComfyNode):
             inputs=[*_guided_inputs(), *_optional_inputs()],
             outputs=[
                 io.Model.Output("model", "model", tooltip="Carries the condition tokens."),
-                io.Conditioning.Output("positive", "positive", tooltip="Carries the frame rate and any control channels."),
+                io.Conditioning.Output(
+                    "positive", "positive", tooltip="Carries the frame rate and any control channels."
+                ),
                 io.Conditioning.Output("negative", "negative", tooltip="The same, for the negative prompt."),
-                io.Latent.Output("guided_latent", "latent", tooltip="The latent to sample, with known content in place."),
+                io.Latent.Output(
+                    "guided_latent", "latent", tooltip="The latent to sample, with known content in place."
+                ),
             ],
         )
 
     @classmethod
-    def execute(cls, model: Any, conditions: Conditions, positive: Conditioning, negative: Conditioning, latent: dict[str, Any] | None = None, clip: Any = None) -> io.NodeOutput:
+    def execute(
+        cls,
+        model: Any,
+        conditions: Conditions,
+        positive: Conditioning,
+        negative: Conditioning,
+        latent: dict[str, Any] | None = None,
+        clip: Any = None,
+    ) -> io.NodeOutput:
         return io.NodeOutput(*apply(model, conditions, (positive, negative), _text_encoder(conditions, clip), latent))
 
 
@@ -202,16 +317,27 @@ class DecodeVideo(io.ComfyNode):
             node_id="DecodeVideo",
             display_name="Decode Video",
             category=CATEGORY,
-            description="Decodes a canvas's latent at the canvas's exact size, length and frame rate, a chunk at a time.",
+            description="Decodes a canvas's latent at the canvas's exact size, length and frame rate, a chunk at "
+            "a time.",
             search_aliases=["decode canvas", "vae decode video", "restore"],
             inputs=[
                 io.Latent.Input("latent", tooltip="From VideoCanvas Sampler, or a stock sampler after Apply Canvas."),
                 io.Vae.Input("vae", tooltip="The model's video VAE."),
-                io.Combo.Input("restore", options=["auto", "off"], default="auto", tooltip="auto puts back the own pixels and sound of clips and held stills. Lone keyframes are never pasted."),
+                io.Combo.Input(
+                    "restore",
+                    options=["auto", "off"],
+                    default="auto",
+                    tooltip="auto puts back the own pixels and sound of clips and held stills. "
+                    "Lone keyframes are never pasted.",
+                ),
                 io.Vae.Input("audio_vae", optional=True, tooltip="For LTX-2 and H3, to decode their sound."),
             ],
             outputs=[io.Video.Output("video", "video", tooltip="For Save Video or Get Video Components.")],
         )
+
+    @classmethod
+    def fingerprint_inputs(cls, **_: Any) -> int:
+        return scratch_videos.generation()
 
     @classmethod
     def execute(cls, latent: dict[str, Any], vae: Any, restore: str = "auto", audio_vae: Any = None) -> io.NodeOutput:

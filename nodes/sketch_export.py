@@ -32,7 +32,9 @@ def _counterparts(vae: Autoencoder, weights: dict[str, Tensor]) -> Iterator[tupl
                 yield ours.view(-1, *stock.shape[1:]), stock[: len(ours)]
                 continue
             # Our inputs hold the taps side by side, oldest first; the stock kernel's last tap is the present.
-            kernel = (ours if ours.ndim == 4 else ours[..., None, None]).unflatten(1, (-1, stock.shape[1])).transpose(1, 2)
+            kernel = (
+                (ours if ours.ndim == 4 else ours[..., None, None]).unflatten(1, (-1, stock.shape[1])).transpose(1, 2)
+            )
             inset = (stock.shape[-1] - kernel.shape[-1]) // 2
             middle = slice(inset, stock.shape[-1] - inset)
             yield kernel, stock[: len(kernel), :, -kernel.shape[2] :, middle, middle]
@@ -66,7 +68,12 @@ def stock_autoencoder(vae: Autoencoder) -> dict[str, Tensor]:
 def stock_transformer(model: Transformer) -> dict[str, Tensor]:
     size = model.size
     network = WanModel(
-        dim=size.width, ffn_dim=size.hidden, num_heads=size.heads, num_layers=size.layers, text_dim=PROMPT_WIDTH, operations=comfy.ops.disable_weight_init
+        dim=size.width,
+        ffn_dim=size.hidden,
+        num_heads=size.heads,
+        num_layers=size.layers,
+        text_dim=PROMPT_WIDTH,
+        operations=comfy.ops.disable_weight_init,
     )
     weights = _blank(network)
     for name, ours in model.state_dict().items():
@@ -78,7 +85,9 @@ def stock_transformer(model: Transformer) -> dict[str, Tensor]:
 
 
 def _save(weights: dict[str, Tensor], path: Path, metadata: dict[str, str]) -> None:
-    save_file({name: tensor.half().contiguous() for name, tensor in weights.items()}, path, {SKETCH_KEY: "1", **metadata})
+    save_file(
+        {name: tensor.half().contiguous() for name, tensor in weights.items()}, path, {SKETCH_KEY: "1", **metadata}
+    )
 
 
 def save_autoencoder(vae: Autoencoder, path: Path) -> None:

@@ -46,5 +46,7 @@ def _skip_empty_branches(vae: torch.nn.Module, weights: dict[str, Tensor]) -> No
 def sketch_conditioning(prompt: str) -> Conditioning:
     word = prompt.strip().lower() or "any"
     if word not in PROMPTS:
-        raise CanvasError(f"The sketch model has no text encoder, and cannot read '{prompt}'. It knows: {', '.join(PROMPTS)}.")
+        raise CanvasError(
+            f"The sketch model has no text encoder, and cannot read '{prompt}'. It knows: {', '.join(PROMPTS)}."
+        )
     return [[prompt_vector(word), {}]]

@@ -22,11 +22,24 @@ def canvas_output() -> Any:
 
 
 def frame_input(name: str, default: int, meaning: str, **options: Any) -> Any:
-    return io.Int.Input(name, default=default, min=-MAX_FRAMES, max=MAX_FRAMES, tooltip=f"{meaning} Frames count from 0; -1 is the last.", **options)
+    return io.Int.Input(
+        name,
+        default=default,
+        min=-MAX_FRAMES,
+        max=MAX_FRAMES,
+        tooltip=f"{meaning} Frames count from 0; -1 is the last.",
+        **options,
+    )
 
 
 def side_input(name: str, default: int) -> Any:
-    return io.Int.Input(name, default=default, min=1, max=MAX_SIDE, tooltip=f"The video's {name} in pixels. Any number comes back exactly.")
+    return io.Int.Input(
+        name,
+        default=default,
+        min=1,
+        max=MAX_SIDE,
+        tooltip=f"The video's {name} in pixels. Any number comes back exactly.",
+    )
 
 
 def box_inputs() -> list[Any]:
@@ -37,13 +50,30 @@ def box_inputs() -> list[Any]:
         "height": "The box's height, as a fraction of the canvas's. 1 is the whole height.",
     }
     return [
-        io.Float.Input(name, default=float(len(name) > 1), min=0.001 if len(name) > 1 else -MAX_BOX, max=MAX_BOX, step=0.01, round=0.0001, tooltip=tooltip)
+        io.Float.Input(
+            name,
+            default=float(len(name) > 1),
+            min=0.001 if len(name) > 1 else -MAX_BOX,
+            max=MAX_BOX,
+            step=0.001,
+            round=0.0001,
+            tooltip=tooltip,
+        )
         for name, tooltip in meanings.items()
     ]
 
 
 def rotation_input(**options: Any) -> Any:
-    return io.Float.Input("rotation", default=0.0, min=-3600, max=3600, step=1, round=0.01, tooltip="Degrees clockwise about the box's centre.", **options)
+    return io.Float.Input(
+        "rotation",
+        default=0.0,
+        min=-3600,
+        max=3600,
+        step=1,
+        round=0.01,
+        tooltip="Degrees clockwise about the box's centre.",
+        **options,
+    )
 
 
 def easing_input(tooltip: str) -> Any:
@@ -55,6 +85,7 @@ def mask_marks_input(**options: Any) -> Any:
         "mask_marks",
         options=["generate", "keep"],
         default="generate",
-        tooltip="What the mask's white marks. Load Image and the mask editor mark what to generate; a segmentation marks what to keep.",
+        tooltip="What the mask's white marks. Load Image and the mask editor mark what to generate; "
+        "a segmentation marks what to keep.",
         **options,
     )

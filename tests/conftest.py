@@ -8,6 +8,7 @@ import pytest
 import torch
 from hypothesis import settings
 
+from videocanvas.benchmarks.sketch_lab import real_footage
 from videocanvas.cli.host import import_host
 
 BASE = tempfile.TemporaryDirectory(prefix="videocanvas_tests_")
@@ -43,7 +44,8 @@ def checkpoints(tmp_path_factory):
     from videocanvas.benchmarks.random_models import save_model
 
     folder = tmp_path_factory.mktemp("checkpoints")
-    return functools.cache(lambda family, seed=0: save_model(family, folder, seed))
+    save = functools.cache(save_model)
+    return lambda family, seed=0: save(family, folder, seed)
 
 
 @pytest.fixture(scope="session")
@@ -61,7 +63,9 @@ def tiny(checkpoints, vaes):
 
     @functools.cache
     def build(family, dtype=torch.float32, seed=0):
-        if family == "ltx2_5" and "keyframes_abs_pos" not in Path(MODELS["ltxv"][0].__init__.__code__.co_filename).read_text("utf-8"):
+        if family == "ltx2_5" and "keyframes_abs_pos" not in Path(
+            MODELS["ltxv"][0].__init__.__code__.co_filename
+        ).read_text("utf-8"):
             pytest.skip("this ComfyUI has no LTX-2.5")
         model = load_model(checkpoints(family, seed), dtype)
         return Pipeline(model, vaes(MODELS[family][2]), random_prompt(family), steps=2)
@@ -79,4 +83,17 @@ def server(tmp_path_factory):
     from videocanvas.cli.server import LocalServer
 
     with LocalServer(tmp_path_factory.mktemp("server"), cpu=True) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def footage():
+    return real_footage()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from videocanvas.benchmarks.browser import launch
+
+    with launch() as running:
         yield running

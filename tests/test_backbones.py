@@ -8,7 +8,7 @@ import comfy.sd
 import pytest
 import torch
 from comfy_extras import nodes_easycache
-from stock import distance, ksampler, patch, picture
+from stock import distance, ksampler, lora_on, patch, picture
 
 from videocanvas.benchmarks.random_models import load_model, save_quantised
 from videocanvas.nodes.backbones import backbone_for
@@ -60,14 +60,20 @@ def test_colour_under_zero_alpha_has_no_effect(tiny, family):
 @pytest.mark.parametrize("family", IN_CONTEXT)
 def test_tokens_grow_with_area(tiny, family):
     p = tiny(family)
-    counts = [p.encode(EMPTY.place(patch(), 5, Box(0, 0, width, 1)), method(family)).opening.tokens.token_count for width in (1 / 3, 2 / 3, 1)]
+    counts = [
+        p.encode(EMPTY.place(patch(), 5, Box(0, 0, width, 1)), method(family)).opening.tokens.token_count
+        for width in (1 / 3, 2 / 3, 1)
+    ]
     assert counts == [counts[0], 2 * counts[0], 3 * counts[0]]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_strength_lies_between_nothing_and_everything(tiny, family):
     p = tiny(family)
-    none, off, weak, full = (run(p, family, EMPTY.place(patch(5), box=LEFT, strength=s) if s is not None else EMPTY) for s in (None, 0, 0.5, 1))
+    none, off, weak, full = (
+        run(p, family, EMPTY.place(patch(5), box=LEFT, strength=s) if s is not None else EMPTY)
+        for s in (None, 0, 0.5, 1)
+    )
     assert distance(none, off) == 0
     assert min(distance(weak, none), distance(weak, full)) > 1e-3
 
@@ -82,13 +88,6 @@ def test_apply_with_ksampler_equals_the_sampler_and_leaves_the_model_alone(tiny,
     applied = VideoCanvasApply.execute(p.model, conditions, p.conditioning, p.conditioning).args
     assert distance(ksampler(*applied, cfg=2.0), p.sample(conditions, cfg=2.0)) == 0
     assert distance(before, ksampler(p.model, *empty[1:], cfg=2.0)) == 0
-
-
-def lora_on(model, seed=0):
-    name, weight = next((n, w) for n, w in model.model.state_dict().items() if "blocks.1." in n and w.ndim == 2 and n.endswith("weight"))
-    stem, generator = name.removesuffix(".weight"), torch.Generator().manual_seed(seed)
-    lora = {f"{stem}.lora_up.weight": torch.randn(len(weight), 2, generator=generator), f"{stem}.lora_down.weight": torch.randn(2, weight.shape[1], generator=generator)}
-    return comfy.sd.load_lora_for_models(model, None, lora, 1.0, 0, lora_metadata={"style": "any"})[0]
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -138,7 +137,11 @@ def test_the_hosts_context_windows_are_refused(tiny, family):
     p = tiny(family)
     windowed = p.model.clone()
     windowed.model_options["context_handler"] = comfy.context_windows.IndexListContextHandler(
-        comfy.context_windows.get_matching_context_schedule("standard_static"), comfy.context_windows.get_matching_fuse_method("pyramid"), 3, 1, dim=2
+        comfy.context_windows.get_matching_context_schedule("standard_static"),
+        comfy.context_windows.get_matching_fuse_method("pyramid"),
+        3,
+        1,
+        dim=2,
     )
     with pytest.raises(CanvasError, match="context windows"):
         run(p, family, mixed(family), model=windowed)
@@ -162,7 +165,9 @@ def test_second_stage_over_an_upscaled_latent_with_outside_sigmas(tiny, family):
 @pytest.mark.parametrize("fps", [24, 30])
 def test_sound_has_the_videos_length(tiny, vaes, family, audio, fps):
     p = tiny(family)
-    parts = p.decode(p.sample(p.encode(Canvas(64, 32, 20, fps).place(patch(), 3))), audio_vae=vaes(audio)).get_components()
+    parts = p.decode(
+        p.sample(p.encode(Canvas(64, 32, 20, fps).place(patch(), 3))), audio_vae=vaes(audio)
+    ).get_components()
     assert (len(parts.images), parts.frame_rate) == (20, fps)
     assert parts.audio["waveform"].shape[-1] == pytest.approx(20 / fps * parts.audio["sample_rate"], abs=1)
     assert parts.audio["waveform"].std() > 0
@@ -189,7 +194,9 @@ def test_ltx2_keeps_its_timesteps_compressed(tiny, monkeypatch):
 @pytest.mark.parametrize("family", ["wan", "ltxv", "h3"])
 def test_the_memory_estimate_counts_our_tokens(tiny, family, monkeypatch):
     p, estimates, estimate = tiny(family), [], comfy.sampler_helpers.estimate_memory
-    monkeypatch.setattr(comfy.sampler_helpers, "estimate_memory", lambda *args: estimates.append(estimate(*args)) or estimates[-1])
+    monkeypatch.setattr(
+        comfy.sampler_helpers, "estimate_memory", lambda *args: estimates.append(estimate(*args)) or estimates[-1]
+    )
     for canvas in (EMPTY, EMPTY.place(patch(), 3).place(patch(), 6)):
         conditions = p.encode(canvas, method(family))
         p.sample(conditions)

@@ -32,7 +32,9 @@ def assert_same(pipeline, canvas, stock, method="auto", **options):
 
 
 @pytest.mark.parametrize("family", ["ltxv", "ltx2", "ltx2_3", "ltx2_5"])
-@pytest.mark.parametrize(("spans", "method"), [([(0, 1), (13, 1), (-1, 1)], "auto"), ([(0, 9)], "packed"), ([(9, 17)], "packed")])
+@pytest.mark.parametrize(
+    ("spans", "method"), [([(0, 1), (13, 1), (-1, 1)], "auto"), ([(0, 9)], "packed"), ([(9, 17)], "packed")]
+)
 def test_ltx_add_guide(tiny, vaes, family, spans, method):
     p, fps = tiny(family), 30
     negative = random_prompt(family, 1)
@@ -108,7 +110,9 @@ def test_vace(tiny):
     p, clip, mask = tiny("vace"), picture(13), torch.zeros(13, 64, 96)
     mask[:, 10:40, 20:70], mask[9:] = 1, 1
     control = clip.lerp(torch.tensor(0.5), mask[..., None])
-    *guided, latent, _ = nodes_wan.WanVaceToVideo.execute(p.conditioning, p.conditioning, p.vae, 96, 64, 13, 1, 1.0, control, mask).args
+    *guided, latent, _ = nodes_wan.WanVaceToVideo.execute(
+        p.conditioning, p.conditioning, p.vae, 96, 64, 13, 1, 1.0, control, mask
+    ).args
     canvas = Canvas(96, 64, 13).place(MaskedPatch(TensorPatch(clip), mask, marks_kept=False))
     assert_same(p, canvas, ksampler(p.model, *guided, latent))
 
@@ -124,7 +128,9 @@ def test_image_to_video(tiny, family, count):
 @pytest.mark.parametrize("family", ["wan_i2v", "wan22_i2v"])
 def test_first_last_frame(tiny, family):
     p, start, end = tiny(family), picture(seed=1), picture(seed=2)
-    stock = nodes_wan.WanFirstLastFrameToVideo.execute(p.conditioning, p.conditioning, p.vae, 96, 64, 13, 1, start, end).args
+    stock = nodes_wan.WanFirstLastFrameToVideo.execute(
+        p.conditioning, p.conditioning, p.vae, 96, 64, 13, 1, start, end
+    ).args
     assert_same(p, placed(13, [(0, start), (-1, end)]), ksampler(p.model, *stock))
 
 
@@ -139,7 +145,14 @@ def test_both_experts_equal_two_advanced_samplers(tiny):
     import nodes
 
     high, low, start = tiny("wan22_i2v"), tiny("wan22_i2v", seed=1), picture()
-    *guided, latent = nodes_wan.WanImageToVideo.execute(high.conditioning, high.conditioning, high.vae, 96, 64, 13, 1, start).args
-    for model, noise, first, last, leftover in ((high.model, "enable", 0, 2, "enable"), (low.model, "disable", 2, 4, "disable")):
-        (latent,) = nodes.KSamplerAdvanced().sample(model, noise, 0, 4, 1.0, "euler", "simple", *guided, latent, first, last, leftover)
+    *guided, latent = nodes_wan.WanImageToVideo.execute(
+        high.conditioning, high.conditioning, high.vae, 96, 64, 13, 1, start
+    ).args
+    for model, noise, first, last, leftover in (
+        (high.model, "enable", 0, 2, "enable"),
+        (low.model, "disable", 2, 4, "disable"),
+    ):
+        (latent,) = nodes.KSamplerAdvanced().sample(
+            model, noise, 0, 4, 1.0, "euler", "simple", *guided, latent, first, last, leftover
+        )
     assert_same(high, placed(13, [(0, start)]), latent, steps=4, low_noise_model=low.model)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .errors import CanvasError
-from .geometry import WHOLE, Box, Fit, Key, Path, Rect, touches_canvas
+from .geometry import FULL, WHOLE, Box, Fit, Key, Path, Rect, touches_canvas
 from .limits import MAX_FPS, MAX_FRAMES, MAX_PLACEMENTS, MAX_SIDE, check_range
 from .patch import Patch
 from .placement import Pin, Placement
@@ -63,7 +63,7 @@ class Canvas:
         self,
         patch: Patch,
         frame: int = 0,
-        box: Box = Box(),  # noqa: B008
+        box: Box = FULL,
         *,
         fit: Fit = "cover",
         strength: float = 1.0,
@@ -112,7 +112,9 @@ class Canvas:
             path = Path(placement.path.keys + keys)
         except CanvasError as error:
             raise CanvasError(f"{label}: {error}") from None
-        return replace(placement, path=path, duration=max(placement.duration, path.keys[-1].frame - placement.frame + 1))
+        return replace(
+            placement, path=path, duration=max(placement.duration, path.keys[-1].frame - placement.frame + 1)
+        )
 
     def _check_visible(self, placement: Placement, label: str) -> None:
         # A moving patch may enter from outside, so only one that stays put is judged here.

@@ -68,8 +68,10 @@ def frame_keys(canvas: Canvas, frames: range) -> list[tuple[int, object]]:
     return [(t, track.key(t)) for track in tracks for t in track.indices]
 
 
-def _stack(canvas: Canvas, layers: Iterator[tuple[int, Layer | None]], size: tuple[int, int], key: tuple[object, ...]) -> Frame | None:
-    rgba, owner, strengths = None, torch.full(size[::-1], -1, dtype=torch.int16), {}
+def _stack(
+    canvas: Canvas, layers: Iterator[tuple[int, Layer | None]], size: tuple[int, int], key: tuple[object, ...]
+) -> Frame | None:
+    rgba, owner, strengths = None, torch.full(size[::-1], -1, dtype=torch.int16), dict[int, float]()
     for index, layer in layers:
         placement = canvas.placements[index]
         if layer is None or (placement.erases and rgba is None):

@@ -26,5 +26,7 @@ def contact_sheet(video: Patch, canvas: Canvas) -> Image.Image:
             ImageDraw.Draw(cell).line([*points, points[0]], OUTLINE, 3)
         x, y = GAP + number % COLUMNS * pitch[0], GAP + number // COLUMNS * pitch[1]
         page.paste(cell, (x, y))
-        ImageDraw.Draw(page).text((x, y + height + 2), f"{t}  placed" if known else str(t), OUTLINE if known else INK, font_size=12)
+        ImageDraw.Draw(page).text(
+            (x, y + height + 2), f"{t}  placed" if known else str(t), OUTLINE if known else INK, font_size=12
+        )
     return page

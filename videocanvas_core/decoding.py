@@ -26,3 +26,12 @@ def decode_frames(
         for step, frame in enumerate(pixels[t - origin : end - origin]):
             yield tail[step].lerp(frame, (step + 1) / (len(tail) + 1)) if step < len(tail) else frame
         t, tail = end, pixels[end - origin :][: time.stride].clone()
+
+
+def closed(frames: Iterator[Tensor], overrun: list[Tensor]) -> Iterator[Tensor]:
+    """A loop whose start fades in from the frames that follow its end, which show the same motion.
+
+    A decoder renders a video's first frame unlike a later one, and that alone would show as a flicker at the wrap.
+    """
+    for t, frame in enumerate(frames):
+        yield overrun[t].lerp(frame, t / len(overrun)) if t < len(overrun) else frame

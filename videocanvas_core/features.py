@@ -19,7 +19,10 @@ from .placement import View
 
 
 class Hole(Patch):
-    """A mask [frame, H, W] as a patch, grown and feathered as it is read. `grow` and `feather` are in its own pixels."""
+    """A mask [frame, H, W] as a patch, grown and feathered as it is read.
+
+    `grow` and `feather` are in its own pixels.
+    """
 
     def __init__(self, mask: Tensor, marks_kept: bool, grow: int, feather: int) -> None:
         self.mask, self.marks_kept, self.grow, self.feather = mask, marks_kept, grow, feather
@@ -77,7 +80,9 @@ def _viewed(canvas: Canvas, path: Path, size: tuple[int, int]) -> Canvas:
     return replace(canvas, width=size[0], height=size[1], placements=placements)
 
 
-def outpaint(canvas: Canvas, width: int, height: int, scale: float = 1, anchor: tuple[float, float] = (0.5, 0.5)) -> Canvas:
+def outpaint(
+    canvas: Canvas, width: int, height: int, scale: float = 1, anchor: tuple[float, float] = (0.5, 0.5)
+) -> Canvas:
     """Put the canvas on one of another size, at `scale` times the largest size that fits."""
     _require_content(canvas, "outpaint")
     larger = Canvas(width, height, canvas.length)
@@ -126,5 +131,9 @@ def transition(canvas: Canvas, first: Patch, second: Patch, gap: int, context: i
     canvas = replace(canvas, length=before + gap + after)
     for placement in canvas.placements:
         canvas.resolve(placement.path.keys[-1].frame, f"{placement.patch.name} is placed")
-    joined = replace(canvas, placements=()).place(first, trim=lengths[0] - before).place(second, before + gap, duration=after)
+    joined = (
+        replace(canvas, placements=())
+        .place(first, trim=lengths[0] - before)
+        .place(second, before + gap, duration=after)
+    )
     return replace(joined, placements=joined.placements + canvas.placements)

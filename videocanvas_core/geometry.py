@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .errors import CanvasError
 from .limits import MAX_BOX, check_range
 
-Matrix = NDArray[numpy.float64]
+Matrix = NDArray[numpy.floating]
 Fit = Literal["cover", "contain", "stretch"]
 Easing = Literal["linear", "ease_in", "ease_out", "ease_in_out", "hold"]
 Rect = tuple[float, float, float, float]  # x, y, width, height
@@ -19,7 +19,9 @@ WHOLE: Rect = (0.0, 0.0, 1.0, 1.0)
 
 
 def eased(easing: Easing, t: float) -> float:
-    return {"linear": t, "ease_in": t * t, "ease_out": t * (2 - t), "ease_in_out": t * t * (3 - 2 * t), "hold": 0}[easing]
+    return {"linear": t, "ease_in": t * t, "ease_out": t * (2 - t), "ease_in_out": t * t * (3 - 2 * t), "hold": 0}[
+        easing
+    ]
 
 
 def onto(rect: Rect) -> Matrix:
@@ -55,6 +57,9 @@ class Box:
         return numpy.array(turn) @ onto((-self.width / 2, -self.height / 2, self.width, self.height))
 
 
+FULL = Box()
+
+
 @dataclass(frozen=True)
 class Key:
     """`easing` shapes the move that arrives at this key."""
@@ -73,7 +78,9 @@ class Path:
     def __post_init__(self) -> None:
         for before, after in zip(self.keys, self.keys[1:], strict=False):
             if after.frame <= before.frame:
-                raise CanvasError(f"A key at frame {after.frame} follows one at {before.frame}. Give each a later frame.")
+                raise CanvasError(
+                    f"A key at frame {after.frame} follows one at {before.frame}. Give each a later frame."
+                )
 
     @staticmethod
     def fixed(box: Box, frame: int = 0) -> "Path":

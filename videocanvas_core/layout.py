@@ -100,13 +100,17 @@ class Layout(Strict):
     def read(text: str | bytes) -> "Layout":
         data = text.encode(errors="replace") if isinstance(text, str) else text
         if len(data) > MAX_LAYOUT_BYTES:
-            raise CanvasError(f"The layout is past the limit of {MAX_LAYOUT_BYTES // 10**6} MB. Split it over several editors.")
+            raise CanvasError(
+                f"The layout is past the limit of {MAX_LAYOUT_BYTES // 10**6} MB. Split it over several editors."
+            )
         try:
             return Layout.model_validate_json(decode(data, "The layout"))
         except ValidationError as error:
             versions = [p["input"] for p in error.errors() if p["loc"] == ("version",)]
             if versions and isinstance(versions[0], int) and versions[0] > VERSION:
-                raise CanvasError(f"The layout is version {versions[0]}, from a newer VideoCanvas. Update the pack.") from None
+                raise CanvasError(
+                    f"The layout is version {versions[0]}, from a newer VideoCanvas. Update the pack."
+                ) from None
             raise CanvasError(explain(error, "The layout")) from None
 
     def write(self) -> str:
@@ -116,7 +120,9 @@ class Layout(Strict):
     def files(self) -> list[str]:
         return list(dict.fromkeys(p.file for p in self.placements if p.file is not None))
 
-    def canvas(self, load: Callable[[str], Patch], sockets: Mapping[str, Patch] | None = None, base: Canvas | None = None) -> Canvas:
+    def canvas(
+        self, load: Callable[[str], Patch], sockets: Mapping[str, Patch] | None = None, base: Canvas | None = None
+    ) -> Canvas:
         """The layout's placements and prompts, on its own canvas or on top of `base`."""
         canvas = base or Canvas(self.width, self.height, self.length, self.fps, self.loop)
         sockets, files = sockets or {}, {name: load(name) for name in self.files}
@@ -125,7 +131,10 @@ class Layout(Strict):
         for p in self.placements:
             patch = files[p.file] if p.file is not None else sockets.get(p.socket or "")
             if patch is None:
-                raise CanvasError(f"Placement {len(canvas.placements) + 1} uses {p.socket}, which is not connected. Connect it, or delete the placement.")
+                raise CanvasError(
+                    f"Placement {len(canvas.placements) + 1} uses {p.socket}, which is not connected. "
+                    "Connect it, or delete the placement."
+                )
             crop = p.crop.left, p.crop.top, 1 - p.crop.left - p.crop.right, 1 - p.crop.top - p.crop.bottom
             keys = tuple(Key(key.frame, key.box, key.easing) for key in p.keys)
             options = p.model_dump(include={"fit", "strength", "duration", "trim", "pin", "erases"})

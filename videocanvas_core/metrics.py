@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 MOST_DB = 100.0
 
@@ -19,6 +20,12 @@ def steps(video: Tensor, mask: Tensor | None = None) -> Tensor:
     """The mean absolute change from each frame to the next."""
     change = video.diff(dim=0).abs().mean(1)
     return change.mean((1, 2)) if mask is None else (change * mask).sum((1, 2)) / mask.sum()
+
+
+def border(mask: Tensor, pixels: int = 4) -> Tensor:
+    """The band this far to each side of a mask's edge."""
+    grown, shrunk = (sign * functional.max_pool2d(sign * mask[None], 2 * pixels + 1, 1, pixels)[0] for sign in (1, -1))
+    return grown - shrunk
 
 
 @dataclass(frozen=True)

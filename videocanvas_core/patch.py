@@ -94,7 +94,9 @@ def premultiplied(pixels: Tensor) -> Tensor:
 class TensorPatch(Patch):
     """Frames that are already in memory, as [frame, H, W, channel], with any sound as [channel, sample] and its rate."""
 
-    def __init__(self, pixels: Tensor, name: str = "image", fps: float | None = None, sound: tuple[Tensor, int] | None = None) -> None:
+    def __init__(
+        self, pixels: Tensor, name: str = "image", fps: float | None = None, sound: tuple[Tensor, int] | None = None
+    ) -> None:
         if pixels.ndim != 4 or pixels.shape[-1] not in (1, 3, 4) or pixels.numel() == 0:
             raise CanvasError(f"{name} must hold at least one grey, RGB or RGBA frame, not {tuple(pixels.shape)}.")
         self.name, self.count, self.size = name, len(pixels), (pixels.shape[2], pixels.shape[1])

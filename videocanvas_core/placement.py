@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from .geometry import WHOLE, Box, Fit, Matrix, Path, Rect, fitted, onto
+from .geometry import WHOLE, Fit, Matrix, Path, Rect, fitted, onto
 from .patch import Patch
 
 Pin = Literal["every_frame", "keys"]
@@ -28,7 +28,7 @@ class Placement:
     patch: Patch
     frame: int
     duration: int
-    path: Path = Path.fixed(Box())  # noqa: RUF009
+    path: Path
     fit: Fit = "cover"
     strength: float = 1.0
     trim: int = 0

@@ -20,5 +20,7 @@ def explain(error: ValidationError, subject: str) -> str:
     for problem in error.errors()[:MOST_SHOWN]:
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
         reason = "unknown key; check its spelling" if problem["type"] == "extra_forbidden" else problem["msg"]
-        lines.append(f"{subject} has a mistake{f' at {place}' if place else ''}: {reason.removeprefix('Value error, ')}.")
+        lines.append(
+            f"{subject} has a mistake{f' at {place}' if place else ''}: {reason.removeprefix('Value error, ')}."
+        )
     return "\n".join(lines)

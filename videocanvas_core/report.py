@@ -25,8 +25,12 @@ def refuse_lost(timeline: Timeline, survey: Survey, recipe: Recipe) -> None:
         # With its edge extended, a speck would come out as large as its token.
         speck = recipe.prune and recipe.fill == "edge" and usage.area < COVERED
         if usage.shown and (speck or not usage.served):
-            side = timeline.grid.token_pixels * (1 if recipe.append else 2)  # in place, it must cover a token wherever it lies
-            width, height = (ceil(side * full / working) for full, working in zip(canvas.size, timeline.size, strict=True))
+            side = timeline.grid.token_pixels * (
+                1 if recipe.append else 2
+            )  # in place, it must cover a token wherever it lies
+            width, height = (
+                ceil(side * full / working) for full, working in zip(canvas.size, timeline.size, strict=True)
+            )
             raise CanvasError(
                 f"{label} is too small or thin for one of this model's {timeline.grid.token_pixels} px tokens. "
                 f"Make it at least {width}x{height} px on the canvas, or sample at a larger size."
@@ -51,9 +55,12 @@ def describe(timeline: Timeline, survey: Survey, cost: Callable[[int], float]) -
     for index, usage in enumerate(survey.usages):
         yield f"{canvas.label(index)}: {_fate(timeline, index, usage)}."
     targets = [prod(timeline.token_shape(window)) for window in windows]
-    ratio = sum(cost(n + added) for n, added in zip(targets, survey.added_tokens, strict=True)) / sum(map(cost, targets))
+    ratio = sum(cost(n + added) for n, added in zip(targets, survey.added_tokens, strict=True)) / sum(
+        map(cost, targets)
+    )
     yield (
-        f"Cost: {sum(survey.added_tokens):,} tokens added to {sum(targets):,}; predicted {ratio:.2f} times an empty canvas"
+        f"Cost: {sum(survey.added_tokens):,} tokens added to {sum(targets):,}; "
+        f"predicted {ratio:.2f} times an empty canvas"
         f"{', before any frames outside a window' if len(windows) > 1 else ''}."
     )
 
@@ -66,13 +73,22 @@ def _fate(timeline: Timeline, index: int, usage: Usage) -> str:
     if placement.erases:
         return "makes what lies beneath it unknown"
     if not usage.shown:
-        return "outside the range to redo" if timeline.redo else "NOT USED: none of it shows, as it is hidden or transparent"
-    forms = ", ".join(f"{count:,} tokens {'as stills' if form == 'still' else 'as channels' if form == 'channels' else form}" for form, count in usage.tokens.items())
+        return (
+            "outside the range to redo"
+            if timeline.redo
+            else "NOT USED: none of it shows, as it is hidden or transparent"
+        )
+    forms = ", ".join(
+        f"{count:,} tokens {'as stills' if form == 'still' else 'as channels' if form == 'channels' else form}"
+        for form, count in usage.tokens.items()
+    )
     notes = [f"{frames_text(usage.served)}; {forms}"]
     if placement.strength < 1:
         notes.append(f"strength {placement.strength:g}")
     if slivers := usage.shown.keys() - usage.served:
         notes.append(f"too little of it shows to fill a token on {frames_text(slivers)}")
     if placement.stop > canvas.length:
-        notes.append(f"cut at frame {canvas.length - 1}, the canvas's end, leaving out {placement.stop - canvas.length} frames")
+        notes.append(
+            f"cut at frame {canvas.length - 1}, the canvas's end, leaving out {placement.stop - canvas.length} frames"
+        )
     return "; ".join(notes)

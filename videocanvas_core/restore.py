@@ -13,7 +13,7 @@ from .frames import edge_extended
 from .media.writer import Sound
 from .patch import SAMPLE_RATE
 
-BORDER_CELLS = 24  # the border's correction is worked out on a grid this fine, and fades over a few cells
+BORDER_CELLS = 16  # the border's correction is worked out on a grid this fine, and fades over a few cells
 
 
 def restore_frames(canvas: Canvas, generated: Iterable[Tensor]) -> Iterator[Tensor]:
@@ -46,7 +46,11 @@ def restore_sound(canvas: Canvas, generated: Sound | None) -> Sound | None:
     mixed, heard = None, []
     for placement in canvas.placements:
         frames = placement.frames(range(canvas.length))
-        wave = placement.patch.sound(placement.trim / canvas.fps, len(frames) / canvas.fps) if placement.restorable else None
+        wave = (
+            placement.patch.sound(placement.trim / canvas.fps, len(frames) / canvas.fps)
+            if placement.restorable
+            else None
+        )
         if wave is not None:
             mixed = torch.zeros(2, round(canvas.length / canvas.fps * SAMPLE_RATE)) if mixed is None else mixed
             start = round(placement.frame / canvas.fps * SAMPLE_RATE)

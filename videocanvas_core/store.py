@@ -53,7 +53,9 @@ class WindowStore:
 
     def trim(self) -> None:
         """Call between renders, so that a long one never evicts its own first windows."""
-        files = sorted(((path.stat(), path) for path in self.folder.glob("*.safetensors")), key=lambda f: -f[0].st_mtime_ns)
+        files = sorted(
+            ((path.stat(), path) for path in self.folder.glob("*.safetensors")), key=lambda f: -f[0].st_mtime_ns
+        )
         used = 0
         for stat, path in files:
             used += stat.st_size

@@ -14,7 +14,7 @@ from .conditions.tokens import distant
 from .errors import CanvasError
 from .frames import Frame
 from .timegrid import TokenGrid
-from .windows import Window, plan_windows
+from .windows import Window, latent_total, plan_windows
 
 Made = Callable[[range], Iterable[Tensor]]  # frames of the video so far, each [3, H, W] at the padded size
 
@@ -42,7 +42,8 @@ class Timeline:
     @property
     def latent_shape(self) -> tuple[int, int, int, int]:
         (width, height), side = self.padded_size, self.grid.latent_pixels
-        return self.grid.channels, self.grid.time.latent_count(self.canvas.length), height // side, width // side
+        count = latent_total(self.grid.time, self.canvas.length, self.context, self.canvas.loop)
+        return self.grid.channels, count, height // side, width // side
 
     @cached_property
     def todo(self) -> range:
@@ -50,7 +51,8 @@ class Timeline:
         time, total = self.grid.time, self.latent_shape[1]
         if self.redo is None:
             return range(total)
-        stop = total if self.redo.stop == self.canvas.length else time.latent_of(self.redo[-1]) + 1
+        stop = time.latent_of(self.redo[-1]) + 1
+        stop = total if time.length(stop) >= self.canvas.length else stop
         return range(time.latent_of(self.redo.start), stop)
 
     @cached_property
@@ -65,7 +67,9 @@ class Timeline:
                 for frame in (prompt.frames.start, prompt.frames.stop)
             )
             if start == stop:
-                raise CanvasError(f"The prompt for {prompt} is too short for this model. Give it {time.stride} frames or more.")
+                raise CanvasError(
+                    f"The prompt for {prompt} is too short for this model. Give it {time.stride} frames or more."
+                )
             spans.append((range(start, stop), prompt))
         return spans
 
@@ -73,7 +77,9 @@ class Timeline:
     def windows(self) -> list[Window]:
         breaks = [edge for span, _ in self.prompt_latents for edge in (span.start, span.stop)]
         canvas = self.canvas
-        return plan_windows(self.grid.time, canvas.length, self.window, self.context, loop=canvas.loop, breaks=breaks, redo=self.todo)
+        return plan_windows(
+            self.grid.time, canvas.length, self.window, self.context, loop=canvas.loop, breaks=breaks, redo=self.todo
+        )
 
     def prompt(self, window: Window) -> Prompt | None:
         return next((prompt for span, prompt in self.prompt_latents if window.new.start in span), None)
@@ -109,7 +115,9 @@ class Timeline:
         length, open_frames = self.canvas.length, self.open_frames(window)
         frames = dict(self.placed(open_frames))
         if window.closes_loop:
-            head = range(min(window.origin + window.length - length, self.context + self.grid.time.stride - 1, open_frames.start))
+            head = range(
+                min(window.origin + window.length - length, self.context + self.grid.time.stride - 1, open_frames.start)
+            )
             frames |= {length + t: Frame.opaque(pixels) for t, pixels in enumerate(made(head))}
         known = {t - window.origin: frame for t, frame in frames.items()}
         if outside:
@@ -128,7 +136,9 @@ class Timeline:
         """The last frame that was placed, or that began a prompt or the video."""
         earlier = bisect_left(self._known, window.new_frames.start)
         edges = [self.grid.time.frames_of(k).start for span, _ in self.prompt_latents for k in (span.start, span.stop)]
-        return max([0, *self._known[max(0, earlier - 1) : earlier], *(e for e in edges if e <= window.new_frames.start)])
+        return max(
+            [0, *self._known[max(0, earlier - 1) : earlier], *(e for e in edges if e <= window.new_frames.start)]
+        )
 
     def _later(self, window: Window) -> list[int]:
         """The first placed frame from the window's last one on, if there is one."""

@@ -46,7 +46,9 @@ def warp(rgba: Tensor, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> La
         along, pixel = a * xs + (b * ys + c), math.hypot(a, b)
         coverage = coverage * ((along / pixel + 0.5).clamp(0, 1) - ((along - 1) / pixel + 0.5).clamp(0, 1))
         grid.append((shown[axis] + along * shown[2 + axis]) * 2 - 1)
-    sampled = functional.grid_sample(rgba[None], torch.stack(grid, -1)[None], padding_mode="border", align_corners=False)
+    sampled = functional.grid_sample(
+        rgba[None], torch.stack(grid, -1)[None], padding_mode="border", align_corners=False
+    )
     return Layer(sampled[0].mul_(coverage), rows, columns)
 
 

@@ -34,6 +34,11 @@ def context_latents(time: TimeGrid, frames: int) -> int:
     return time.latent_of(frames - 1) + 1
 
 
+def latent_total(time: TimeGrid, length: int, context: int, loop: bool) -> int:
+    """A loop runs on past its end into its own start, so that the two can be decoded as one motion."""
+    return time.latent_count(length + context * loop)
+
+
 def plan_windows(
     time: TimeGrid,
     length: int,
@@ -47,35 +52,43 @@ def plan_windows(
     """Windows of at most `window` frames that overlap by at least `context`, and make each latent once.
 
     A window's new latents never straddle one of the latents in `breaks`. With `redo`, only those latents are made,
-    and the last window also overlaps the ones after them. A loop's last window runs on into the start.
+    and the last window also overlaps the ones after them.
     """
-    total, most, overlap = time.latent_count(length), time.latent_count(window), context_latents(time, context)
-    todo = redo or range(total)
-    wraps = loop and todo.stop == total
+    total, most = latent_total(time, length, context, loop), time.latent_count(window)
+    todo, overlap = redo or range(total), context_latents(time, context)
     if loop and length < 2 * context + time.stride:
         raise CanvasError(
             f"A loop of {length} frames is too short to close with {context} frames of motion on each side. "
             f"Make it at least {2 * context + time.stride} frames long, or lower the context."
         )
-    end = time.latent_count(length + context) if wraps else min(total, time.round_up(todo.stop + overlap - 1))
+    if loop and todo.start < overlap and todo.stop < total:
+        raise CanvasError(f"A loop's end leads into its first {context} frames. Redo a later range, or all to the end.")
+    end = min(total, time.round_up(todo.stop + overlap - 1))
     stops = {stop for stop in breaks if todo.start < stop < todo.stop} | {todo.stop}
-    if end > todo.stop or wraps:
+    closes = loop and todo.stop == total
+    if closes or end > todo.stop:
         # The window that meets a known ending gets all the room there is. A loop's start must exist before it.
         closing_start = -time.round_down(most - end)
-        stops.add(max(closing_start + overlap if closing_start > 0 else 0, overlap if wraps else 0))
+        stops.add(closing := max(closing_start + overlap if closing_start > 0 else 0, overlap if closes else 0))
+        if closing > (time.latent_of(length - 1) if closes else todo.stop - 1):
+            raise _no_room(window, context)
     windows: list[Window] = []
     done = todo.start
     while done < todo.stop:
         start = time.round_down(max(0, done - overlap))
         stop = min(start + most, *(stop for stop in stops if stop > done))
-        last = stop == todo.stop
-        if stop <= done or (last and end - start > most):
-            raise CanvasError(
-                f"A window of {window} frames leaves nothing to generate beside {context} frames of context. "
-                "Raise the window, or lower the context."
-            )
+        if stop <= done:
+            raise _no_room(window, context)
         # A window that keeps little still runs at full length, and so sees the placements ahead.
-        latents = range(start, end if last else min(start + most, total))
-        windows.append(Window(time, latents, range(done, stop), wraps and last))
+        latents = range(start, min(start + most, end))
+        wraps = closes and done >= overlap and time.length(latents.stop) > length
+        windows.append(Window(time, latents, range(done, stop), wraps))
         done = stop
     return windows
+
+
+def _no_room(window: int, context: int) -> CanvasError:
+    return CanvasError(
+        f"A window of {window} frames leaves nothing to generate beside {context} frames of context. "
+        "Raise the window, or lower the context."
+    )

@@ -9,6 +9,8 @@ import { NODE, createWidget, editors, inherit, showResult, showRun } from "./edi
 /** @type {import("@comfyorg/comfyui-frontend-types").ComfyApp} */
 const app = served;
 
+const CLIP = /\.(mp4|m4v|mov|webm|mkv)$/i;
+
 /** @type {Host} */
 const host = {
   fetch: (route, options) => app.api.fetchApi(route, options),
@@ -23,6 +25,8 @@ const host = {
 /** The host's own upload button takes pictures only. @param {any} node */
 function addClipUpload(node) {
   const file = node.widgets.find((/** @type {{ name: string }} */ { name }) => name === "file");
+  const previewMediaType = { get: () => (CLIP.test(file.value) ? "video" : "image"), set() {}, configurable: true };
+  Object.defineProperty(node, "previewMediaType", previewMediaType);
   const use = async (/** @type {File[]} */ [chosen]) => {
     try {
       const name = await upload(host, chosen);
@@ -56,7 +60,7 @@ app.registerExtension({
   },
   setup() {
     app.api.addEventListener("executed", async ({ detail }) => {
-      const video = detail.output?.images?.find(({ filename }) => /\.(mp4|mov|webm|mkv)$/.test(filename ?? ""));
+      const video = detail.output?.images?.find(({ filename }) => CLIP.test(filename ?? ""));
       if (!video || !editors.size) return;
       const file = `${video.subfolder ? `${video.subfolder}/` : ""}${video.filename} [${video.type}]`;
       showResult((await app.graphToPrompt()).output, String(detail.node), file);

@@ -8,7 +8,14 @@ from ...videocanvas_core.errors import CanvasError
 from .base import Backbone, host_internals
 
 # By exact class: the many subclasses of WAN21 have other inputs and other forward passes.
-FAMILIES = {"WAN21": "wan", "WAN22": "wan", "WAN21_Vace": "wan", "LTXV": "ltx", "LTXAV": "ltx", "MiniMaxH3": "minimax_h3"}
+FAMILIES = {
+    "WAN21": "wan",
+    "WAN22": "wan",
+    "WAN21_Vace": "wan",
+    "LTXV": "ltx",
+    "LTXAV": "ltx",
+    "MiniMaxH3": "minimax_h3",
+}
 
 
 def backbone_for(model: ModelPatcher, method: str = "auto") -> Backbone:

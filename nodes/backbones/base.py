@@ -96,6 +96,7 @@ class Backbone(ABC):
     window: int  # the frames it is trained on
     context: int
     sound: SoundGrid | None = None
+    trainable = True
     attention_width: int
     weights_per_token: int
 
@@ -114,7 +115,12 @@ class Backbone(ABC):
     @property
     def method(self) -> str:
         recipe = self.recipe
-        forms = {"pruned": recipe.prune, "packed": recipe.pack, "in place": recipe.in_place, "whole slots": recipe.whole_slots}
+        forms = {
+            "pruned": recipe.prune,
+            "packed": recipe.pack,
+            "in place": recipe.in_place,
+            "whole slots": recipe.whole_slots,
+        }
         chosen = ", ".join(name for name, used in forms.items() if used) or "padded stills, as in the paper"
         return f"in context ({chosen}; {recipe.fill} fill)" if recipe.append else "in place only"
 
@@ -132,7 +138,9 @@ class Backbone(ABC):
         return tokens * (self.weights_per_token + 2 * tokens * self.attention_width)
 
     def check_vae(self, vae: VAE) -> None:
-        same_shape = vae.latent_channels == self.grid.channels and vae.spacial_compression_encode() == self.grid.latent_pixels
+        same_shape = (
+            vae.latent_channels == self.grid.channels and vae.spacial_compression_encode() == self.grid.latent_pixels
+        )
         if not (same_shape and vae.latent_dim == 3 and is_sketch(vae.patcher) == self.sketch):
             raise CanvasError(f"This VAE belongs to another model. Connect the video VAE that comes with {self.name}.")
 

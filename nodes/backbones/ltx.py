@@ -24,7 +24,11 @@ class Ltx(Backbone):
         self.attention_width, self.weights_per_token = network.inner_dim, 14 * network.inner_dim**2
         if type(model.model).__name__ == "LTXAV":
             patchifier = network.a_patchifier
-            clock = SimpleNamespace(latents_per_second=patchifier.sample_rate / patchifier.hop_length / patchifier.audio_latent_downsample_factor)
+            clock = SimpleNamespace(
+                latents_per_second=patchifier.sample_rate
+                / patchifier.hop_length
+                / patchifier.audio_latent_downsample_factor
+            )
             self.name, self.window = "LTX-2", 241
             # The host's own count, which rounds up in some versions and to the nearest in others.
             self.sound = SoundGrid(
@@ -47,7 +51,11 @@ def pseudo_frames(strength: Tensor, per_frame: int, whole_frames: bool) -> tuple
     LTX-2 stores one timestep a frame as long as no frame is partly dropped, which saves about 1.5 GB at 720p. So
     there, the tokens of each strength are rounded up to whole frames by repeating some; elsewhere the rest is dropped.
     """
-    groups = [(strength == value).nonzero().flatten() for value in strength.unique()] if whole_frames else [torch.arange(len(strength))]
+    groups = (
+        [(strength == value).nonzero().flatten() for value in strength.unique()]
+        if whole_frames
+        else [torch.arange(len(strength))]
+    )
     order = torch.cat([group[torch.arange(len(group) + -len(group) % per_frame) % len(group)] for group in groups])
     return order, torch.arange(len(order)) < (len(order) if whole_frames else len(strength))
 
@@ -67,13 +75,19 @@ class Keyframes:
         self.coordinates = torch.stack([starts.T, stops.T], -1)[None]
         self.fixed: dict[torch.device, tuple[Appended, Tensor, Tensor]] = {}
 
-    def __call__(self, executor: Any, x: Any, timestep: Tensor, *args: Any, denoise_mask: Tensor | None = None, **kwargs: Any) -> Any:
+    def __call__(
+        self, executor: Any, x: Any, timestep: Tensor, *args: Any, denoise_mask: Tensor | None = None, **kwargs: Any
+    ) -> Any:
         context, attention_mask, frame_rate, options, keyframe_idxs, *rest = args
         video = x[0] if isinstance(x, list) else x
         batch, _, count, rows, columns = video.shape
         check_latent(video, self.guide, 0 if keyframe_idxs is None else keyframe_idxs.shape[2] // (rows * columns))
         if video.device not in self.fixed:
-            self.fixed[video.device] = Appended(self.tokens, video.device), self.mask.to(video.device), self.coordinates.to(video.device)
+            self.fixed[video.device] = (
+                Appended(self.tokens, video.device),
+                self.mask.to(video.device),
+                self.coordinates.to(video.device),
+            )
         appended, mask, coordinates = self.fixed[video.device]
 
         sigma = timestep.reshape(batch, -1).amax(1)
@@ -82,15 +96,33 @@ class Keyframes:
         own = timestep.reshape(batch, -1).expand(-1, count * rows * columns)
         timestep = torch.cat([own, sigma[:, None] * mask.clamp(min=0)], 1)[..., None]
         own = video.new_ones(batch, 1, count, rows, columns) if denoise_mask is None else denoise_mask[:, :1]
-        denoise_mask = torch.cat([own, mask.to(own.dtype).view(1, 1, -1, rows, columns).expand(batch, -1, -1, -1, -1)], 2)
+        denoise_mask = torch.cat(
+            [own, mask.to(own.dtype).view(1, 1, -1, rows, columns).expand(batch, -1, -1, -1, -1)], 2
+        )
         coordinates = coordinates.expand(batch, -1, -1, -1)
         keyframe_idxs = coordinates if keyframe_idxs is None else torch.cat([keyframe_idxs, coordinates], 2)
         if entries := kwargs.get("guide_attention_entries"):
-            ours = {"pre_filter_count": len(mask), "strength": 1.0, "pixel_mask": None, "latent_shape": list(frames.shape[2:])}
+            ours = {
+                "pre_filter_count": len(mask),
+                "strength": 1.0,
+                "pixel_mask": None,
+                "latent_shape": list(frames.shape[2:]),
+            }
             kwargs["guide_attention_entries"] = [*entries, ours]
 
         x = [longer, *x[1:]] if isinstance(x, list) else longer
-        result = executor(x, timestep, context, attention_mask, frame_rate, options, keyframe_idxs, *rest, denoise_mask=denoise_mask, **kwargs)
+        result = executor(
+            x,
+            timestep,
+            context,
+            attention_mask,
+            frame_rate,
+            options,
+            keyframe_idxs,
+            *rest,
+            denoise_mask=denoise_mask,
+            **kwargs,
+        )
         return result[:, :, :count] if isinstance(result, Tensor) else [result[0][:, :, :count], *result[1:]]
 
 

@@ -26,6 +26,7 @@ NAME = "MiniMax H3"
 
 class H3(Backbone):
     name, grid, window, context = NAME, H3_GRID, 243, 22
+    trainable = False  # the host's fused norm-and-RoPE kernel has no backward pass
 
     def __init__(self, model: ModelPatcher, method: str) -> None:
         super().__init__(model, method)
@@ -35,11 +36,17 @@ class H3(Backbone):
         block = network.blocks[0]
         self.attention_width = block.attn.heads * block.attn.head_dim
         self.weights_per_token = network.hidden_size * (4 * self.attention_width + 3 * block.mlp.fc2.in_features)
-        self.sound = SoundGrid((network.audio_latents_dim, 2, 0), SOUND_RATE, lambda frames, fps: round(frames / fps * SOUND_RATE))
+        self.sound = SoundGrid(
+            (network.audio_latents_dim, 2, 0), SOUND_RATE, lambda frames, fps: round(frames / fps * SOUND_RATE)
+        )
 
     def review(self, timeline: Timeline, survey: Survey) -> list[str]:
         fps = timeline.canvas.fps
-        return [] if fps == NATIVE_FPS else [f"H3 was trained at {NATIVE_FPS} fps; its time axis is stretched to {fps:g} fps."]
+        return (
+            []
+            if fps == NATIVE_FPS
+            else [f"H3 was trained at {NATIVE_FPS} fps; its time axis is stretched to {fps:g} fps."]
+        )
 
     def wrapper(self, guide: Guide) -> Callable[..., Any] | None:
         has_sound = guide.sound is not None and bool(guide.sound.known.any())
@@ -63,10 +70,17 @@ def extended_layout(layout: Any, tokens: Tokens | None, columns: int, fps: float
         ours[:, 0] = origin + tokens.frames[:, 0].double() * SOUND_RATE / fps
         new.position_ids = torch.cat([positions[:at], ours, positions[at:]])
         split = len(layout.img_update) - (stop - start)
-        new.img_update = torch.cat([layout.img_update[:split], torch.zeros(count, dtype=torch.bool), layout.img_update[split:]])
+        new.img_update = torch.cat(
+            [layout.img_update[:split], torch.zeros(count, dtype=torch.bool), layout.img_update[split:]]
+        )
         new.img_pos = torch.cat([layout.img_pos[:split], at + torch.arange(count), layout.img_pos[split:] + count])
         new.audio_pos = layout.audio_pos + count * (layout.audio_pos >= at)
-        new.segments = [*earlier, (at, at + count, "cond"), (at + count, start + count, sound), (start + count, stop + count, picture)]
+        new.segments = [
+            *earlier,
+            (at, at + count, "cond"),
+            (at + count, start + count, sound),
+            (start + count, stop + count, picture),
+        ]
         new.seq_len = layout.seq_len + count
     return new
 
@@ -90,26 +104,43 @@ class Packer:
         self.layouts: dict[int, tuple[Any, Any]] = {}
         self.appended: dict[torch.device, Appended] = {}
 
-    def __call__(self, executor: Any, x: list[Tensor], timestep: Tensor, context: Tensor, options: dict[str, Any], *rest: Any, minimax_payload: dict[str, Any], **kwargs: Any) -> Any:
+    def __call__(
+        self,
+        executor: Any,
+        x: list[Tensor],
+        timestep: Tensor,
+        context: Tensor,
+        options: dict[str, Any],
+        *rest: Any,
+        minimax_payload: dict[str, Any],
+        **kwargs: Any,
+    ) -> Any:
         video, sound = x
         check_latent(video, self.guide)
         payload, sigma = dict(minimax_payload), timestep.flatten()[:1] / 1000
         with host_internals(NAME):
             layout = payload["layout"]
             if id(layout) not in self.layouts:
-                self.layouts[id(layout)] = layout, extended_layout(layout, self.tokens, video.shape[-1] // 2, self.guide.fps)
+                self.layouts[id(layout)] = (
+                    layout,
+                    extended_layout(layout, self.tokens, video.shape[-1] // 2, self.guide.fps),
+                )
             payload["layout"] = self.layouts[id(layout)][1]
         if self.tokens:
             values = self.appended.setdefault(video.device, Appended(self.tokens, video.device)).at(sigma)
             # One entry for each piece, as the host restarts its noise augmentation for each.
-            pieces = rearrange(values, "1 n c y x -> 1 c n y x").split([len(part) for part in self.guide.tokens.appended], 2)
+            pieces = rearrange(values, "1 n c y x -> 1 c n y x").split(
+                [len(part) for part in self.guide.tokens.appended], 2
+            )
             payload["cond_video_latents"] = [*payload.get("cond_video_latents", []), *pieces]
         if self.guide.sound and self.guide.sound.known.any():
             sound = torch.where(self.guide.sound.known.to(sound.device), self.guide.sound.latents.to(sound), sound)
         options = self._with_timesteps(executor.class_obj, payload, sigma, options)
         return executor([video, sound], timestep, context, options, *rest, minimax_payload=payload, **kwargs)
 
-    def _with_timesteps(self, network: Any, payload: dict[str, Any], sigma: Tensor, options: dict[str, Any]) -> dict[str, Any]:
+    def _with_timesteps(
+        self, network: Any, payload: dict[str, Any], sigma: Tensor, options: dict[str, Any]
+    ) -> dict[str, Any]:
         """The host gives a segment one timestep; content in place and weak conditions need their own."""
         segments, strengths = payload["layout"].segments, {}
         if self.guide.tokens.in_place.any():

@@ -25,7 +25,10 @@ class Wan(Backbone):
     def __init__(self, model: ModelPatcher, method: str) -> None:
         super().__init__(model, method)
         network = model.model.diffusion_model
-        self.attention_width, self.weights_per_token = network.dim, network.dim * (6 * network.dim + 2 * network.ffn_dim)
+        self.attention_width, self.weights_per_token = (
+            network.dim,
+            network.dim * (6 * network.dim + 2 * network.ffn_dim),
+        )
         if self.sketch:
             self.name, self.window = "the sketch model", 33
 
@@ -39,7 +42,10 @@ class Wan(Backbone):
 
     def check_vae(self, vae: VAE) -> None:
         super().check_vae(vae)
-        if ".wan." not in type(vae.first_stage_model).__module__ and "taehv" not in type(vae.first_stage_model).__module__:
+        if (
+            ".wan." not in type(vae.first_stage_model).__module__
+            and "taehv" not in type(vae.first_stage_model).__module__
+        ):
             raise CanvasError(f"This VAE belongs to another model. Connect Wan's own VAE for {self.name}.")
 
     def choose(self, method: str) -> Recipe:
@@ -49,14 +55,19 @@ class Wan(Backbone):
     @property
     def evidence(self) -> str:
         if self.sketch or self.adapter:
-            return super().evidence if self.sketch else "sketch: the method is measured on the sketch model; untested on real weights"
+            return (
+                super().evidence
+                if self.sketch
+                else "sketch: the method is measured on the sketch model; untested on real weights"
+            )
         return "none: without an adapter these weights have never seen a token in context; untested on real weights"
 
     def review(self, timeline: Timeline, survey: Survey) -> list[str]:
         if self.untaught and (any(usage.shown for usage in survey.usages) or len(timeline.windows) > 1):
             raise CanvasError(
                 "Stock Wan text-to-video has never seen a condition, and would ignore the placements. Load an adapter "
-                "made by `videocanvas train`, use Wan VACE, image-to-video or 5B, or set method to in_context to try anyway."
+                "made by `videocanvas train`, use Wan VACE, image-to-video or 5B, or set method to in_context to "
+                "try anyway."
             )
         return []
 

@@ -76,7 +76,11 @@ class ImageToVideo(Channels):
 
     def review(self, timeline: Timeline, survey: Survey) -> list[str]:
         served = {t for usage in survey.usages for t in usage.served} - {0, timeline.canvas.length - 1}
-        return ["Stock weights were trained on whole first and last frames; other frames may be followed loosely."] if served else []
+        return (
+            ["Stock weights were trained on whole first and last frames; other frames may be followed loosely."]
+            if served
+            else []
+        )
 
 
 def sampled_frames(length: int, latent_count: int) -> Tensor:
@@ -93,7 +97,11 @@ class Vace(Channels):
         def part(keep: bool) -> Tensor:
             def share(frame: Frame) -> Frame | None:
                 weight = frame.strength if keep else 1 - frame.strength
-                return Frame(frame.rgba * weight, frame.key and (frame.key, keep)) if torch.as_tensor(weight).any() else None
+                return (
+                    Frame(frame.rgba * weight, frame.key and (frame.key, keep))
+                    if torch.as_tensor(weight).any()
+                    else None
+                )
 
             shares = {frame: share(frame) for frame in set(frames) if frame}
             if not any(shares.values()):
@@ -110,7 +118,9 @@ class Vace(Channels):
     def review(self, timeline: Timeline, survey: Survey) -> list[str]:
         seen: set[int] = set()
         for window in timeline.windows:
-            seen |= set((sampled_frames(window.length, len(window.latents)) + window.origin).tolist()) & set(window.new_frames)
+            seen |= set((sampled_frames(window.length, len(window.latents)) + window.origin).tolist()) & set(
+                window.new_frames
+            )
         ends, remarks = {0, timeline.grid.time.length(timeline.latent_shape[1]) - 1}, []
         for index, usage in enumerate(survey.usages):
             if usage.served and not usage.served & seen:
@@ -121,5 +131,8 @@ class Vace(Channels):
                         f"{min(seen, key=lambda t: abs(t - frame))}, hold it for 4 frames, or set method to channels "
                         "to send its picture without the mask."
                     )
-                remarks.append(f"{label}: VACE's mask skips {frames_text(usage.served)}, so only its picture reaches the model, as with ComfyUI's own VACE node.")
+                remarks.append(
+                    f"{label}: VACE's mask skips {frames_text(usage.served)}, so only its picture reaches the "
+                    "model, as with ComfyUI's own VACE node."
+                )
         return remarks

@@ -19,7 +19,10 @@ Block = Callable[[dict[str, Any], dict[str, Any]], dict[str, Any]]
 
 def rope_positions(tokens: Tokens, options: dict[str, float]) -> Tensor:
     """[token, (time, row, column)] in float32: the host's own are in the model's dtype, where 64.25 becomes 64."""
-    scale, shift = (torch.tensor([options.get(f"{name}_{axis}", plain) for axis in "tyx"]) for name, plain in (("scale", 1.0), ("shift", 0.0)))
+    scale, shift = (
+        torch.tensor([options.get(f"{name}_{axis}", plain) for axis in "tyx"])
+        for name, plain in (("scale", 1.0), ("shift", 0.0))
+    )
     return torch.cat([wan_rope_time(tokens.frames[:, 1:]), tokens.cells], 1) * scale + shift
 
 
@@ -48,14 +51,23 @@ class InContext:
         if is_clean.any():
             x = torch.where(is_clean, clean.to(x.dtype), x)
         shares, rows = self._rows(timestep[0].flatten())
-        state = _Pass(rows, len(self.guide.tokens.in_place.flatten()), rotation, _timestep_rows(network, full[:, None] * shares.to(x.device), x.dtype))
+        state = _Pass(
+            rows,
+            len(self.guide.tokens.in_place.flatten()),
+            rotation,
+            _timestep_rows(network, full[:, None] * shares.to(x.device), x.dtype),
+        )
         if appended:
             values = rearrange(appended.at(full / 1000), "b n c y x -> b c n y x")
-            state.extra = network.patch_embedding(values.float()).flatten(2).transpose(1, 2).to(x.dtype).expand(len(x), -1, -1)
+            state.extra = (
+                network.patch_embedding(values.float()).flatten(2).transpose(1, 2).to(x.dtype).expand(len(x), -1, -1)
+            )
         options = with_block_patches(options, len(network.blocks), state.around)
         return executor(x, timestep, context, clip_fea, time_dim_concat, options, *rest, **kwargs)
 
-    def _fixed(self, network: Any, device: torch.device, rope: dict[str, float]) -> tuple[Appended | None, Tensor, Tensor, Tensor]:
+    def _fixed(
+        self, network: Any, device: torch.device, rope: dict[str, float]
+    ) -> tuple[Appended | None, Tensor, Tensor, Tensor]:
         key = device, tuple(rope.items())
         if key not in self.fixed:
             positions = rope_positions(self.tokens, rope) if self.tokens else torch.zeros(0, 3)
@@ -112,4 +124,7 @@ class _Pass:
             raise CanvasError("Wan reference or context latents cannot be mixed with canvas conditions. Remove them.")
         vec = args["vec"] if args["vec"].ndim == 4 else args["vec"][:, None]
         rotation = args["pe"] if self.extra is None else torch.cat([args["pe"], self.rotation], 1)
-        self.shared = {"vec": torch.cat([vec, self.timestep_rows], 1)[:, self.rows.choice], "pe": self.rows.arrange(rotation)}
+        self.shared = {
+            "vec": torch.cat([vec, self.timestep_rows], 1)[:, self.rows.choice],
+            "pe": self.rows.arrange(rotation),
+        }

@@ -10,6 +10,7 @@ from ..frames import Fill
 from .recipe import Recipe
 
 KEY = "videocanvas"
+FIRST_MARK = 741_000
 
 
 class Adapter(BaseModel, frozen=True):
@@ -33,7 +34,25 @@ class Adapter(BaseModel, frozen=True):
         try:
             return Adapter.model_validate_json(metadata[KEY]) if KEY in metadata else None
         except ValidationError as error:
-            raise CanvasError("This adapter was made by a newer VideoCanvas, or is damaged. Update the pack.") from error
+            raise CanvasError(
+                "This adapter was made by a newer VideoCanvas, or is damaged. Update the pack."
+            ) from error
+
+    @property
+    def mark(self) -> float:
+        """The same note as one number.
+
+        Save LoRA drops metadata, so a LoRA also holds this as an empty layer's alpha.
+        """
+        flags = self.prune, self.pack, self.in_place, self.outside, self.fill == "edge"
+        return float(FIRST_MARK + sum(flag << bit for bit, flag in enumerate(flags)))
+
+    @staticmethod
+    def of_mark(alpha: float) -> "Adapter | None":
+        if alpha - FIRST_MARK not in range(32):
+            return None
+        prune, pack, in_place, outside, edge = (bool(int(alpha - FIRST_MARK) >> bit & 1) for bit in range(5))
+        return Adapter(prune=prune, pack=pack, in_place=in_place, outside=outside, fill="edge" if edge else "grey")
 
 
 EVERY_FORM = Adapter(prune=True, pack=True, in_place=True, outside=True)

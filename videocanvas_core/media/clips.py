@@ -67,7 +67,9 @@ class VideoFile(Patch):
     def _stream(self, container: InputContainer) -> Any:
         streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
         if not streams or streams[0].codec_context is None:
-            raise CanvasError(f"{self.name} holds no video that can be read. Export it as H.264 in an MP4.")
+            raise CanvasError(
+                f"{self.name} is damaged, or holds no video that can be read. Export it as H.264 in an MP4."
+            )
         return streams[0]
 
     def _index(self, container: InputContainer, stream: Any) -> tuple[list[int], list[int], float]:
@@ -92,6 +94,8 @@ class VideoFile(Patch):
         promised = (container.duration or 0) / av.time_base
         if not stamps or reached < promised - max(0.1, 1.5 * step * self.tick):
             raise self._damaged()
+        stated = (promised + (container.start_time or 0) / av.time_base) / self.tick  # it may cut the last frame short
+        end = stated if max(stamps) < stated < end else end
         return sorted(set(stamps)), sorted(keyframes), end
 
     def _decode(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:

@@ -6,10 +6,12 @@ from PIL import UnidentifiedImageError
 
 from ..errors import CanvasError
 from ..patch import Patch
+from ..problems import decode
 from .clips import VideoFile
 from .pictures import PictureFile
 
 HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+NOT_MEDIA = (".txt", ".json", ".toml", ".md", ".csv", ".db", ".ini", ".safetensors", ".pt")
 
 
 def open_patch(path: Path, name: str | None = None) -> Patch:
@@ -34,3 +36,17 @@ def inside(folder: Path, name: str) -> Path:
     if written.anchor or "\0" in name or folder.resolve() not in path.resolve().parents:
         raise CanvasError(f"'{name}' is not a file inside the {folder.name} folder. Upload it, and use its name there.")
     return path
+
+
+def media_files(folder: Path) -> list[Path]:
+    """Everything under a folder that is meant as a picture or clip: not captions, nor what systems leave behind."""
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and path.suffix.lower() not in NOT_MEDIA)
+    return [
+        path for path in files if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+    ]
+
+
+def read_caption(clip: Path) -> str:
+    """The text file of the same name beside a clip, as one line."""
+    files = [file for suffix in (".txt", ".TXT") if (file := clip.with_suffix(suffix)).is_file()]
+    return " ".join(decode(files[0].read_bytes(), files[0].name).split()) if files else ""

@@ -73,6 +73,8 @@ def _pixels(image: Image.Image) -> Tensor:
         source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
         space = source.profile.xcolor_space.strip()
         if space == ("CMYK" if image.mode == "CMYK" else "RGB"):
-            managed = ImageCms.profileToProfile(image.convert(space), source, ImageCms.createProfile("sRGB"), outputMode="RGB")
+            managed = ImageCms.profileToProfile(
+                image.convert(space), source, ImageCms.createProfile("sRGB"), outputMode="RGB"
+            )
             rgba = Image.merge("RGBA", (*(managed or rgba).split()[:3], rgba.getchannel("A")))
     return torch.from_numpy(numpy.array(rgba))

@@ -28,7 +28,12 @@ def as_bytes(pixels: Tensor) -> Tensor:
 
 
 def write_video(
-    path: Path, frames: Iterable[Tensor], size: tuple[int, int], fps: float, sound: Sound | None = None, lossless: bool = True
+    path: Path,
+    frames: Iterable[Tensor],
+    size: tuple[int, int],
+    fps: float,
+    sound: Sound | None = None,
+    lossless: bool = True,
 ) -> None:
     """Frames are [3, H, W]. A lossless file holds PNGs, the one codec that ComfyUI reads back exactly.
 

@@ -72,7 +72,9 @@ class Batch:
                 known = torch.cat([known, tokens.strength > 0])
                 strengths[-1] = float(tokens.strength[0])
             rows.append((clean, positions, known, torch.ones_like(known)))
-        clean, positions, known, valid = (pad_sequence(list(column), batch_first=True) for column in zip(*rows, strict=True))
+        clean, positions, known, valid = (
+            pad_sequence(list(column), batch_first=True) for column in zip(*rows, strict=True)
+        )
         prompts = torch.cat([prompt_vector(prompt) for *_, prompt in examples])
         return Batch(clean, positions, known, valid, torch.tensor(strengths), prompts)
 

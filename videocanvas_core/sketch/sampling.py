@@ -13,7 +13,9 @@ WAN_SHIFT = 8.0
 
 
 @torch.no_grad()
-def sample_videos(model: Transformer, vae: Autoencoder, batch: Batch, shape: tuple[int, int, int], steps: int = 12) -> Tensor:
+def sample_videos(
+    model: Transformer, vae: Autoencoder, batch: Batch, shape: tuple[int, int, int], steps: int = 12
+) -> Tensor:
     """Videos [batch, frame, 3, H, W] for targets of `shape` in tokens. Only the batch's conditions are read."""
     is_condition = batch.is_condition[..., None]
     tokens = torch.where(is_condition, batch.clean, torch.randn_like(batch.clean))
@@ -22,4 +24,6 @@ def sample_videos(model: Transformer, vae: Autoencoder, batch: Batch, shape: tup
         tokens = tokens + (following - sigma) * batch.predict(model, tokens, sigma.expand(len(tokens))) * ~is_condition
     count, rows, columns = shape
     target = tokens[:, : count * rows * columns]
-    return vae.decode(rearrange(target, "b (t h w) (c y x) -> b c t (h y) (w x)", t=count, h=rows, y=2, x=2)).clamp(0, 1)
+    return vae.decode(rearrange(target, "b (t h w) (c y x) -> b c t (h y) (w x)", t=count, h=rows, y=2, x=2)).clamp(
+        0, 1
+    )

@@ -26,7 +26,9 @@ class Budget:
         return max(seconds / 60 / self.minutes, step / self.steps)
 
 
-def train_for(budget: Budget, network: nn.Module, optimiser: Muon, backward: Callable[[int, float], float], checkpoint: Path) -> None:
+def train_for(
+    budget: Budget, network: nn.Module, optimiser: Muon, backward: Callable[[int, float], float], checkpoint: Path
+) -> None:
     """Call `backward(step, fraction done)` until the budget is spent; the rate falls to 0 over the last 60%."""
     step, spent = 0, 0.0
     if checkpoint.exists():
@@ -46,5 +48,7 @@ def train_for(budget: Budget, network: nn.Module, optimiser: Muon, backward: Cal
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step, "spent": spent}
             torch.save(state, partial)
             partial.replace(checkpoint)
-            log.info("%s: step %d, %.0f%% done, loss %.4f", checkpoint.stem, step, 100 * done, sum(losses) / len(losses))
+            log.info(
+                "%s: step %d, %.0f%% done, loss %.4f", checkpoint.stem, step, 100 * done, sum(losses) / len(losses)
+            )
             saved, losses = spent, []

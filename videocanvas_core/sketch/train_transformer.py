@@ -36,7 +36,11 @@ def growing_shape(rng: Random, done: float) -> Shape:
 
 
 def fresh_batches(
-    rng: Random, shape: Shape, vae: Autoencoder, draw: Callable[[Random, Clip], TokenConditions], collate: Callable[..., Batch] = Batch.of
+    rng: Random,
+    shape: Shape,
+    vae: Autoencoder,
+    draw: Callable[[Random, Clip], TokenConditions],
+    collate: Callable[..., Batch] = Batch.of,
 ) -> Iterator[Batch]:
     """Examples are sorted by their number of tokens, so that a batch holds little padding."""
     examples = []
@@ -53,9 +57,7 @@ def mixed_batches(vae: Autoencoder, mix: str, shape: Callable[[Random, float], S
     return lambda rng, done: fresh_batches(rng, shape(rng, done), vae, draw)
 
 
-def train_transformer(
-    model: Transformer, budget: Budget, checkpoint: Path, source: Source
-) -> Transformer:
+def train_transformer(model: Transformer, budget: Budget, checkpoint: Path, source: Source) -> Transformer:
     """Train on batches from `source(rng, fraction done)`."""
     hidden = {name: p for name, p in model.blocks.named_parameters() if p.ndim == 2 and "prompt" not in name}
     others = [p for name, p in model.named_parameters() if name.removeprefix("blocks.") not in hidden]

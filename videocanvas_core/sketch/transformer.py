@@ -82,7 +82,9 @@ class Block(nn.Module):
         super().__init__()
         self.self_attn = Attention(size, rng)
         self.prompt = nn.Linear(size.width, size.width)
-        self.ffn = nn.Sequential(nn.Linear(size.width, size.hidden), nn.GELU("tanh"), nn.Linear(size.hidden, size.width))
+        self.ffn = nn.Sequential(
+            nn.Linear(size.width, size.hidden), nn.GELU("tanh"), nn.Linear(size.hidden, size.width)
+        )
         self.modulation = nn.Parameter(torch.tensor([0, 0, 0.3, 0, 0, 0.3]).view(1, 6, 1).repeat(1, 1, size.width))
         nn.init.zeros_(self.prompt.weight)
 

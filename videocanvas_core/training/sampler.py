@@ -64,7 +64,9 @@ def slot_ends(rng: Random, clip: Clip) -> Drawn:
     """Stills only on the frames that every paradigm can address: the last of each slot (appendix B)."""
     ends = [clip.grid.time.origin(k) for k in range(clip.grid.time.latent_count(clip.length))]
     chosen = rng.sample(ends, rng.randint(1, min(3, len(ends) - 1) or 1))
-    return {t: _frame(clip.pixels[t], random_rectangle(rng, *clip.size) if rng.random() < 0.6 else None) for t in chosen}, Recipe()
+    return {
+        t: _frame(clip.pixels[t], random_rectangle(rng, *clip.size) if rng.random() < 0.6 else None) for t in chosen
+    }, Recipe()
 
 
 def whole_frames(rng: Random, clip: Clip) -> Drawn:
@@ -157,10 +159,12 @@ MIXES: dict[str, Mix] = {
 }
 
 
-def sample_conditions(rng: Random, clip: Clip, mix: Mix, encode: Encoder) -> TokenConditions:
+def sample_conditions(
+    rng: Random, clip: Clip, mix: Mix, encode: Encoder, forced: Recipe | None = None
+) -> TokenConditions:
     """Draw one form from the mix and encode it exactly as sampling would."""
     frames, recipe = rng.choices(list(mix), list(mix.values()))[0](rng, clip)
-    return encode_frames(frames, recipe, clip, encode)
+    return encode_frames(frames, forced or recipe, clip, encode)
 
 
 def encode_frames(frames: Mapping[int, Frame], recipe: Recipe, clip: Clip, encode: Encoder) -> TokenConditions:

@@ -1,5 +1,7 @@
 // Elements, drawing surfaces and pointer drags. Text always goes in as text nodes.
 
+import { clamp } from "./geometry.js";
+
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag @param {Partial<HTMLElementTagNameMap[Tag]>} properties @param {(Node | string)[]} children
@@ -22,7 +24,7 @@ export function icon(outline) {
 /** Clears a canvas, sharp at the graph's zoom, for drawing in CSS pixels. @param {HTMLCanvasElement} canvas */
 export function clear(canvas) {
   const { clientWidth, clientHeight } = canvas;
-  const density = Math.min(3, (devicePixelRatio * canvas.getBoundingClientRect().width) / clientWidth) || 1;
+  const density = clamp((devicePixelRatio * canvas.getBoundingClientRect().width) / clientWidth, 1, 3);
   const [width, height] = [clientWidth, clientHeight].map((side) => Math.max(1, Math.round(side * density)));
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));

@@ -15,6 +15,8 @@ export class Editor {
   /** Stays in the node while `root` fills the window. */
   element = el("div", { className: "vc-home" });
   root = el("div", { className: "vc-editor", tabIndex: 0 });
+  /** Whether the last click was in here. */
+  inUse = false;
   #lifetime = new AbortController();
 
   /** @param {Host} host */
@@ -93,6 +95,8 @@ export class Editor {
       addFiles(this.session, files);
     };
     window.addEventListener("paste", paste, { capture: true, signal });
+    const press = (/** @type {Event} */ event) => (this.inUse = event.composedPath().includes(this.root));
+    window.addEventListener("pointerdown", press, { capture: true, signal });
     const theme = new MutationObserver(() => this.session.changed());
     theme.observe(document.documentElement, { attributes: true });
     signal.onabort = () => theme.disconnect();
@@ -102,6 +106,12 @@ export class Editor {
     this.#lifetime.abort();
     if (this.commands.play.on?.()) this.commands.play.run();
     this.#placeRoot();
+  }
+
+  /** After an undo the host mounts the element late and focuses its graph, where Delete would remove the node. */
+  refocus(frames = 20) {
+    if (this.inUse && !this.root.contains(document.activeElement)) this.root.focus({ preventScroll: true });
+    if (frames) requestAnimationFrame(() => this.refocus(frames - 1));
   }
 
   #placeRoot() {

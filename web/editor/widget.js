@@ -88,6 +88,8 @@ export function inherit() {
       editor.session.media = Object.assign(old.session.media, { onArrival: editor.session.media.onArrival });
       editor.session.media.refresh();
       editor.session.changed();
+      editor.inUse = old.inUse;
+      editor.refocus();
     }
     const stale = [...departed].findLast(([id, { element }]) => id.endsWith(` ${node.id}`) && element.isConnected)?.[1];
     if (

@@ -1,0 +1,47 @@
+"""Times sides of a comparison in turn, in one process, and records the peak of their tensors' memory."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
+
+import torch
+
+
+@dataclass
+class Reading:
+    seconds: float = float("inf")
+    peak_bytes: int = 0
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """CPU time on a CPU, which other programs disturb less than the clock."""
+    clock = time.perf_counter if torch.cuda.is_available() else time.process_time
+    start = clock()
+    work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return clock() - start
+
+
+def peak_bytes(work: Callable[[], object]) -> int:
+    """Beyond what was allocated before."""
+    if torch.cuda.is_available():
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        work()
+        return torch.cuda.max_memory_allocated() - before
+    with torch.autograd.profiler.profile(profile_memory=True) as profile:
+        work()
+    assert profile.kineto_results
+    events = sorted((e for e in profile.kineto_results.events() if e.name() == "[memory]"), key=lambda e: e.start_ns())
+    return max(accumulate(event.nbytes() for event in events))
+
+
+def compare(sides: Mapping[str, Callable[[], object]], rounds: int) -> dict[str, Reading]:
+    """The fastest of each side's rounds. The run that measures memory comes first, and is the warm-up."""
+    readings = {name: Reading(peak_bytes=peak_bytes(work)) for name, work in sides.items()}
+    for _ in range(rounds):
+        for name, work in sides.items():
+            readings[name].seconds = min(readings[name].seconds, seconds(work))
+    return readings

@@ -1,0 +1,104 @@
+"""`videocanvas bench check`: three short renders that show whether a model honours a canvas."""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+
+from torch import Tensor
+
+from ...videocanvas_core import __version__
+from ...videocanvas_core.canvas import Canvas
+from ...videocanvas_core.errors import CanvasError
+from ...videocanvas_core.layout import Layout
+from ...videocanvas_core.media.files import open_patch
+from ...videocanvas_core.metrics import border, steps
+from ..farm import render_all
+from ..jobs import EDITOR, Job, inputs_of
+from ..render import EXAMPLE_MEDIA, SKETCH_WORKFLOW, exit_code
+from .fidelity import fidelity, read_video
+from .run import measured_job
+from .sources import save_still, standardised
+from .suite import canvas_of
+
+KEYFRAME = 14  # inside a slot on every model's grid
+BOX = {"x": 0.3, "y": 0.2, "width": 0.55, "height": 0.6}
+CROP = {"left": 0.3, "top": 0.2, "right": 0.15, "bottom": 0.2}
+CASES = {
+    "keyframe": {"length": 33, "placements": [{"file": "still.png", "frame": KEYFRAME}]},
+    "patch": {"length": 33, "placements": [{"file": "still.png", "frame": KEYFRAME, "crop": CROP, **BOX}]},
+    "loop": {"length": 56, "loop": True, "placements": [{"file": "still.png"}]},
+}
+Row = tuple[str, str, bool]
+
+
+def _judge(name: str, video: Tensor, canvas: Canvas, still: Tensor) -> Iterator[Row]:
+    found = fidelity(video, canvas)
+    if name == "keyframe":
+        yield (
+            "keyframe peaks on its frame",
+            f"{found['peak_error']:.0f} frames off, {found['psnr']:.1f} dB",
+            found["peak_error"] == 0,
+        )
+    elif name == "patch":
+        yield "patch is kept", f"{found['psnr']:.1f} dB", found["psnr"] >= 22
+        mask = video.new_zeros(still.shape[1:])
+        (left, right), (top, bottom) = (
+            (round(BOX[a] * side), round((BOX[a] + BOX[b]) * side))
+            for a, b, side in zip("xy", ("width", "height"), canvas.size, strict=True)
+        )
+        mask[top:bottom, left:right] = 1
+        # A halo shows as colour that changes more across the patch's border than it does in the source.
+        band, reach = border(mask, 1), max(2, min(canvas.size) // 32)
+        made, true = (
+            sum(
+                ((p.roll(reach, axis) - p.roll(-reach, axis)).abs().mean(0) * band).sum() / band.sum() / 2
+                for axis in (1, 2)
+            )
+            for p in (video[KEYFRAME], still)
+        )
+        yield "no halo at its border", f"{255 * (made - true):+.1f}/255 of edge", bool(255 * (made - true) < 8)
+    else:
+        ratio = (steps(video[[-1, 0]]) / steps(video).median().clamp(min=1e-6)).item()
+        yield "loop closes", f"wrap step {ratio:.2f} of the median", 0.5 <= ratio <= 2
+
+
+def check(args: argparse.Namespace) -> int:
+    workflow = Job.load(args.workflow or SKETCH_WORKFLOW).workflow
+    own = [Layout.read(inputs["layout"]) for inputs in inputs_of(workflow, EDITOR)]
+    if len(own) != 1:
+        raise CanvasError("The workflow needs exactly one VideoCanvas Editor node.")
+    width, height = args.size or (own[0].width, own[0].height)
+    clip = standardised(
+        open_patch(args.clip or EXAMPLE_MEDIA / "videocanvas" / "clip.mp4"), Canvas(width, height, KEYFRAME + 1, 12)
+    )
+    args.out.mkdir(parents=True, exist_ok=True)
+    save_still(clip[-1], args.out / "still.png")
+    jobs = {}
+    for name, case in CASES.items():
+        layout = args.out / f"{name}.json"
+        layout.write_text(
+            Layout.model_validate({"version": 1, "width": width, "height": height, "fps": own[0].fps, **case}).write(),
+            "utf-8",
+        )
+        jobs[layout.with_suffix(".mp4")] = measured_job(args.workflow, layout)
+    results, rows = render_all(jobs, args.server, overwrite=True), list[Row]()
+    for name, result in zip(CASES, results, strict=True):
+        canvas = canvas_of(args.out / f"{name}.json")
+        rows += (
+            [(name, " ".join(result.error.split()), False)]
+            if result.error
+            else _judge(name, read_video(Path(result.output), canvas), canvas, clip[-1])
+        )
+    models = [
+        value
+        for node in workflow.values()
+        for key, value in node["inputs"].items()
+        if key in ("unet_name", "ckpt_name", "lora_name")
+    ]
+    print(
+        f"VideoCanvas {__version__}, {width}x{height}, {', '.join(dict.fromkeys(map(str, models))) or 'sketch model'}\n"
+    )
+    print("| check | found | verdict |\n| --- | --- | --- |")
+    for what, found, passed in rows:
+        print(f"| {what} | {found} | {'ok' if passed else 'FAILS'} |")
+    return exit_code(results) or int(not all(passed for *_, passed in rows))

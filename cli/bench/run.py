@@ -1,0 +1,43 @@
+"""`videocanvas bench run`: every case through `render`."""
+
+import argparse
+import json
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from ..farm import render_all
+from ..jobs import Job, inputs_of
+from ..render import SKETCH_WORKFLOW, exit_code
+from .suite import Suite, layout_path
+
+
+def measured_job(workflow: Path | None, layout: Path, caption: str = "") -> Job:
+    """Restore is off, as pasted pixels would say nothing of the model. The sketch model reads no captions."""
+    job = Job.load(workflow or SKETCH_WORKFLOW, layout)
+    for inputs in inputs_of(job.workflow, "DecodeVideo"):
+        inputs["restore"] = "off"
+    return job.with_prompt(caption) if caption and not inputs_of(job.workflow, "VideoCanvasSketchModel") else job
+
+
+def run(args: argparse.Namespace) -> int:
+    suite = Suite.read(args.folder)
+    out = (
+        args.folder / "runs" / re.sub(r"[^\w-]+", "_", args.name or (args.workflow.stem if args.workflow else "sketch"))
+    )
+    layouts = [layout_path(args.folder, case) for case in suite.cases]
+    jobs = {
+        out / f"{path.stem}.mp4": measured_job(args.workflow, path, case.caption)
+        for path, case in zip(layouts, suite.cases, strict=True)
+    }
+    results = render_all(jobs, args.server)
+    out.mkdir(parents=True, exist_ok=True)
+    by_case = {case.name: asdict(result) for case, result in zip(suite.cases, results, strict=True)}
+    (out / "results.json").write_text(json.dumps({"version": 1, "results": by_case}, indent=1), "utf-8")
+    failures = [f"{name}: {result['error']}" for name, result in by_case.items() if result["error"]]
+    print(
+        f"{len(results) - len(failures)} of {len(results)} cases are in {out}. {len(failures)} failed.",
+        *failures,
+        sep="\n  ",
+    )
+    return exit_code(results)
