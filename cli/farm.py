@@ -1,11 +1,11 @@
 """Spreads jobs over servers, and skips the ones that are already done."""
 
 import asyncio
+import shutil
 import sys
-import tempfile
 from collections import deque
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -45,13 +45,23 @@ def render_all(jobs: Mapping[Path, Job], servers: Sequence[str], overwrite: bool
     for path, _ in waiting:
         if path.exists() and not overwrite:
             raise CanvasError(f"{path} exists, and is not this job's result. Choose another name, or add --overwrite.")
-    with ExitStack() as stack:
-        if waiting and not servers:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="videocanvas_", ignore_cleanup_errors=True))
-            tqdm.write("Starting ComfyUI...", sys.stderr)
-            servers = [stack.enter_context(LocalServer(Path(folder))).url]
-        asyncio.run(_spread(waiting, servers, results))
+    with _local_server(dict(waiting)) if waiting and not servers else nullcontext(servers) as urls:
+        asyncio.run(_spread(waiting, urls, results))
     return [results[path] for path in jobs]
+
+
+@contextmanager
+def _local_server(jobs: Mapping[Path, Job]) -> Iterator[Sequence[str]]:
+    """Its folder lies beside the outputs, and outlives an unfinished render that has windows to resume from."""
+    last = list(jobs)[-1].resolve()
+    folder = last.with_name(f".{last.name}.server")
+    tqdm.write("Starting ComfyUI...", sys.stderr)
+    try:
+        with LocalServer(folder) as server:
+            yield [server.url]
+    finally:
+        if all(is_finished(*job) for job in jobs.items()) or not any(folder.glob("user/*/windows/*")):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 async def _spread(waiting: deque[tuple[Path, Job]], servers: Sequence[str], results: dict[Path, Result]) -> None:

@@ -7,14 +7,24 @@ from weakref import WeakKeyDictionary
 import torch
 from comfy.model_patcher import ModelPatcher
 from comfy.sd import VAE
+from comfy.weight_adapter import WeightAdapterBase
 from safetensors import safe_open
 
 from ..videocanvas_core.conditions.adapter import Adapter
 from ..videocanvas_core.digest import digest
 
 SKETCH_KEY = "videocanvas_sketch"
+PATCHER_PARTS = (
+    "patches",
+    "object_patches",
+    "weight_wrapper_patches",
+    "model_options",
+    "wrappers",
+    "callbacks",
+    "injections",
+)
 
-_weights: WeakKeyDictionary[torch.nn.Module, str] = WeakKeyDictionary()
+_weights: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
 def source_file(patcher: ModelPatcher) -> Path | None:
@@ -62,21 +72,27 @@ def _base_weights(patcher: ModelPatcher) -> str:
     return _weights[patcher.model]
 
 
-def _summary(value: object) -> object:
-    if isinstance(value, VAE):
-        return _summary(value.patcher), value.vae_dtype
-    if isinstance(value, ModelPatcher):
-        parts = "patches object_patches weight_wrapper_patches model_options wrappers callbacks injections"
-        return _base_weights(value), value.model_dtype(), [getattr(value, part) for part in parts.split()]
-    if isinstance(value, torch.nn.Module):
-        return _weights.get(value) or (
-            type(value),
-            value.state_dict(),
-            {k: v for k, v in vars(value).items() if k[0] != "_"},
-        )
-    return value
-
-
 def fingerprint(*values: object) -> str:
     """Covers weights, LoRAs, and the settings that other nodes' patches have captured."""
-    return digest(values, _summary)
+    inside_models: dict[int, str] = {}
+
+    def summary(value: object) -> object:
+        if isinstance(value, VAE):
+            return value.patcher, value.vae_dtype
+        if isinstance(value, ModelPatcher):
+            # An object patch stays on the shared model after a run, but is no part of its weights.
+            patched = tuple(f"{name}." for name in (*value.object_patches, *value.object_patches_backup))
+            layers = value.model.named_modules()
+            inside_models.update({id(layer): name for name, layer in layers if not f"{name}.".startswith(patched)})
+            return _base_weights(value), value.model_dtype(), [getattr(value, part) for part in PATCHER_PARTS]
+        if isinstance(value, WeightAdapterBase):
+            if value not in _weights:
+                _weights[value] = digest(value.weights)
+            return _weights[value]
+        if isinstance(value, torch.nn.Module) and id(value) in inside_models:
+            return inside_models[id(value)]  # patches often capture a layer of the model, which is covered already
+        if isinstance(value, torch.nn.Module):
+            return type(value), value.state_dict(), {k: v for k, v in vars(value).items() if not k.startswith("_")}
+        return value
+
+    return digest(values, summary)

@@ -180,6 +180,14 @@ def test_the_frame_rate_reaches_the_model(tiny, family):
     assert [s.shape for s in slow] == [s.shape for s in fast] and not torch.equal(slow[0], fast[0])
 
 
+@pytest.mark.parametrize("family", ["h3", "h3_curves"])
+def test_h3s_own_timesteps_agree_with_the_hosts(tiny, family):
+    """A condition a hair under full strength takes our timestep rows; at full strength, the host's."""
+    p = tiny(family)
+    full, nearly = (p.sample(p.encode(EMPTY.place(patch(), 6, strength=s))) for s in (1, 1 - 1e-6))
+    assert 0 < distance(full, nearly) < 1e-4
+
+
 def test_ltx2_keeps_its_timesteps_compressed(tiny, monkeypatch):
     p, rows = tiny("ltx2_3"), []
     embed = p.model.model.diffusion_model.adaln_single

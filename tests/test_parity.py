@@ -10,6 +10,7 @@ from stock import distance, ksampler, picture, with_noise
 
 from videocanvas.benchmarks.random_models import random_prompt
 from videocanvas.nodes.guidance import joined, streams_of
+from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.videocanvas_core.canvas import Canvas
 from videocanvas.videocanvas_core.patch import MaskedPatch, TensorPatch
 
@@ -55,6 +56,25 @@ def test_ltx_add_guide(tiny, vaes, family, spans, method):
     video, *sound = streams_of(with_noise(p.model, *guided, latent, joined(noise), cfg=2.0)["samples"])
     cropped = nodes_lt.LTXVCropGuides.execute(*guided, {"samples": video}).args[2]["samples"]
     assert_same(p, placed(33, guides, fps), {"samples": joined([cropped, *sound])}, method, cfg=2.0, negative=negative)
+
+
+def test_ltx_keeps_stock_guides_added_after_apply(tiny):
+    p, results = tiny("ltxv"), []
+    model, positive, negative, latent = VideoCanvasApply.execute(
+        p.model, p.encode(placed(17, [(5, picture())])), p.conditioning, p.conditioning
+    ).args
+    *stock, longer = nodes_lt.LTXVAddGuide.execute(positive, negative, p.vae, latent, picture(), 5, 1.0).args
+    noise = torch.randn(1, 128, 5, 2, 3)
+    for network, prompts, start in ((model, (positive, negative), latent), (p.model, stock, longer)):
+        *guided, both = nodes_lt.LTXVAddGuide.execute(*prompts, p.vae, start, picture(seed=1), 11, 1.0).args
+        results.append(
+            {
+                "samples": with_noise(network, *guided, both, noise[:, :, : both["samples"].shape[2]])["samples"][
+                    :, :, :3
+                ]
+            }
+        )
+    assert distance(*results) < TOLERANCE
 
 
 def h3_first_last(p, first=None, last=None, length=22):

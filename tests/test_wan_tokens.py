@@ -43,6 +43,13 @@ def test_skip_layer_guidance_is_chained(tiny, inference):
     assert distance(p.sample(conditions, model=skipping, cfg=2.0), p.sample(conditions, cfg=2.0)) > 1e-3
 
 
+@pytest.mark.parametrize("family", ["vace", "wan_5b"])
+def test_tokens_in_context_also_reach_vace_and_5b(tiny, inference, family):
+    p = tiny(family)
+    a, b = (p.sample(p.encode(Canvas(96, 64, 9).place(patch(), frame, HALF), "pruned"), cfg=2.0) for frame in (2, 3))
+    assert distance(a, b) > 1e-4
+
+
 def test_sorting_tokens_by_timestep_changes_nothing(tiny, inference, monkeypatch):
     p = tiny("wan")
     conditions = p.encode(Canvas(96, 64, 13).place(patch(13), box=HALF), "in_place")

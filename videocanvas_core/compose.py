@@ -71,27 +71,26 @@ def frame_keys(canvas: Canvas, frames: range) -> list[tuple[int, object]]:
 def _stack(
     canvas: Canvas, layers: Iterator[tuple[int, Layer | None]], size: tuple[int, int], key: tuple[object, ...]
 ) -> Frame | None:
-    rgba, owner, strengths = None, torch.full(size[::-1], -1, dtype=torch.int16), dict[int, float]()
+    rgba, owner, strengths, shared = None, Tensor(), dict[int, float](), False
     for index, layer in layers:
         placement = canvas.placements[index]
         if layer is None or (placement.erases and rgba is None):
             continue
-        coverage, owners = layer.rgba[3], owner[layer.rows, layer.columns]
-        if rgba is None and coverage.shape == owner.shape:
-            rgba, shared = layer.rgba, True
-        elif rgba is None:
-            rgba, shared = torch.zeros(4, *owner.shape), False
-            rgba[:, layer.rows, layer.columns] = layer.rgba
+        if layer.snug and placement.patch.opaque and layer.rgba.shape[1:] == size[::-1] and not placement.erases:
+            # It hides all beneath, and is the frame as it stands. It is copied only if something goes on top.
+            rgba, owner, shared = layer.rgba, torch.tensor(index, dtype=torch.int16).expand(size[::-1]), True
         else:
-            rgba, shared = rgba.clone() if shared else rgba, False
+            if rgba is None:
+                rgba, owner = torch.zeros(4, *size[::-1]), torch.full(size[::-1], -1, dtype=torch.int16)
+            elif shared:
+                rgba, owner, shared = rgba.clone(), owner.clone(), False
+            coverage, owners = layer.rgba[3], owner[layer.rows, layer.columns]
             below = rgba[:, layer.rows, layer.columns].mul_(1 - coverage)
             if placement.erases:
                 owners.masked_fill_(below[3] <= 0, -1)
             else:
                 owners.masked_fill_(coverage > below[3], index)
                 below += layer.rgba
-        if not strengths:
-            owners.copy_(coverage > 0).mul_(index + 1).sub_(1)
         if not placement.erases:
             strengths[index] = placement.strength
     if rgba is None:

@@ -92,7 +92,7 @@ def premultiplied(pixels: Tensor) -> Tensor:
 
 
 class TensorPatch(Patch):
-    """Frames that are already in memory, as [frame, H, W, channel], with any sound as [channel, sample] and its rate."""
+    """Frames in memory, as [frame, H, W, channel], with any sound as [channel, sample] and its rate."""
 
     def __init__(
         self, pixels: Tensor, name: str = "image", fps: float | None = None, sound: tuple[Tensor, int] | None = None

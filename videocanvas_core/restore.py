@@ -13,7 +13,7 @@ from .frames import edge_extended
 from .media.writer import Sound
 from .patch import SAMPLE_RATE
 
-BORDER_CELLS = 16  # the border's correction is worked out on a grid this fine, and fades over a few cells
+BORDER_CELLS = 24  # the border's correction is worked out on a grid this fine, and fades over a few cells
 
 
 def restore_frames(canvas: Canvas, generated: Iterable[Tensor]) -> Iterator[Tensor]:
@@ -36,7 +36,7 @@ def _blended(generated: Tensor, source: Tensor) -> Tensor:
         return source[:3] + generated * (1 - coverage)
     difference = edge_extended(torch.cat([source[:3] - generated * coverage, coverage])[None])
     coarse = functional.adaptive_avg_pool2d(coverage[None], BORDER_CELLS)
-    nearness = functional.avg_pool2d(functional.max_pool2d(coarse, 3, 1, 1), 3, 1, 1, count_include_pad=False)
+    nearness = functional.avg_pool2d(functional.max_pool2d(coarse, 5, 1, 2), 3, 1, 1, count_include_pad=False)
     nearness = functional.interpolate(nearness, coverage.shape[1:], mode="bilinear")
     return source[:3] + (generated + (difference * nearness)[0]).clamp(0, 1) * (1 - coverage)
 

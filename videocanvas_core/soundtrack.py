@@ -12,7 +12,7 @@ from .windows import Window
 
 @dataclass(frozen=True)
 class SoundGrid:
-    """Sound latents of `shape` (with 0 on the time axis, and no batch), `rate` a second; `count(frames, fps)` of them."""
+    """Sound latents of `shape`, with 0 for time and no batch. There are `rate` a second, or `count(frames, fps)`."""
 
     shape: tuple[int, ...]
     rate: float

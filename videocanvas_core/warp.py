@@ -18,6 +18,7 @@ class Layer:
     rgba: Tensor
     rows: slice
     columns: slice
+    snug: bool = False  # its edges fall between pixels, so an opaque picture stays opaque all over
 
 
 def warp(rgba: Tensor, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> Layer | None:
@@ -34,7 +35,7 @@ def warp(rgba: Tensor, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> La
     snug = numpy.array([[right - left, 0, left], [0, bottom - top, top]])
     if numpy.allclose(to_pixels[:2], snug, 0, 1e-4) and numpy.allclose(source, source.round(), 0, 1e-4):
         x, y, width, height = source.round().astype(int)
-        return Layer(resized(rgba[:, y : y + height, x : x + width], right - left, bottom - top), rows, columns)
+        return Layer(resized(rgba[:, y : y + height, x : x + width], right - left, bottom - top), rows, columns, True)
 
     # Bilinear sampling aliases when it shrinks, so shrink with a proper filter first.
     rgba = resized(rgba, *(max(1, min(round(extent[i] / shown[2 + i]), rgba.shape[2 - i])) for i in (0, 1)))

@@ -35,7 +35,9 @@ def host_internals(family: str) -> Iterator[None]:
     """Turns a missing piece of the host into a message."""
     try:
         yield
-    except (ImportError, AttributeError, KeyError) as error:
+    except CanvasError:
+        raise
+    except (ImportError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise CanvasError(
             f"ComfyUI {host_version} has changed how {family} works inside ({error!r}), so this VideoCanvas cannot "
             "guide it. Update VideoCanvas, or use ComfyUI 0.30 to 0.33. Other model families are not affected."

@@ -13,7 +13,7 @@ from torch import Tensor
 from ...videocanvas_core.conditions.tokens import Tokens
 from ...videocanvas_core.soundtrack import SoundGrid
 from ...videocanvas_core.timegrid import LTX_GRID
-from .base import Appended, Backbone, Guide, check_latent
+from .base import Appended, Backbone, Guide, check_latent, host_internals
 
 
 class Ltx(Backbone):
@@ -78,7 +78,8 @@ class Keyframes:
     def __call__(
         self, executor: Any, x: Any, timestep: Tensor, *args: Any, denoise_mask: Tensor | None = None, **kwargs: Any
     ) -> Any:
-        context, attention_mask, frame_rate, options, keyframe_idxs, *rest = args
+        with host_internals("LTX"):
+            context, attention_mask, frame_rate, options, keyframe_idxs, *rest = args
         video = x[0] if isinstance(x, list) else x
         batch, _, count, rows, columns = video.shape
         check_latent(video, self.guide, 0 if keyframe_idxs is None else keyframe_idxs.shape[2] // (rows * columns))

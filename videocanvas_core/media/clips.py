@@ -74,7 +74,7 @@ class VideoFile(Patch):
 
     def _index(self, container: InputContainer, stream: Any) -> tuple[list[int], list[int], float]:
         """Every frame's timestamp, the keyframes' and the end, from the packets alone."""
-        stamps, keyframes, stored, end, reached = [], [], 0, 0.0, 0.0
+        stamps, keyframes, stored, lasts, reached = [], [], 0, 0.0, 0.0
         step = 1 / float(stream.guessed_rate or 25) / self.tick
         for packet in container.demux():
             if packet.is_corrupt:
@@ -90,13 +90,12 @@ class VideoFile(Patch):
                     keyframes.append(stamp)
                 if not packet.is_discard:
                     stamps.append(stamp)
-                    end = max(end, stamp + (packet.duration or step))
+                    # Durations are stored in decoding order, so the last one read is that of the last frame shown.
+                    lasts = packet.duration or step
         promised = (container.duration or 0) / av.time_base
         if not stamps or reached < promised - max(0.1, 1.5 * step * self.tick):
             raise self._damaged()
-        stated = (promised + (container.start_time or 0) / av.time_base) / self.tick  # it may cut the last frame short
-        end = stated if max(stamps) < stated < end else end
-        return sorted(set(stamps)), sorted(keyframes), end
+        return sorted(set(stamps)), sorted(keyframes), max(stamps) + lasts
 
     def _decode(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
         with self._open() as container:
@@ -128,9 +127,11 @@ class VideoFile(Patch):
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         for frame in self._decode(indices):
-            pixels = torch.from_numpy(frame.to_ndarray(format="rgb24" if self.opaque else "rgba"))
+            pixels = torch.from_numpy(frame.to_ndarray(format="rgba"))
             pixels = pixels.transpose(0, 1) if self.turned else pixels
-            yield premultiplied(pixels.flip(self.flips) if self.flips else pixels)
+            pixels = pixels.flip(self.flips) if self.flips else pixels
+            # An opaque frame needs no multiplying, and leaving its channels interleaved saves a slow transpose.
+            yield pixels.float().div_(255).permute(2, 0, 1) if self.opaque else premultiplied(pixels)
 
     def sound(self, start: float, seconds: float) -> Tensor | None:
         with self._open() as container:

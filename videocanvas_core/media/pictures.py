@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy
 import torch
@@ -18,6 +19,8 @@ from ..patch import Patch, Timing, premultiplied
 
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "AVIF", "TIFF", "BMP", "TGA", "PPM", "JPEG2000")
 ANIMATIONS = ("PNG", "WEBP", "GIF", "AVIF")  # the extra frames of a JPEG or TIFF are previews and pages
+
+_in_use: WeakValueDictionary[str, Tensor] = WeakValueDictionary()
 
 
 class PictureFile(Patch):
@@ -57,10 +60,20 @@ class PictureFile(Patch):
             raise CanvasError(f"{self.name} is damaged or cut short. Export or upload it again.") from error
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        if self.is_still:
+            yield self._still()
+            return
         with self._open() as image:
             for index in indices:
                 image.seek(index)
                 yield premultiplied(_pixels(ImageOps.exif_transpose(image)))
+
+    def _still(self) -> Tensor:
+        """However many placements show it at once, it is in memory once."""
+        if (rgba := _in_use.get(self.key)) is None:
+            with self._open() as image:
+                rgba = _in_use[self.key] = premultiplied(_pixels(ImageOps.exif_transpose(image)))
+        return rgba
 
 
 def _pixels(image: Image.Image) -> Tensor:

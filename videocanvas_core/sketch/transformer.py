@@ -121,7 +121,7 @@ class Transformer(nn.Module):
     def forward(
         self, tokens: Tensor, positions: Tensor, sigmas: Tensor, is_condition: Tensor, valid: Tensor, prompts: Tensor
     ) -> Tensor:
-        """Velocities for `tokens` [batch, token, (channel y x)]; `sigmas` [batch, 2] are the target's and conditions'."""
+        """Velocities for `tokens` [batch, token, (c y x)]. `sigmas` [batch, 2] are the target's and conditions'."""
         phase = 1000 * sigmas[..., None] * 10000 ** (-torch.arange(128) / 128)
         time = self.time_embedding(torch.cat([phase.cos(), phase.sin()], -1))
         rows, text = self.time_projection(time).unflatten(-1, (6, -1)), self.text_embedding(prompts)
