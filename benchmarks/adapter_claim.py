@@ -12,7 +12,7 @@ from .keyframes import measure
 from .sketch_lab import shipped_autoencoder, small_model, table
 
 TRAINING = (
-    "--conditions whole_frames --draws 4 --rank 32 --steps 1500 --batch-size 6 --learning-rate 0.003 "
+    "--conditions whole_frames --draws 10 --rank 64 --steps 3600 --batch-size 8 --learning-rate 0.002 "
     "--sample-clips 8 --resume"
 )
 

@@ -141,10 +141,31 @@ def ltxv(bench: Bench) -> Iterator[Row]:
         bench.stock(name, positive, latent)
     bench.ours("frames", bench.stills(frames))
     bench.ours("patches", bench.stills(frames, QUARTER))
-    bench.run()
+    blocks, block_seconds = p.model.model.diffusion_model.transformer_blocks, dict[int, float]()
+    forward = blocks[0].forward
+
+    def timed(x: torch.Tensor, **arguments: Any) -> torch.Tensor:
+        result: list[torch.Tensor] = []
+        spent = seconds(lambda: result.append(forward(x, **arguments)))
+        block_seconds[x.shape[1]] = min(spent, block_seconds.get(x.shape[1], spent))
+        return result[0]
+
+    blocks[0].forward = timed
+    found = bench.run()
     yield bench.row("3 whole frames, LTX", "frames", "LTXVAddGuide", "guides")
     yield bench.row("3 quarter-size patches, LTX", "patches", "LTXVAddGuide with an attention mask", "masked guides")
     yield bench.row("3 quarter-size patches, LTX", "patches", "an empty canvas", "empty")
+    # With any clean token, the host embeds a timestep for each token, once a step. Few layers magnify that.
+    patches, nothing = (
+        found[n].seconds + (28 - len(blocks)) * block_seconds[bench.tokens[n]] for n in ("patches", "empty")
+    )
+    yield "the same, with the block's time counted 28 times", "an empty canvas", f"{patches / nothing:.3f}", ""
+    yield (
+        "3 whole frames, LTX: memory",
+        "LTXVAddGuide",
+        "",
+        f"{found['frames'].peak_bytes / found['guides'].peak_bytes:.2f}",
+    )
 
 
 def h3(bench: Bench) -> Iterator[Row]:

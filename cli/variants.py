@@ -13,7 +13,7 @@ from .jobs import Job, read_bytes
 SETTINGS = ("name", "seed", "prompt")
 
 
-def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
+def _rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, dict[str, str]]]:
     """Each row with words for its place. Spreadsheets separate by comma, semicolon or tab; the header says which."""
     text = decode(read_bytes(path), path.name)
     delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
@@ -24,6 +24,10 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
             where = f"{path.name}, line {reader.line_num},"
             if any(cells) and not header:
                 header = [cell.lower() if cell.lower() in SETTINGS else cell for cell in cells]
+                if unknown := [cell for cell in header if cell and cell not in columns]:
+                    raise CanvasError(
+                        f"{where} must be the header, but the column '{unknown[0]}' is unknown. Use {', '.join(columns)}."
+                    )
                 if len(set(filter(None, header))) < len(list(filter(None, header))):
                     raise CanvasError(f"{where} names a column twice.")
             elif any(cells):
@@ -39,8 +43,6 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
 def _from_row(job: Job, row: dict[str, str], where: str, folder: Path) -> Job:
     swaps = {column: folder / cell.replace("\\", "/") for column, cell in row.items() if column not in SETTINGS}
     for column, path in swaps.items():
-        if column not in job.names:
-            raise CanvasError(f"The table's column '{column}' is unknown. Use {', '.join([*SETTINGS, *job.names])}.")
         if not path.is_file():
             raise CanvasError(f"{where} names {row[column]}, which is missing.")
     if "seed" in row:
@@ -53,7 +55,7 @@ def _from_row(job: Job, row: dict[str, str], where: str, folder: Path) -> Job:
 def variants(job: Job, output: Path, seeds: Sequence[int], table: Path | None) -> dict[Path, Job]:
     """The jobs by their output files. Each row and each seed adds its name to the output's."""
     named = [] if table else [("", job)]
-    for number, (where, row) in enumerate(_rows(table) if table else (), 1):
+    for number, (where, row) in enumerate(_rows(table, [*SETTINGS, *job.names]) if table else (), 1):
         if seeds and "seed" in row:
             raise CanvasError(f"{where} has a seed, and --seeds gives others. Use one or the other.")
         name = re.sub(r"[^\w.-]+", "_", row.get("name", str(number)))

@@ -32,6 +32,7 @@ def test_version_1_opens_whole_however_it_was_saved():
     layout = Layout.read(text)
     assert layout.model_dump(exclude_unset=True) == VERSION_1
     assert Layout.read(layout.write()) == Layout.read(text.replace("\n", "\r\n").encode("utf-8-sig")) == layout
+    assert Layout.read(json.dumps(json.loads(text, parse_int=float))) == layout
     for encoding in ("utf-16", "cp1252"):
         with pytest.raises(CanvasError, match="not UTF-8"):
             Layout.read(text.encode(encoding))

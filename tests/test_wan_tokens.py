@@ -54,7 +54,7 @@ def test_sorting_tokens_by_timestep_changes_nothing(tiny, inference, monkeypatch
     p = tiny("wan")
     conditions = p.encode(Canvas(96, 64, 13).place(patch(13), box=HALF), "in_place")
     in_order = p.sample(conditions)
-    # 32 clean tokens of 96: a group of 8 divides them, so that none is repeated.
+    # 32 clean tokens of 96: a group of 8 divides them, so that none is repeated. In order they share rows in twos.
     monkeypatch.setattr(rows, "GROUP", 8)
     monkeypatch.setattr(wan_tokens, "share_rows", lambda choices: rows.share_rows(choices, few=1))
     assert distance(in_order, p.sample(conditions)) < 1e-5

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from .canvas import Canvas
 from .errors import CanvasError
@@ -15,10 +15,13 @@ from .problems import decode, explain
 
 VERSION = 1
 Socket = Literal["patch_1", "patch_2", "patch_3", "patch_4"]
-FrameNumber = Annotated[int, Field(ge=-MAX_FRAMES, le=MAX_FRAMES)]
+# In JSON 14.0 is the same number as 14, and scripts often write it so.
+Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
+FrameNumber = Annotated[int, Field(ge=-MAX_FRAMES, le=MAX_FRAMES), Whole]
+FrameCount = Annotated[int, Field(ge=1, le=MAX_FRAMES), Whole]
 Offset = Annotated[float, Field(ge=-MAX_BOX, le=MAX_BOX)]
 Extent = Annotated[float, Field(ge=1e-4, le=MAX_BOX)]
-Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
+Side = Annotated[int, Field(ge=1, le=MAX_SIDE), Whole]
 
 
 class Strict(BaseModel):
@@ -61,8 +64,8 @@ class LayoutPlacement(Boxed):
     file: str | None = None
     socket: Socket | None = None
     frame: FrameNumber = 0
-    duration: int | None = Field(None, ge=1, le=MAX_FRAMES)
-    trim: int = Field(0, ge=0, le=MAX_FRAMES)
+    duration: FrameCount | None = None
+    trim: Annotated[int, Field(ge=0, le=MAX_FRAMES), Whole] = 0
     fit: Fit = "cover"
     strength: float = Field(1, ge=0, le=1)
     crop: Crop = Crop()
@@ -90,7 +93,7 @@ class Layout(Strict):
     version: Literal[1]
     width: Side = 832
     height: Side = 480
-    length: int = Field(81, ge=1, le=MAX_FRAMES)
+    length: FrameCount = 81
     fps: float = Field(24, ge=1, le=MAX_FPS)
     loop: bool = False
     placements: list[LayoutPlacement] = Field([], max_length=MAX_PLACEMENTS)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-FEW_ROWS = 1024
+FEW_TOKENS = 1024
 GROUP = 32
 
 
@@ -33,16 +33,16 @@ def _spreads_evenly(count: int, group: int) -> bool:
     return math.ceil(count / math.ceil(count / group)) == group
 
 
-def share_rows(choices: Tensor, few: int = FEW_ROWS) -> Rows:
+def share_rows(choices: Tensor, few: int = FEW_TOKENS) -> Rows:
     """Rows for tokens that each want the timestep `choices` [token]. The lowest choices are the target's.
 
-    Tokens stay in order if that takes few rows. Otherwise they are sorted by timestep, the target last, and each run
+    Tokens stay in order if they are few, or share rows well enough so. Otherwise they are sorted by timestep, the target last, and each run
     of conditions is rounded up to a whole group by repeating a few of its tokens.
     """
     count = len(choices)
     common = math.gcd(*((choices[1:] != choices[:-1]).nonzero().flatten() + 1).tolist()) or count
     group = next(g for g in range(common, 0, -1) if common % g == 0 and _spreads_evenly(count, g))
-    if count <= few * group:
+    if count <= few or 2 * group >= GROUP:
         return Rows(choices[::group])
     runs = [(choices == choice).nonzero().flatten() for choice in choices.unique().flip(0)]
     group = min(GROUP, math.isqrt(count))

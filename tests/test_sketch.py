@@ -1,0 +1,75 @@
+"""The method's behaviour on the sketch model, through the nodes, with restore off.
+
+These are smaller, seeded versions of docs/measurements.md. Each is a statistic over many clips, never over one.
+"""
+
+import pytest
+import torch
+
+from videocanvas.benchmarks import gallery
+from videocanvas.benchmarks.keyframes import measure
+from videocanvas.benchmarks.sketch_lab import patch_of, unseen_scene
+from videocanvas.nodes.sketch_model import sketch_conditioning
+from videocanvas.videocanvas_core.canvas import Canvas
+
+pytestmark = pytest.mark.usefixtures("inference")
+
+
+def means(measurement, sketch, seeds):
+    return {name: values.mean().item() for name, values in gallery.over_seeds(measurement, sketch, seeds).items()}
+
+
+@pytest.mark.parametrize("length", [17, 33])
+def test_likeness_peaks_on_the_keyframe_and_the_video_moves(sketch, length):
+    found = measure(sketch, 32, length)
+    assert found.peaks.within(0) >= 0.75 and found.peaks.within(1) >= 0.96
+    assert found.peaks.decibels >= 28 and found.motion >= 0.7
+
+
+def test_with_positions_rounded_it_does_not(sketch):
+    assert measure(sketch, 32, 17, "whole_slots").peaks.within(0) <= 0.35
+
+
+def test_a_patch_peaks_on_its_frame(sketch):
+    assert measure(sketch, 32, 17, patches=True).peaks.within(0) >= 0.65
+
+
+def test_a_long_video_keeps_its_background_its_motion_and_its_appointment(sketch):
+    found = means(lambda *arguments: gallery.long_video(*arguments, length=400, keyframe=351), sketch, 3)
+    assert found["frames"] == 400 and found["keyframe's error, frames"] <= 1
+    assert found["late motion / early"] >= 0.7 and found["largest background drift, /255"] < 8
+    assert found["step at joins / median step"] <= 1.3
+
+
+def test_a_loop_wraps_like_any_other_step(sketch):
+    assert 0.7 <= means(gallery.loop, sketch, 8)["wrap step / median step"] <= 1.3
+
+
+def test_a_pan_moves_as_far_as_it_is_asked_to(sketch):
+    assert means(gallery.pan, sketch, 6)["measured shift / request"] == pytest.approx(1, abs=0.1)
+
+
+def test_painting_keeps_what_is_known(sketch):
+    assert min(means(gallery.painting, sketch, 8).values()) >= 27
+
+
+def test_the_savings_keep_fidelity(sketch):
+    found = means(gallery.savings, sketch, 12)
+    for method in ("pruned", "in_place"):
+        assert found[f"{method}, dB where known"] >= found["in_context, dB where known"] - 0.5
+
+
+def test_prompt_ranges_steer_their_own_frames(sketch):
+    shifts = []
+    for seed in range(6):
+        canvas = Canvas(64, 64, 49).place(patch_of(unseen_scene("prompts", seed).render([0])))
+        canvas = canvas.prompted(0, 24, "left").prompted(25, -1, conditioning=sketch_conditioning("right"))
+        video = sketch.frames(sketch.sample(sketch.encode(canvas, anchor=False), seed, cfg=3.0))
+        shifts.append(
+            [
+                sum(gallery.shift_between(video[t], video[t + 4]) for t in span)
+                for span in (range(0, 24, 4), range(28, 44, 4))
+            ]
+        )
+    first, second = torch.tensor(shifts).median(0).values
+    assert first > 4 and second < first - 4
