@@ -42,8 +42,9 @@ def open_comfy(browser: Browser, url: str, vue_nodes: bool = False) -> tuple[Pag
     errors: list[str] = []
 
     def note(message: ConsoleMessage) -> None:
-        # The host looks up the sizes of missing models, and its own offline policy then blocks that.
-        if message.type == "error" and "https://huggingface.co/" not in message.text:
+        # The host's own noise: its offline policy blocks its look-ups of models, and a new user has no files yet.
+        routine = "https://huggingface.co/" in message.text or "/api/userdata" in message.location["url"]
+        if message.type == "error" and not routine:
             errors.append(f"{message.text} ({message.location['url']})")
 
     page.on("pageerror", lambda error: errors.append(f"{error}\n{error.stack}"))
