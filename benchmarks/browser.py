@@ -42,8 +42,8 @@ def open_comfy(browser: Browser, url: str, vue_nodes: bool = False) -> tuple[Pag
     errors: list[str] = []
 
     def note(message: ConsoleMessage) -> None:
-        # The host's own noise: its offline policy blocks its look-ups of models, and a new user has no files yet.
-        routine = "https://huggingface.co/" in message.text or "/api/userdata" in message.location["url"]
+        # The host's own noise: its offline policy blocks its own look-ups, and a new user has no files yet.
+        routine = "Content Security Policy" in message.text or "/api/userdata" in message.location["url"]
         if message.type == "error" and not routine:
             errors.append(f"{message.text} ({message.location['url']})")
 

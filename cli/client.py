@@ -57,7 +57,10 @@ class Client:
         try:
             for name, path in job.files.items():
                 await self.upload(name, path)
-            await self.call("/prompt", {"prompt": job.workflow, "prompt_id": prompt_id, "client_id": self.id})
+            body = {"prompt": job.workflow, "prompt_id": prompt_id, "client_id": self.id}
+            if (reply := await self.call("/prompt", body))["node_errors"]:  # queued all the same, for its other outputs
+                await self.cancel(prompt_id)
+                raise JobFailed(_refusal(reply))
             await self._download(_video(await self.finished(prompt_id)), target)
         except NETWORK_ERRORS as error:
             raise ServerLost(f"{self.url} does not answer: {error or type(error).__name__}") from error

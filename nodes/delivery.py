@@ -19,7 +19,7 @@ from ..videocanvas_core.restore import restore_frames, restore_sound
 from ..videocanvas_core.timeline import Timeline
 from .codec import decode
 from .guidance import KEY, streams_of
-from .scratch import scratch_videos
+from .scratch import remove, scratch_videos
 
 SOUND_CHUNK, SOUND_MARGIN = 1000, 50  # latents
 
@@ -89,7 +89,7 @@ def deliver(latent: dict[str, Any], vae: VAE, restore: bool, audio_vae: VAE | No
     try:
         write_video(Path(path), frames, canvas.size, canvas.fps, sound)
     except BaseException as error:
-        path.remove()
+        remove(path)
         if isinstance(error, OSError):
             raise CanvasError(
                 f"The video could not be written: {error.strerror}. Free some disk space and queue again; "

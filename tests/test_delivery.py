@@ -62,9 +62,11 @@ def test_the_file_lives_as_long_as_any_video_made_from_it(sketch):
     path, trimmed = Path(video.get_stream_source()), video.as_trimmed(0.1, 0.2)
     del video
     gc.collect()
+    DecodeVideo.fingerprint_inputs()
     assert len(trimmed.get_components().images) > 0
     del trimmed
     gc.collect()
+    DecodeVideo.fingerprint_inputs()
     assert not path.exists()
 
 

@@ -371,6 +371,18 @@ def test_the_stage_agrees_with_the_preview_within_a_pixel(ui, server):
             assert numpy.abs(numpy.percentile(ours, [1, 99], 0) - numpy.percentile(theirs, [1, 99], 0)).max() <= 1
 
 
+def test_the_loader_node_uploads_a_clip(ui, server):
+    ui.load(SMALL)
+    with ui.page.expect_file_chooser() as chooser:
+        ui.click(ui.stage(0.5, 0.5))  # a browser opens a file dialog only after a real click
+        ui.js(
+            "window.loader = app.graph.add(LiteGraph.createNode('LoadCanvasPatch')); loader.widgets.find(({ name }) => name === 'upload a clip').callback()"
+        )
+    chooser.value.set_files(CUT_OUT.with_name("other_clip.mp4"))
+    ui.until("loader.widgets[0].value === 'other_clip.mp4'")
+    assert open_patch(server.folder / "input" / "other_clip.mp4").count == 17
+
+
 def test_both_themes(ui):
     ui.load(ONE)
     brightness = []

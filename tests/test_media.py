@@ -191,6 +191,12 @@ def test_a_clip_cut_without_encoding_starts_where_a_player_starts_it(tmp_path):
     assert (open_patch(cut).count, bar(displayed(open_patch(cut))[0])) == (18, 6)
 
 
+def test_a_title_that_is_not_utf_8(tmp_path):
+    data = encode(path := tmp_path / "a.mp4", "-pix_fmt yuv420p -metadata title=cafX").read_bytes()
+    path.write_bytes(data.replace(b"cafX", b"caf\xe9"))
+    assert_card(open_patch(path))
+
+
 def test_a_video_socket_keeps_its_trim(tmp_path):
     video = InputImpl.VideoFromFile(str(encode(tmp_path / "a.mp4", "-pix_fmt yuv420p")), start_time=0.25, duration=0.5)
     for source in (video, InputImpl.VideoFromComponents(video.get_components())):

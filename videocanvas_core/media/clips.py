@@ -20,6 +20,8 @@ from ..patch import SAMPLE_RATE, Patch, Timing, premultiplied
 
 # No playlists: they would make FFmpeg open other files and addresses.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,nut,ivf,yuv4mpegpipe,gif,apng"
+# Before PyAV 19, a title that is not UTF-8 raises unless this is given; from 19 on, giving it does.
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
 ALPHA_DECODERS = {"vp9": "libvpx-vp9", "vp8": "libvpx"}  # FFmpeg's own decoders drop WebM's alpha
 
 
@@ -56,7 +58,7 @@ class VideoFile(Patch):
     def _open(self) -> Iterator[InputContainer]:
         file = str(self.source) if isinstance(self.source, Path) else io.BytesIO(self.source)
         try:
-            with av.open(file, "r", options={"format_whitelist": CONTAINERS}, metadata_errors="replace") as container:
+            with av.open(file, "r", options={"format_whitelist": CONTAINERS}, **ANY_TAGS) as container:
                 yield container
         except av.FFmpegError as error:
             raise self._damaged() from error
@@ -90,12 +92,14 @@ class VideoFile(Patch):
                     keyframes.append(stamp)
                 if not packet.is_discard:
                     stamps.append(stamp)
-                    # Durations are stored in decoding order, so the last one read is that of the last frame shown.
                     lasts = packet.duration or step
         promised = (container.duration or 0) / av.time_base
         if not stamps or reached < promised - max(0.1, 1.5 * step * self.tick):
             raise self._damaged()
-        return sorted(set(stamps)), sorted(keyframes), max(stamps) + lasts
+        # With reordered frames at a variable rate, FFmpeg only guesses how long the last one lasts. So more than one
+        # step is believed only as far as the file's own duration bears it out.
+        stated = (promised + (container.start_time or 0) / av.time_base) / self.tick - max(stamps)
+        return sorted(set(stamps)), sorted(keyframes), max(stamps) + min(lasts, max(step, stated))
 
     def _decode(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
         with self._open() as container:

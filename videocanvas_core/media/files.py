@@ -1,5 +1,6 @@
 """Opens a file as a patch by what it holds, whatever its name says."""
 
+import os
 from pathlib import Path, PureWindowsPath
 
 from PIL import UnidentifiedImageError
@@ -16,7 +17,7 @@ NOT_MEDIA = (".txt", ".json", ".toml", ".md", ".csv", ".db", ".ini", ".safetenso
 
 def open_patch(path: Path, name: str | None = None) -> Patch:
     name = name or path.name
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise CanvasError(f"{name} is missing. Upload it again, or choose another file.")
     try:
         return PictureFile(path, name)
