@@ -59,7 +59,7 @@ def test_frames_reach_get_video_components_without_loss_and_save(sketch, tmp_pat
 
 def test_the_file_lives_as_long_as_any_video_made_from_it(sketch):
     video = sketch.decode(sketch.sample(sketch.encode(Canvas(48, 48, 9)), steps=1))
-    path, trimmed = Path(video.get_stream_source()), video.as_trimmed(0.1, 0.2)
+    path, trimmed = Path(video.get_stream_source()).resolve(), video.as_trimmed(0.1, 0.2)
     del video
     gc.collect()
     DecodeVideo.fingerprint_inputs()
@@ -72,7 +72,7 @@ def test_the_file_lives_as_long_as_any_video_made_from_it(sketch):
 
 def test_cached_videos_cannot_fill_the_disk(sketch, monkeypatch):
     video = sketch.decode(sketch.sample(sketch.encode(Canvas(48, 48, 9)), steps=1))
-    path, before = Path(video.get_stream_source()), DecodeVideo.fingerprint_inputs()
+    path, before = Path(video.get_stream_source()).resolve(), DecodeVideo.fingerprint_inputs()
     assert path.exists() and DecodeVideo.fingerprint_inputs() == before
     monkeypatch.setattr(scratch_videos, "capacity", 100)
     assert DecodeVideo.fingerprint_inputs() != before and not path.exists()
