@@ -34,6 +34,7 @@ def long_video(pipeline: Any, seed: int, length: int = 1200, keyframe: int = 100
         "late motion / early": (change[-part:].mean() / change[:part].mean()).item(),
         "largest background drift, /255": 255 * max((background - first).abs().mean().item() for background in later),
         "step at joins / median step": (change[joins].mean() / change.median()).item(),
+        "the same between any two latents": (change[::4].mean() / change.median()).item(),
         "keyframe's error, frames": abs(psnr(video, target).argmax().item() - keyframe),
     }
 

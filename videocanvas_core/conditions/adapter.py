@@ -23,7 +23,8 @@ class Adapter(BaseModel, frozen=True):
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(**self.model_dump(exclude={"version"}))
+        # Off the grid, a packed run loses about 2 dB on the sketch model, so an adapter gets stills at its ends.
+        return Recipe(**self.model_dump(exclude={"version"}), own_slots=False)
 
     @property
     def metadata(self) -> dict[str, str]:

@@ -81,7 +81,7 @@ def plan_pieces(footprints: Mapping[int, Footprint], time: TimeGrid, latent_coun
     if recipe.pack:
         for run in runs(t for t in wanted if wanted[t].any()):
             if len(run) >= time.stride:
-                take(_packed({t: wanted[t] for t in run}, run, time))
+                take(_packed({t: wanted[t] for t in run}, run, time, recipe.own_slots))
     stills = (Slot(range(t, t + 1), strength) for t, strength in sorted(wanted.items()))
     return pieces + [Piece((slot.frames[0],), 0, (slot,), "still") for slot in stills if slot.tokens]
 
@@ -99,10 +99,10 @@ def _wanted(footprint: Footprint, recipe: Recipe) -> Tensor:
     return torch.where(footprint.cover > TOUCHED, footprint.strength, footprint.strength.max())
 
 
-def _packed(wanted: Mapping[int, Tensor], run: range, time: TimeGrid) -> list[Piece]:
+def _packed(wanted: Mapping[int, Tensor], run: range, time: TimeGrid, own_slots: bool) -> list[Piece]:
     """A run on the target's slots, or on slots of its own where that saves more tokens."""
     # Slots before the window do not continue into it: frame 0 is always a lone frame.
-    origins = (0, run.start) if run.start >= 0 else (run.start,)
+    origins = (run.start,) if run.start < 0 else (0, run.start) if own_slots else (0,)
     options = []
     for origin in dict.fromkeys(origins):
         latents = range(time.latent_of(run.start - origin), time.latent_of(run[-1] - origin) + 1)
