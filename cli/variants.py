@@ -26,7 +26,7 @@ def _rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, dict[str, s
                 header = [cell.lower() if cell.lower() in SETTINGS else cell for cell in cells]
                 if unknown := [cell for cell in header if cell and cell not in columns]:
                     raise CanvasError(
-                        f"{where} must be the header, but the column '{unknown[0]}' is unknown. Use {', '.join(columns)}."
+                        f"{where} must be the header, but '{unknown[0]}' is unknown. Use {', '.join(columns)}."
                     )
                 if len(set(filter(None, header))) < len(list(filter(None, header))):
                     raise CanvasError(f"{where} names a column twice.")

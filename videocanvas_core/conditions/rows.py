@@ -36,8 +36,8 @@ def _spreads_evenly(count: int, group: int) -> bool:
 def share_rows(choices: Tensor, few: int = FEW_TOKENS) -> Rows:
     """Rows for tokens that each want the timestep `choices` [token]. The lowest choices are the target's.
 
-    Tokens stay in order if they are few, or share rows well enough so. Otherwise they are sorted by timestep, the target last, and each run
-    of conditions is rounded up to a whole group by repeating a few of its tokens.
+    Tokens stay in order if they are few, or share rows well enough so. Otherwise they are sorted by timestep,
+    the target last, and each run of conditions is rounded up to a whole group by repeating a few of its tokens.
     """
     count = len(choices)
     common = math.gcd(*((choices[1:] != choices[:-1]).nonzero().flatten() + 1).tolist()) or count
