@@ -116,8 +116,12 @@ export function showResult(prompt, saver, file) {
     if (
       [...upstream].some((id) => id.split(":").at(-1) === String(node.id) && prompt[id]?.inputs.layout === session.text)
     ) {
-      Object.assign(session.view, { result: file, showResult: true });
-      session.changed();
+      session.media.request({ file }, session.settings.fps).ready.then(({ size }) => {
+        // After outpainting, the video no longer lines up with this canvas's outlines.
+        if (String(size) !== String([session.settings.width, session.settings.height])) return;
+        Object.assign(session.view, { result: file, showResult: true });
+        session.changed();
+      });
     }
   }
 }
