@@ -176,7 +176,7 @@ def test_sound_has_the_videos_length(tiny, vaes, family, audio, fps):
 @pytest.mark.parametrize("family", ["ltxv", "ltx2_3", "h3"])
 def test_the_frame_rate_reaches_the_model(tiny, family):
     p = tiny(family)
-    slow, fast = (streams_of(p.sample(p.encode(Canvas(64, 32, 22, fps)))["samples"]) for fps in (24, 24.1))
+    slow, fast = (streams_of(p.sample(p.encode(Canvas(64, 32, 22, fps)))["samples"]) for fps in (24, 24.02))
     assert [s.shape for s in slow] == [s.shape for s in fast] and not torch.equal(slow[0], fast[0])
 
 

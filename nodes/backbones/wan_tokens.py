@@ -113,6 +113,7 @@ class _Pass:
             if args["img"] is not self.target:
                 self.whole = args["img"] if self.extra is None else torch.cat([args["img"], self.extra], 1)
             args = {**args, **self.shared, "img": self.rows.arrange(self.whole)}
+            self.whole = Tensor()  # so that no third copy of the tokens is alive while the block runs
             self.whole = self.rows.restore((inner(args, host) if inner else host["original_block"](args))["img"])
             self.target, self.extra = self.whole[:, : self.count], self.whole[:, self.count :]
             return {"img": self.target}
