@@ -82,7 +82,7 @@ class VideoCanvasSketchModel(io.ComfyNode):
                     options=list(PROMPTS),
                     default="any",
                     optional=True,
-                    tooltip="The way the picture drifts. These are the only words it knows.",
+                    tooltip="Nudges the motion this way, more so at a higher cfg. It knows no other words.",
                 )
             ],
             outputs=[

@@ -3,7 +3,7 @@
 import pytest
 import torch
 from comfy.ldm.wan.model import repeat_e
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from stock import patch
 
@@ -107,6 +107,7 @@ def test_each_saving_costs_fewer_tokens():
 
 @settings(max_examples=200)
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 400)), min_size=1, max_size=6), st.sampled_from([2, 1024]))
+@example([(0, 274), (1, 1)], 1024)
 def test_the_host_spreads_shared_rows_onto_the_right_tokens(runs, few):
     choices = torch.cat([torch.full((count,), choice) for choice, count in runs])
     rows = share_rows(choices, few)

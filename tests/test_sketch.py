@@ -3,6 +3,9 @@
 These are smaller, seeded versions of docs/measurements.md. Each is a statistic over many clips, never over one.
 """
 
+import itertools
+
+import cv2
 import pytest
 import torch
 
@@ -42,7 +45,7 @@ def test_a_long_video_keeps_its_background_its_motion_and_its_appointment(sketch
 
 
 def test_a_loop_wraps_like_any_other_step(sketch):
-    assert 0.7 <= means(gallery.loop, sketch, 8)["wrap step / median step"] <= 1.3
+    assert 0.7 <= means(gallery.loop, sketch, 32)["wrap step / median step"] <= 1.3
 
 
 def test_a_pan_moves_as_far_as_it_is_asked_to(sketch):
@@ -59,17 +62,20 @@ def test_the_savings_keep_fidelity(sketch):
         assert found[f"{method}, dB where known"] >= found["in_context, dB where known"] - 0.5
 
 
-def test_prompt_ranges_steer_their_own_frames(sketch):
-    shifts = []
-    for seed in range(6):
+def rightward_drift(video):
+    greys = (video.mean(1) * 255).byte().numpy()
+    flows = (
+        cv2.calcOpticalFlowFarneback(a, b, None, 0.5, 2, 21, 3, 5, 1.2, 0)
+        for a, b in zip(greys, greys[1:], strict=False)
+    )
+    return sum(float(flow[..., 0].mean()) for flow in flows)
+
+
+def test_prompt_ranges_nudge_their_own_frames(sketch):
+    drift = torch.zeros(2)
+    for seed, (sign, first, second) in itertools.product(range(5), ((1, "right", "left"), (-1, "left", "right"))):
         canvas = Canvas(64, 64, 49).place(patch_of(unseen_scene("prompts", seed).render([0])))
-        canvas = canvas.prompted(0, 24, "left").prompted(25, -1, conditioning=sketch_conditioning("right"))
-        video = sketch.frames(sketch.sample(sketch.encode(canvas, anchor=False), seed, cfg=3.0))
-        shifts.append(
-            [
-                sum(gallery.shift_between(video[t], video[t + 4]) for t in span)
-                for span in (range(0, 24, 4), range(28, 44, 4))
-            ]
-        )
-    first, second = torch.tensor(shifts).median(0).values
-    assert first > 4 and second < first - 4
+        canvas = canvas.prompted(0, 24, first).prompted(25, -1, conditioning=sketch_conditioning(second))
+        video = sketch.frames(sketch.sample(sketch.encode(canvas), seed, cfg=3.0))
+        drift += sign * torch.tensor([rightward_drift(part) for part in video.split(25)]) / 10
+    assert drift[0] > 1 and drift[1] < -1

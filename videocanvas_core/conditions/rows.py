@@ -30,7 +30,9 @@ class Rows:
 
 
 def _spreads_evenly(count: int, group: int) -> bool:
-    return math.ceil(count / math.ceil(count / group)) == group
+    rows = math.ceil(count / group)
+    # Where N // R is 1, the host takes it that there is a row for each token.
+    return math.ceil(count / rows) == group and (group == 1 or count // rows > 1)
 
 
 def share_rows(choices: Tensor, few: int = FEW_TOKENS) -> Rows:
@@ -45,7 +47,7 @@ def share_rows(choices: Tensor, few: int = FEW_TOKENS) -> Rows:
     if count <= few or 2 * group >= GROUP:
         return Rows(choices[::group])
     runs = [(choices == choice).nonzero().flatten() for choice in choices.unique().flip(0)]
-    group = min(GROUP, math.isqrt(count))
+    group = min(GROUP, math.isqrt(count)) if count >= 9 else 1
     filled = [run[torch.linspace(0, len(run) - 1, len(run) + -len(run) % group).round().long()] for run in runs[:-1]]
     order = torch.cat([*filled, runs[-1]])
     back = torch.empty(count, dtype=torch.long).scatter_(0, order, torch.arange(len(order)))
