@@ -48,7 +48,7 @@ def test_every_window_takes_up_from_the_one_before(tiny, family, loop):
         )
         for seed in (0, 1)
     )
-    assert not torch.equal(*(streams_of(x["samples"])[0][:, :, -1] for x in (a, b))) or family == "wan_5b"
+    assert not torch.equal(*(streams_of(x["samples"])[0][:, :, -1] for x in (a, b)))
     assert len(p.frames(a)) == 70
 
 
