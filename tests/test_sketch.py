@@ -58,7 +58,7 @@ def test_painting_keeps_what_is_known(sketch):
 
 def test_the_savings_keep_fidelity(sketch):
     found = means(gallery.savings, sketch, 12)
-    for method in ("pruned", "in_place"):
+    for method in ("pruned", "packed", "in_place"):
         assert found[f"{method}, dB where known"] >= found["in_context, dB where known"] - 0.5
 
 
