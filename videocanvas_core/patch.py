@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from itertools import repeat
 
 import torch
-from scipy.signal import resample_poly
 from torch import Tensor
 from torch.nn import functional
 
@@ -91,6 +90,14 @@ def premultiplied(pixels: Tensor) -> Tensor:
     return rgba
 
 
+def resampled(wave: Tensor, rate: int, skip: int, samples: int) -> Tensor:
+    """[channel, sample] at SAMPLE_RATE, from `skip` samples in, cut or padded to exactly `samples`."""
+    from scipy.signal import resample_poly  # slow to import, and few renders need it
+
+    part = torch.from_numpy(resample_poly(wave, SAMPLE_RATE, rate, axis=1))[:, skip:]
+    return functional.pad(part, (0, samples - part.shape[1]))
+
+
 class TensorPatch(Patch):
     """Frames in memory, as [frame, H, W, channel], with any sound as [channel, sample] and its rate."""
 
@@ -115,9 +122,9 @@ class TensorPatch(Patch):
         if self.audio is None:
             return None
         wave, rate = self.audio
-        stereo = wave[:2].expand(2, -1).float().cpu()
-        part = torch.from_numpy(resample_poly(stereo, SAMPLE_RATE, rate, axis=1))[:, round(start * SAMPLE_RATE) :]
-        return functional.pad(part, (0, round(seconds * SAMPLE_RATE) - part.shape[1]))
+        return resampled(
+            wave[:2].expand(2, -1).float().cpu(), rate, round(start * SAMPLE_RATE), round(seconds * SAMPLE_RATE)
+        )
 
 
 class MaskedPatch(Patch):

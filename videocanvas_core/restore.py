@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 import torch
-from scipy.signal import resample_poly
 from torch import Tensor
 from torch.nn import functional
 
@@ -11,7 +10,7 @@ from .canvas import Canvas
 from .compose import compose
 from .frames import edge_extended
 from .media.writer import Sound
-from .patch import SAMPLE_RATE
+from .patch import SAMPLE_RATE, resampled
 
 BORDER_CELLS = 24  # the border's correction is worked out on a grid this fine, and fades over a few cells
 
@@ -59,8 +58,7 @@ def restore_sound(canvas: Canvas, generated: Sound | None) -> Sound | None:
     if mixed is None:
         return generated
     if generated:
-        rest = torch.from_numpy(resample_poly(generated.wave, SAMPLE_RATE, generated.rate, axis=1))
-        rest = functional.pad(rest, (0, mixed.shape[1] - rest.shape[1]))
+        rest = resampled(generated.wave, generated.rate, 0, mixed.shape[1])
         for span in heard:
             rest[:, span] = 0
         mixed += rest

@@ -95,7 +95,7 @@ class Backbone(ABC):
 
     name: str
     grid: TokenGrid
-    window: int  # the frames it is trained on
+    window: int  # the most frames to sample at once, by default
     context: int
     sound: SoundGrid | None = None
     trainable = True
