@@ -12,7 +12,6 @@ from stock import distance, ksampler, lora_on, patch, picture
 
 from videocanvas.benchmarks.random_models import load_model, save_quantised
 from videocanvas.nodes.backbones import backbone_for
-from videocanvas.nodes.backbones.ltx import pseudo_frames
 from videocanvas.nodes.guidance import joined, streams_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.videocanvas_core.canvas import Canvas
@@ -186,17 +185,6 @@ def test_h3s_own_timesteps_agree_with_the_hosts(tiny, family):
     p = tiny(family)
     full, nearly = (p.sample(p.encode(EMPTY.place(patch(), 6, strength=s))) for s in (1, 1 - 1e-6))
     assert 0 < distance(full, nearly) < 1e-4
-
-
-def test_ltx2_keeps_its_timesteps_compressed(tiny, monkeypatch):
-    p, rows = tiny("ltx2_3"), []
-    embed = p.model.model.diffusion_model.adaln_single
-    hook = embed.register_forward_pre_hook(lambda _, args: rows.append(len(args[0])))
-    p.sample(p.encode(EMPTY.place(patch(), 5, Box(0, 0, 1 / 3, 1)).place(patch(), 7, LEFT, strength=0.5)))
-    hook.remove()
-    assert set(rows) == {3 + 2}, "one timestep for each target frame and each pseudo-frame"
-    order, kept = pseudo_frames(torch.ones(7), 6, whole_frames=False)
-    assert order[kept].tolist() == list(range(7)) and len(order) == 12
 
 
 @pytest.mark.parametrize("family", ["wan", "ltxv", "h3"])

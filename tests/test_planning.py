@@ -1,16 +1,14 @@
-"""Time grids, condition plans, timestep rows and window plans."""
+"""Time grids, condition plans and window plans."""
 
 import pytest
 import torch
-from comfy.ldm.wan.model import repeat_e
-from hypothesis import assume, example, given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from stock import patch
 
 from videocanvas.videocanvas_core.canvas import Canvas
 from videocanvas.videocanvas_core.conditions.plan import Footprint, plan_pieces
 from videocanvas.videocanvas_core.conditions.recipe import TOKEN_METHODS, Recipe
-from videocanvas.videocanvas_core.conditions.rows import share_rows
 from videocanvas.videocanvas_core.errors import CanvasError
 from videocanvas.videocanvas_core.timegrid import (
     H3_GRID,
@@ -103,24 +101,6 @@ def test_each_saving_costs_fewer_tokens():
         sum(p.added_tokens for p in plan_pieces(clip, WAN_TIME, 20, Recipe().limited_to(m))) for m in TOKEN_METHODS
     ]
     assert costs == [77 * 16, 77 * 4, 20 * 4, 0]
-
-
-@settings(max_examples=200)
-@given(st.lists(st.tuples(st.integers(0, 3), st.integers(1, 400)), min_size=1, max_size=6), st.sampled_from([2, 1024]))
-@example([(0, 274), (1, 1)], 1024)
-def test_the_host_spreads_shared_rows_onto_the_right_tokens(runs, few):
-    choices = torch.cat([torch.full((count,), choice) for choice, count in runs])
-    rows = share_rows(choices, few)
-    arranged = rows.arrange(choices[None])
-    assert torch.equal(repeat_e(rows.choice[None], arranged).expand_as(arranged), arranged)
-    assert torch.equal(rows.restore(rows.arrange(torch.arange(len(choices))[None]))[0], torch.arange(len(choices)))
-    assert (arranged == choices.min()).sum() == (choices == choices.min()).sum(), "the target is never repeated"
-
-
-def test_rows_stay_few_at_full_size():
-    video = 21 * 45 * 80
-    assert len(share_rows(torch.cat([torch.zeros(video), torch.ones(901)])).choice) < 100
-    assert len(share_rows((torch.rand(video) < 0.3).long()).choice) < video / 30
 
 
 @settings(max_examples=400)

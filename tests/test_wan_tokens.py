@@ -13,7 +13,6 @@ from videocanvas.nodes import sketch_export, sketch_model
 from videocanvas.nodes.backbones import wan_tokens
 from videocanvas.nodes.backbones.base import Guide
 from videocanvas.videocanvas_core.canvas import Canvas
-from videocanvas.videocanvas_core.conditions import rows
 from videocanvas.videocanvas_core.geometry import Box
 from videocanvas.videocanvas_core.sketch.batches import Batch, SketchEncoder, as_tokens, random_clip
 from videocanvas.videocanvas_core.sketch.scenes import prompt_vector
@@ -48,16 +47,6 @@ def test_tokens_in_context_also_reach_vace_and_5b(tiny, inference, family):
     p = tiny(family)
     a, b = (p.sample(p.encode(Canvas(96, 64, 9).place(patch(), frame, HALF), "pruned"), cfg=2.0) for frame in (2, 3))
     assert distance(a, b) > 1e-4
-
-
-def test_sorting_tokens_by_timestep_changes_nothing(tiny, inference, monkeypatch):
-    p = tiny("wan")
-    conditions = p.encode(Canvas(96, 64, 13).place(patch(13), box=HALF), "in_place")
-    in_order = p.sample(conditions)
-    # 32 clean tokens of 96: a group of 8 divides them, so that none is repeated. In order they share rows in twos.
-    monkeypatch.setattr(rows, "GROUP", 8)
-    monkeypatch.setattr(wan_tokens, "share_rows", lambda choices: rows.share_rows(choices, few=1))
-    assert distance(in_order, p.sample(conditions)) < 1e-5
 
 
 def test_a_patch_on_5b_equals_the_hosts_own_timestep_for_each_token(tiny, inference):

@@ -29,6 +29,8 @@ from ..provenance import find_adapter, is_sketch
 # For weights that only ever saw whole frames. The experiment behind it is in docs/measurements.md.
 STOCK_RECIPE = Recipe(prune=True, pack=True, in_place=True, fill="edge")
 
+Block = Callable[[dict[str, Any]], dict[str, Any]]
+
 
 @contextmanager
 def host_internals(family: str) -> Iterator[None]:
@@ -177,8 +179,14 @@ def check_latent(x: Tensor, guide: Guide, extra_latents: int = 0) -> None:
         )
 
 
-def with_block_patches(options: dict[str, Any], count: int, around: Callable[[Any], Any]) -> dict[str, Any]:
-    """A copy of `transformer_options` in which every block runs inside `around(the patch already there, or None)`."""
+def with_block_patches(
+    options: dict[str, Any], count: int, run: Callable[[Block, dict[str, Any]], dict[str, Any]]
+) -> dict[str, Any]:
+    """A copy of `transformer_options` in which each block, with any patch already on it, is left to `run` to call."""
+
+    def around(inner: Any) -> Any:
+        return lambda args, host: run((lambda given: inner(given, host)) if inner else host["original_block"], args)
+
     replaced = options.get("patches_replace", {})
     blocks = replaced.get("dit", {})
     ours = {("double_block", index): around(blocks.get(("double_block", index))) for index in range(count)}

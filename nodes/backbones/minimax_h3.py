@@ -2,7 +2,9 @@
 
 import copy
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import comfy.model_management
 import torch
@@ -16,7 +18,7 @@ from ...videocanvas_core.soundtrack import SoundGrid
 from ...videocanvas_core.survey import Survey
 from ...videocanvas_core.timegrid import H3_GRID
 from ...videocanvas_core.timeline import Timeline
-from .base import Appended, Backbone, Guide, check_latent, host_internals, with_block_patches
+from .base import Appended, Backbone, Block, Guide, check_latent, host_internals, with_block_patches
 
 NATIVE_FPS = 24
 SOUND_RATE = 40  # also the units a second of the time axis
@@ -95,14 +97,45 @@ def _time_embedding(network: Any, times: Tensor) -> Tensor:
     return table[below].lerp(table[below + 1], (place - below)[:, None])
 
 
+@dataclass(frozen=True, eq=False)
+class _Fixed:
+    """What does not change from step to step.
+
+    The host gives a segment one timestep, and content in place and weak conditions need their own. `levels` are their
+    strengths. `rows` holds, by its place from the end, each such segment's row of ours for each token, or else -1.
+    """
+
+    appended: Appended | None
+    sound: tuple[Tensor, Tensor] | None  # where it is known, and its latents
+    levels: Tensor
+    rows: dict[int, Tensor]
+
+    @staticmethod
+    def of(guide: Guide, tokens: Tokens | None, device: torch.device) -> "_Fixed":
+        strengths, sound = {}, None
+        if guide.tokens.in_place.any():
+            strengths[-1] = guide.tokens.in_place.flatten(), 0
+        if guide.sound and guide.sound.known.any():
+            strengths[-2] = guide.sound.known.repeat(2).float(), SOUND_TAG
+            sound = guide.sound.known.to(device), guide.sound.latents.to(device)
+        if tokens and tokens.strength.min() < 1:
+            strengths[-3] = tokens.strength, 0
+        levels = torch.cat([torch.zeros(0), *(strength for strength, _ in strengths.values())]).unique()
+        rows = {
+            place: torch.where(strength > 0, torch.bucketize(strength, levels) * MODALITIES + tag, -1).to(device)
+            for place, (strength, tag) in strengths.items()
+        }
+        return _Fixed(Appended(tokens, device) if tokens else None, sound, levels.to(device), rows)
+
+
 class Packer:
     """The DIFFUSION_MODEL wrapper."""
 
     def __init__(self, guide: Guide) -> None:
         self.guide = guide
         self.tokens = Tokens.join(guide.tokens.appended) if guide.tokens.appended else None
-        self.layouts: dict[int, tuple[Any, Any]] = {}
-        self.appended: dict[torch.device, Appended] = {}
+        self.layouts: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+        self.fixed: dict[torch.device, _Fixed] = {}
 
     def __call__(
         self,
@@ -117,62 +150,51 @@ class Packer:
     ) -> Any:
         video, sound = x
         check_latent(video, self.guide)
-        payload, sigma = dict(minimax_payload), timestep.flatten()[:1] / 1000
+        if video.device not in self.fixed:
+            self.fixed[video.device] = _Fixed.of(self.guide, self.tokens, video.device)
+        fixed, payload, sigma = self.fixed[video.device], dict(minimax_payload), timestep.flatten()[:1] / 1000
         with host_internals(NAME):
             layout = payload["layout"]
-            if id(layout) not in self.layouts:
-                self.layouts[id(layout)] = (
-                    layout,
-                    extended_layout(layout, self.tokens, video.shape[-1] // 2, self.guide.fps),
-                )
-            payload["layout"] = self.layouts[id(layout)][1]
-        if self.tokens:
-            values = self.appended.setdefault(video.device, Appended(self.tokens, video.device)).at(sigma)
+            if layout not in self.layouts:
+                self.layouts[layout] = extended_layout(layout, self.tokens, video.shape[-1] // 2, self.guide.fps)
+            payload["layout"] = self.layouts[layout]
+        if fixed.appended:
             # One entry for each piece, as the host restarts its noise augmentation for each.
-            pieces = rearrange(values, "1 n c y x -> 1 c n y x").split(
+            pieces = rearrange(fixed.appended.at(sigma), "1 n c y x -> 1 c n y x").split(
                 [len(part) for part in self.guide.tokens.appended], 2
             )
             payload["cond_video_latents"] = [*payload.get("cond_video_latents", []), *pieces]
-        if self.guide.sound and self.guide.sound.known.any():
-            sound = torch.where(self.guide.sound.known.to(sound.device), self.guide.sound.latents.to(sound), sound)
-        options = self._with_timesteps(executor.class_obj, payload, sigma, options)
+        if fixed.sound:
+            sound = torch.where(fixed.sound[0], fixed.sound[1].to(sound.dtype), sound)
+        if fixed.rows:
+            options = _with_timesteps(executor.class_obj, fixed, payload, sigma, options)
         return executor([video, sound], timestep, context, options, *rest, minimax_payload=payload, **kwargs)
 
-    def _with_timesteps(
-        self, network: Any, payload: dict[str, Any], sigma: Tensor, options: dict[str, Any]
-    ) -> dict[str, Any]:
-        """The host gives a segment one timestep; content in place and weak conditions need their own."""
-        segments, strengths = payload["layout"].segments, {}
-        if self.guide.tokens.in_place.any():
-            strengths[segments[-1][0]] = self.guide.tokens.in_place.flatten(), 0
-        if self.guide.sound and self.guide.sound.known.any():
-            strengths[segments[-2][0]] = self.guide.sound.known.repeat(2).float(), SOUND_TAG
-        if self.tokens and self.tokens.strength.min() < 1:
-            strengths[segments[-3][0]] = self.tokens.strength, 0
-        if not strengths:
-            return options
-        levels = torch.cat([strength for strength, _ in strengths.values()]).unique()
-        clean = payload.get("visual_cond_noise_aug", VISUAL_COND_TIMESTEP)
-        times = (1 - (1 - levels.to(sigma.device)) * sigma).clamp(max=clean).maximum(1 - sigma)
-        shared: dict[str, Any] = {}
 
-        def around(inner: Any) -> Any:
-            def block(args: dict[str, Any], host: dict[str, Any]) -> Any:
-                if not shared:
-                    with host_internals(NAME):
-                        shared["t_emb"] = torch.cat([args["t_emb"], _time_embedding(network, times).to(args["t_emb"])])
-                        shared["mod_segments"] = []
-                        for start, stop, row in args["mod_segments"]:
-                            if start in strengths:
-                                strength, tag = strengths[start]
-                                ours = (len(args["t_emb"]) + torch.bucketize(strength, levels)) * MODALITIES + tag
-                                row = torch.where(strength > 0, ours, row).to(sigma.device)  # noqa: PLW2901
-                            shared["mod_segments"].append((start, stop, row))
-                return inner({**args, **shared}, host) if inner else host["original_block"]({**args, **shared})
+def _with_timesteps(
+    network: Any, fixed: _Fixed, payload: dict[str, Any], sigma: Tensor, options: dict[str, Any]
+) -> dict[str, Any]:
+    by_start = {payload["layout"].segments[place][0]: rows for place, rows in fixed.rows.items()}
+    clean = payload.get("visual_cond_noise_aug", VISUAL_COND_TIMESTEP)
+    times = (1 - (1 - fixed.levels) * sigma).clamp(max=clean).maximum(1 - sigma)
+    shared: dict[str, Any] = {}
 
-            return block
+    def run(block: Block, args: dict[str, Any]) -> dict[str, Any]:
+        if not shared:
+            with host_internals(NAME):
+                first = len(args["t_emb"]) * MODALITIES
+                shared["t_emb"] = torch.cat([args["t_emb"], _time_embedding(network, times).to(args["t_emb"])])
+                shared["mod_segments"] = [
+                    (
+                        start,
+                        stop,
+                        row if (ours := by_start.get(start)) is None else (first + ours).where(ours >= 0, row),
+                    )
+                    for start, stop, row in args["mod_segments"]
+                ]
+        return block(args | shared)
 
-        return with_block_patches(options, len(network.blocks), around)
+    return with_block_patches(options, len(network.blocks), run)
 
 
 def create(model: ModelPatcher, method: str) -> Backbone:

@@ -1,0 +1,120 @@
+"""Hands condition tokens to LTX as keyframes, without the timestep for each token that the host would then keep."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from einops import rearrange
+from torch import Tensor
+
+from ...videocanvas_core.conditions.rows import PerToken
+from ...videocanvas_core.conditions.tokens import TokenConditions, Tokens
+from ...videocanvas_core.timegrid import LTX_GRID
+from .base import Appended, Block, Guide, check_latent, host_internals, with_block_patches
+
+# The arguments of a block that hold a row for each picture token, and the layers that embed them.
+VIDEO_ROWS = {"vec": "adaln_single"}
+AUDIO_VIDEO_ROWS = {
+    "v_timestep": "adaln_single",
+    "v_cross_scale_shift_timestep": "av_ca_video_scale_shift_adaln_single",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Frames:
+    """The appended tokens, filling whole frames as the host asks. It drops the spare places, whose `mask` is -1."""
+
+    appended: Appended
+    mask: Tensor
+    coordinates: Tensor
+
+    @staticmethod
+    def of(conditions: TokenConditions, device: torch.device) -> "_Frames":
+        tokens, side = Tokens.join(conditions.appended), LTX_GRID.token_pixels
+        count = len(tokens)
+        places = torch.arange(count + -count % conditions.in_place[0].numel())
+        tokens = Tokens(*(part[places % count] for part in vars(tokens).values()))
+        starts = torch.cat([tokens.frames[:, :1], tokens.cells * side], 1)
+        stops = torch.cat([tokens.frames[:, 1:] + 1, (tokens.cells + 1) * side], 1)
+        mask, coordinates = torch.where(places < count, 1 - tokens.strength, -1), torch.stack([starts.T, stops.T], -1)
+        return _Frames(Appended(tokens, device), mask.to(device), coordinates[None].to(device))
+
+
+class _ForAllTokens(Tensor):
+    """A timestep [batch, 1, 1] that is still itself after the host has picked the kept tokens' from it."""
+
+    def __getitem__(self, index: Any) -> Tensor:
+        if isinstance(index, tuple) and isinstance(index[-1], Tensor) and index[-1].dtype == torch.bool:
+            return self.as_subclass(Tensor)
+        return super().__getitem__(index)
+
+
+class Keyframes:
+    """The DIFFUSION_MODEL wrapper: appends the tokens as frames with their own coordinates, and crops the result."""
+
+    def __init__(self, guide: Guide) -> None:
+        self.guide = guide
+        self.frames: dict[torch.device, _Frames] = {}
+
+    def __call__(
+        self, executor: Any, x: Any, timestep: Tensor, *args: Any, denoise_mask: Tensor | None = None, **kwargs: Any
+    ) -> Any:
+        with host_internals("LTX"):
+            context, attention_mask, frame_rate, options, keyframe_idxs, *rest = args
+        video = x[0] if isinstance(x, list) else x
+        batch, _, count, rows, columns = video.shape
+        check_latent(video, self.guide, 0 if keyframe_idxs is None else keyframe_idxs.shape[2] // (rows * columns))
+        timestep = timestep.reshape(batch, -1)
+        sigma = timestep.amax(1, keepdim=True)
+        # The head takes the host's timestep, so it must be true wherever the prediction is used: another node's
+        # soft mask leaves the host a row for each token.
+        soft = timestep.shape[1] > 1 and bool(((timestep > 0) & (timestep < sigma)).any())
+        timestep = timestep.expand(-1, count * rows * columns)
+
+        if self.guide.tokens.appended:
+            if video.device not in self.frames:
+                self.frames[video.device] = _Frames.of(self.guide.tokens, video.device)
+            ours = self.frames[video.device]
+            frames = rearrange(ours.appended.at(sigma), "b (t h w) c 1 1 -> b c t h w", h=rows, w=columns)
+            longer = torch.cat([video, frames.to(video.dtype).expand(batch, -1, -1, -1, -1)], 2)
+            x = [longer, *x[1:]] if isinstance(x, list) else longer
+            timestep = torch.cat([timestep, sigma * ours.mask], 1)
+            own = video.new_ones(batch, 1, count, rows, columns) if denoise_mask is None else denoise_mask[:, :1]
+            mask = ours.mask.to(own.dtype).view(1, 1, -1, rows, columns)
+            denoise_mask = torch.cat([own, mask.expand(batch, -1, -1, -1, -1)], 2)
+            coordinates = ours.coordinates.expand(batch, -1, -1, -1)
+            keyframe_idxs = coordinates if keyframe_idxs is None else torch.cat([keyframe_idxs, coordinates], 2)
+            if entries := kwargs.get("guide_attention_entries"):
+                entry = {"pre_filter_count": len(ours.mask), "strength": 1.0, "latent_shape": list(frames.shape[2:])}
+                kwargs["guide_attention_entries"] = [*entries, entry | {"pixel_mask": None}]
+
+        if soft:
+            timestep = timestep[..., None]
+        elif keyframe_idxs is None or denoise_mask is None:
+            options, timestep = _with_rows(executor.class_obj, timestep, video.dtype, options), sigma[..., None]
+        else:
+            options = _with_rows(
+                executor.class_obj, timestep[:, denoise_mask[0, 0].flatten() >= 0], video.dtype, options
+            )
+            timestep = sigma[..., None].as_subclass(_ForAllTokens)
+        args = context, attention_mask, frame_rate, options, keyframe_idxs, *rest
+        result = executor(x, timestep, *args, denoise_mask=denoise_mask, **kwargs)
+        return result[:, :, :count] if isinstance(result, Tensor) else [result[0][:, :, :count], *result[1:]]
+
+
+def _with_rows(network: Any, timesteps: Tensor, dtype: torch.dtype, options: dict[str, Any]) -> dict[str, Any]:
+    """`transformer_options` under which every block gets these `timesteps` [batch, token], each embedded once."""
+    levels, choice = timesteps.unique(return_inverse=True)
+    with host_internals("LTX"):
+        levels, shared = levels * network.timestep_scale_multiplier, {}
+        for argument, layer in (AUDIO_VIDEO_ROWS if hasattr(network, "a_patchifier") else VIDEO_ROWS).items():
+            rows, _ = getattr(network, layer)(levels, batch_size=len(levels), hidden_dtype=dtype)
+            shared[argument] = PerToken(rows, choice)
+
+    def run(block: Block, args: dict[str, Any]) -> dict[str, Any]:
+        with host_internals("LTX"):
+            if missing := shared.keys() - args.keys():
+                raise KeyError(missing)
+        return block(args | shared)
+
+    return with_block_patches(options, len(network.transformer_blocks), run)
