@@ -14,6 +14,21 @@ class Reading:
     peak_bytes: int = 0
 
 
+@dataclass(frozen=True)
+class Ratio:
+    """A finding, and its target if it has one."""
+
+    case: str
+    beside: str
+    value: float
+    most: float | None = None
+
+    @property
+    def row(self) -> tuple[str, ...]:
+        target = "" if self.most is None else f"{self.most:.3f}{' MISSED' if self.value > self.most else ''}"
+        return self.case, self.beside, f"{self.value:.3f}", target
+
+
 def seconds(work: Callable[[], object]) -> float:
     """CPU time on a CPU, which other programs disturb less than the clock."""
     clock = time.perf_counter if torch.cuda.is_available() else time.process_time

@@ -10,8 +10,8 @@ from ..cli.host import import_host
 from ..videocanvas_core.conditions.plan import Slot
 from ..videocanvas_core.conditions.tokens import TokenConditions, Tokens
 from ..videocanvas_core.training.settings import Settings
-from .cost import FAMILIES
 from .meter import compare
+from .real_sizes import FAMILIES
 from .sketch_lab import table
 
 
@@ -31,7 +31,7 @@ def main() -> None:
         settings = Settings.of({"model": "wan", "data": folder, "out": folder / "a.safetensors"})
         accelerator, path = (
             loop.accelerator_for(settings),
-            save_model("wan", folder, num_layers=30 if full else 2, **FAMILIES["wan"][0]),
+            save_model("wan", folder, num_layers=30 if full else 2, **FAMILIES["wan"].widths),
         )
         trainee = Trainee(path, settings, dtype := torch.bfloat16 if full else torch.float32).to(accelerator.device)
         model, optimiser = accelerator.prepare(trainee, torch.optim.AdamW(trainee.trained.values(), fused=True))

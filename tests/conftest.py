@@ -1,6 +1,7 @@
-"""Every test runs against the real ComfyUI named by COMFYUI_PATH, on the CPU."""
+"""Every test runs against the real ComfyUI named by COMFYUI_PATH, on the CPU unless VIDEOCANVAS_GPU is set."""
 
 import functools
+import os
 import tempfile
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from videocanvas.cli.host import import_host
 BASE = tempfile.TemporaryDirectory(prefix="videocanvas_tests_")
 for name in ("input", "custom_nodes", "user"):
     Path(BASE.name, name).mkdir()
-import_host(Path(BASE.name), cpu=True)
+ON_CPU = not os.environ.get("VIDEOCANVAS_GPU")
+import_host(Path(BASE.name), cpu=ON_CPU)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -82,7 +84,7 @@ def input_folder():
 def server(tmp_path_factory):
     from videocanvas.cli.server import LocalServer
 
-    with LocalServer(tmp_path_factory.mktemp("server"), cpu=True) as running:
+    with LocalServer(tmp_path_factory.mktemp("server"), cpu=ON_CPU) as running:
         yield running
 
 

@@ -79,7 +79,7 @@ class PerToken:
         cls, function: Callable[..., Any], types: Any, args: Any = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         if function is Tensor.add and not kwargs and isinstance(args[1], PerToken):
-            return args[1] + args[0]
+            return cls.__add__(args[1], args[0])
         return function(*_made_whole(args), **{name: _made_whole(value) for name, value in (kwargs or {}).items()})
 
 
