@@ -12,7 +12,6 @@ import torch
 from comfyui_version import __version__ as host_version
 from torch import Tensor
 
-from ..videocanvas_core import __version__
 from ..videocanvas_core.canvas import Prompt
 from ..videocanvas_core.errors import CanvasError
 from ..videocanvas_core.soundtrack import sound_window
@@ -24,6 +23,7 @@ from .guidance import KEY, Conditioning, guided_conditioning, guided_latent, gui
 from .provenance import fingerprint
 
 STORE_BYTES = 8 << 30
+KEY_SCHEME = "0.1.0"  # not the pack's version: changing it would orphan every saved window
 SEED_STRIDE = 0x9E3779B97F4A7C15  # keeps one seed's later windows clear of the next seed's first
 
 
@@ -125,7 +125,7 @@ def render(
         store.trim()
         # Each key is chained to the one before, so it stands for all the context that the window receives.
         key = fingerprint(
-            __version__,
+            KEY_SCHEME,
             host_version,
             schedule,
             prompts[1],

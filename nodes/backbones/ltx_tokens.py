@@ -49,6 +49,15 @@ class _ForAllTokens(Tensor):
         return super().__getitem__(index)
 
 
+def is_soft(timesteps: Tensor, sigma: Tensor) -> bool:
+    """Whether another node's mask leaves some token between clean and noisy.
+
+    Such a token's prediction is used, and the model's head makes it with the host's own rows. So the host must then be
+    given every token's timestep. A canvas never asks for this: its weak conditions are appended, and cropped after.
+    """
+    return timesteps.shape[1] > 1 and bool(((timesteps > 0) & (timesteps < sigma)).any())
+
+
 class Keyframes:
     """The DIFFUSION_MODEL wrapper: appends the tokens as frames with their own coordinates, and crops the result."""
 
@@ -66,9 +75,7 @@ class Keyframes:
         check_latent(video, self.guide, 0 if keyframe_idxs is None else keyframe_idxs.shape[2] // (rows * columns))
         timestep = timestep.reshape(batch, -1)
         sigma = timestep.amax(1, keepdim=True)
-        # The head takes the host's timestep, so it must be true wherever the prediction is used: another node's
-        # soft mask leaves the host a row for each token.
-        soft = timestep.shape[1] > 1 and bool(((timestep > 0) & (timestep < sigma)).any())
+        soft = is_soft(timestep, sigma)
         timestep = timestep.expand(-1, count * rows * columns)
 
         if self.guide.tokens.appended:
@@ -104,12 +111,12 @@ class Keyframes:
 
 def _with_rows(network: Any, timesteps: Tensor, dtype: torch.dtype, options: dict[str, Any]) -> dict[str, Any]:
     """`transformer_options` under which every block gets these `timesteps` [batch, token], each embedded once."""
-    levels, choice = timesteps.unique(return_inverse=True)
+    levels, shared = PerToken.distinct(timesteps), {}
     with host_internals("LTX"):
-        levels, shared = levels * network.timestep_scale_multiplier, {}
+        scaled = levels.rows * network.timestep_scale_multiplier
         for argument, layer in (AUDIO_VIDEO_ROWS if hasattr(network, "a_patchifier") else VIDEO_ROWS).items():
-            rows, _ = getattr(network, layer)(levels, batch_size=len(levels), hidden_dtype=dtype)
-            shared[argument] = PerToken(rows, choice)
+            rows, _ = getattr(network, layer)(scaled, batch_size=len(scaled), hidden_dtype=dtype)
+            shared[argument] = levels.with_rows(rows)
 
     def run(block: Block, args: dict[str, Any]) -> dict[str, Any]:
         with host_internals("LTX"):

@@ -58,9 +58,9 @@ class InContext:
             shares = torch.where(shares < 1, shares, functional.pad(mask.flatten(1), (0, len(shares) - count)))
         if fixed.clean:
             x = torch.where(fixed.clean[0], fixed.clean[1].to(x.dtype), x)
-        levels, choice = (full[:, None] * shares).unique(return_inverse=True)
-        embedded = network.time_embedding(sinusoidal_embedding_1d(network.freq_dim, levels).to(x.dtype))
-        state = _Pass(count, PerToken(network.time_projection(embedded).unflatten(1, (6, -1)), choice), fixed.rotation)
+        levels = PerToken.distinct(full[:, None] * shares)
+        embedded = network.time_embedding(sinusoidal_embedding_1d(network.freq_dim, levels.rows).to(x.dtype))
+        state = _Pass(count, levels.with_rows(network.time_projection(embedded).unflatten(1, (6, -1))), fixed.rotation)
         if fixed.appended:
             values = rearrange(fixed.appended.at(full / 1000), "b n c y x -> b c n y x")
             state.extra = (
