@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 from random import Random
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch import Tensor
 from ..cli.host import import_host
 from ..videocanvas_core import features
 from ..videocanvas_core.canvas import Canvas
+from ..videocanvas_core.conditions.recipe import TOKEN_METHODS
 from ..videocanvas_core.metrics import psnr, steps
 from ..videocanvas_core.training.masks import random_rectangle
 from .sketch_lab import patch_of, table, unseen_scene
@@ -90,8 +92,11 @@ def savings(pipeline: Any, seed: int) -> Figures:
     clip, start = unseen_scene("savings", seed).render(range(13)), 2 + seed % 3
     known, span = random_rectangle(Random(seed), 64, 64), slice(start, start + 9)
     canvas, figures = Canvas(64, 64, 13).place(patch_of(clip[span], known), start), {}
-    for method in ("in_context", "pruned", "packed", "in_place"):
-        video = pipeline.render(canvas, seed, method)
+    arms = {method: pipeline.encode(canvas, method) for method in TOKEN_METHODS}
+    arms["packed off the grid"] = off_grid = replace(pipeline.encode(canvas, "packed"))  # a copy, not yet encoded
+    off_grid.backbone.recipe = replace(off_grid.backbone.recipe, own_slots=True)
+    for method, conditions in arms.items():
+        video = pipeline.frames(pipeline.sample(conditions, seed))
         figures[f"{method}, dB where known"] = psnr(video[span], clip[span], known).mean().item()
         exact = [psnr(video, clip[t], known).argmax().item() == t for t in range(span.start, span.stop)]
         figures[f"{method}, share of frames that peak in place"] = sum(exact) / len(exact)
