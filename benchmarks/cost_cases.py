@@ -15,7 +15,7 @@ from ..videocanvas_core import features
 from ..videocanvas_core.canvas import Canvas
 from ..videocanvas_core.geometry import FULL, Box
 from ..videocanvas_core.patch import TensorPatch
-from .meter import Ratio, Reading, compare, seconds
+from .meter import Ratio, Reading, clock_around, compare, seconds
 from .pipeline import Pipeline
 
 QUARTER = Box(0, 0, 0.5, 0.5)
@@ -39,6 +39,7 @@ class Bench:
         conditions = self.ours("empty", self.empty)
         self.operations, self.streams = conditions.backbone.cost, starting_streams(conditions, None)
         self.stock("KSampler", self.pipeline.conditioning, {"samples": joined(self.streams)})
+        self.sides["KSampler again"] = self.sides["KSampler"]
         width, height = self.empty.size
         hole, clip = torch.zeros(height, width), self.empty.place(TensorPatch(self.pixels))
         hole[height // 4 : -height // 4, width // 4 : -width // 4] = 1
@@ -74,7 +75,14 @@ class Bench:
         self.found = compare(self.sides, self.rounds)
         empty = self.found["empty"]
         yield Ratio("empty: seconds", "", empty.seconds)
+        yield self.time("KSampler again", "KSampler")
         yield self.time("empty", "KSampler", 1.01)
+        # Both hand the network the same input, so its share can be taken as equal, and with it most of the noise.
+        network = self.pipeline.model.model.diffusion_model
+        (ours, _), (stock, inside) = (
+            min(clock_around(network, self.sides[name]) for _ in range(2)) for name in ("empty", "KSampler")
+        )
+        yield Ratio("empty: time, by what is outside the network", "KSampler", (ours + inside) / (stock + inside), 1.01)
         yield self.time("outpainting", "empty", 1.35)
         yield self.time("inpainting", "empty")
         for name, tokens in list(self.tokens.items())[1:]:

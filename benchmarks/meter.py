@@ -29,14 +29,33 @@ class Ratio:
         return self.case, self.beside, f"{self.value:.3f}", target
 
 
-def seconds(work: Callable[[], object]) -> float:
-    """CPU time on a CPU, which other programs disturb less than the clock."""
-    clock = time.perf_counter if torch.cuda.is_available() else time.process_time
-    start = clock()
-    work()
+def _wall_clock() -> float:
     if torch.cuda.is_available():
         torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+def seconds(work: Callable[[], object]) -> float:
+    """CPU time on a CPU, which other programs disturb less than the clock."""
+    clock = _wall_clock if torch.cuda.is_available() else time.process_time
+    start = clock()
+    work()
     return clock() - start
+
+
+def clock_around(network: torch.nn.Module, work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds outside the network, and inside it. By the clock, so that waiting for the disk counts."""
+    marks: list[float] = []
+
+    def mark(*_: object) -> None:
+        marks.append(_wall_clock())
+
+    with network.register_forward_pre_hook(mark), network.register_forward_hook(mark):
+        mark()
+        work()
+        mark()
+    outside = sum(marks[1::2]) - sum(marks[::2])
+    return outside, marks[-1] - marks[0] - outside
 
 
 def peak_bytes(work: Callable[[], object]) -> int:

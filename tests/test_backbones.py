@@ -15,6 +15,7 @@ from videocanvas.nodes.backbones import backbone_for
 from videocanvas.nodes.guidance import joined, streams_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.videocanvas_core.canvas import Canvas
+from videocanvas.videocanvas_core.conditions.tokens import Tokens
 from videocanvas.videocanvas_core.errors import CanvasError
 from videocanvas.videocanvas_core.geometry import Box
 from videocanvas.videocanvas_core.patch import TensorPatch
@@ -64,6 +65,17 @@ def test_tokens_grow_with_area(tiny, family):
         for width in (1 / 3, 2 / 3, 1)
     ]
     assert counts == [counts[0], 2 * counts[0], 3 * counts[0]]
+
+
+@pytest.mark.parametrize("family", ["ltxv", "h3"])
+def test_auto_never_packs_off_the_grid(tiny, family):
+    def off_grid(method):
+        conditions = tiny(family).encode(Canvas(96, 64, 39).place(patch(22), 3, strength=0.8), method)
+        time, spans = conditions.timeline.grid.time, Tokens.join(conditions.opening.tokens.appended).frames.tolist()
+        assert {t for first, last in spans for t in range(first, last + 1)} == set(range(3, 25))
+        return [(a, b) for a, b in spans if a < b and range(a, b + 1) != time.frames_of(time.latent_of(a))]
+
+    assert off_grid("packed") and not off_grid("auto")
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -60,6 +60,7 @@ def test_the_savings_keep_fidelity(sketch):
     found = means(gallery.savings, sketch, 12)
     for method in ("pruned", "packed", "in_place"):
         assert found[f"{method}, dB where known"] >= found["in_context, dB where known"] - 0.5
+        assert found[f"{method}, share of frames that peak in place"] >= 0.9
 
 
 def rightward_drift(video):

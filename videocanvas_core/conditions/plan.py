@@ -79,9 +79,11 @@ def plan_pieces(footprints: Mapping[int, Footprint], time: TimeGrid, latent_coun
     if not recipe.append:
         return pieces
     if recipe.pack:
+        # Off the grid, a run is cheaper but less exact, so `auto` and `in_place` give it stills at its ends.
+        own_slots = recipe.own_slots and not recipe.in_place
         for run in runs(t for t in wanted if wanted[t].any()):
             if len(run) >= time.stride:
-                take(_packed({t: wanted[t] for t in run}, run, time, recipe.own_slots))
+                take(_packed({t: wanted[t] for t in run}, run, time, own_slots))
     stills = (Slot(range(t, t + 1), strength) for t, strength in sorted(wanted.items()))
     return pieces + [Piece((slot.frames[0],), 0, (slot,), "still") for slot in stills if slot.tokens]
 

@@ -14,7 +14,7 @@ class Recipe:
 
     prune: bool = False  # drop the tokens outside the coverage
     pack: bool = False  # encode runs of frames as video
-    own_slots: bool = True  # a packed run may lie off the target's grid, where that saves tokens
+    own_slots: bool = True  # without `in_place`, a packed run may lie off the target's grid to save tokens
     in_place: bool = False  # let content on the target's grid take the target's tokens
     append: bool = True  # False where the model reads nothing but its target
     outside: bool = True  # context may sit before or after the window
