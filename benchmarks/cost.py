@@ -53,6 +53,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=[*FAMILIES, "loading"], help=f"{', '.join(FAMILIES)} or loading")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--layers", type=int, default=1)
     parser.add_argument("--full", action="store_true", help="every layer, at the real size, in bf16: for an 80 GB GPU")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -69,7 +70,7 @@ def main() -> None:
                 show("A 720p clip", [loading(real_footage()[0], args.rounds)])
                 continue
             family = FAMILIES[name]
-            model, vae = family.build(Path(folder), args.full), VAES[MODELS[family.key][2]]()
+            model, vae = family.build(Path(folder), args.full, args.layers), VAES[MODELS[family.key][2]]()
             pipeline = Pipeline(model, vae, random_prompt(family.key), FULL_STEPS if args.full else 1)
             show(family.title, CASES[name](Bench(pipeline, family.real if args.full else family.small, args.rounds)))
             unload_all_models()

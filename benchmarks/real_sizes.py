@@ -21,20 +21,19 @@ class Family:
     real: Canvas
     small: Canvas
 
-    def build(self, folder: Path, full: bool) -> Any:
-        """One layer in float32, or if `full` that layer copied to the real depth, in bf16 and kept on the GPU."""
+    def build(self, folder: Path, full: bool, layers: int = 1) -> Any:
+        """Copies of one layer: a few in float32, or if `full` the real number, in bf16 and kept on the GPU."""
         from comfy import model_management
 
         from .random_models import load_model, save_model
 
+        if full:
+            model_management.vram_state = model_management.VRAMState.HIGH_VRAM
         path = save_model(self.key, folder, num_layers=1, **self.widths)
-        if not full:
-            return load_model(path)
-        model_management.vram_state = model_management.VRAMState.HIGH_VRAM
-        model = load_model(path, torch.bfloat16)
+        model = load_model(path, torch.bfloat16 if full else torch.float32)
         network = model.model.diffusion_model
         blocks = getattr(network, "blocks", None) or network.transformer_blocks
-        blocks.extend([copy.deepcopy(blocks[0]) for _ in range(self.depth - 1)])
+        blocks.extend([copy.deepcopy(blocks[0]) for _ in range((self.depth if full else layers) - 1)])
         model.size = 0  # measured again when next asked for
         return model
 

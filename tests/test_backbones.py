@@ -70,9 +70,9 @@ def test_tokens_grow_with_area(tiny, family):
 @pytest.mark.parametrize("family", ["ltxv", "h3"])
 def test_auto_never_packs_off_the_grid(tiny, family):
     def off_grid(method):
-        conditions = tiny(family).encode(Canvas(96, 64, 39).place(patch(22), 3, strength=0.8), method)
+        conditions = tiny(family).encode(Canvas(96, 64, 39).place(patch(22), 2, strength=0.8), method)
         time, spans = conditions.timeline.grid.time, Tokens.join(conditions.opening.tokens.appended).frames.tolist()
-        assert {t for first, last in spans for t in range(first, last + 1)} == set(range(3, 25))
+        assert {t for first, last in spans for t in range(first, last + 1)} == set(range(2, 24))
         return [(a, b) for a, b in spans if a < b and range(a, b + 1) != time.frames_of(time.latent_of(a))]
 
     assert off_grid("packed") and not off_grid("auto")
