@@ -18,6 +18,7 @@ from videocanvas.nodes.canvas_nodes import LoadCanvasPatch, VideoCanvasPatch
 from videocanvas.videocanvas_core.canvas import Canvas
 from videocanvas.videocanvas_core.compose import compose
 from videocanvas.videocanvas_core.errors import CanvasError
+from videocanvas.videocanvas_core.media import hdr
 from videocanvas.videocanvas_core.media.files import open_patch
 
 SHARED = Path(os.environ.get("VIDEOCANVAS_MEDIA", Path(__file__).parents[2] / "shared" / "media"))
@@ -60,6 +61,23 @@ def encode(path, *options, frames=24, alpha=False):
         ["ffmpeg", "-v", "error", *source, *" ".join(options).split(), str(path)], input=pixels.tobytes(), check=True
     )
     return path
+
+
+@pytest.mark.parametrize("suffix", ["mov", "mkv", "ts"])
+@pytest.mark.parametrize(("transfer", "grey"), [("smpte2084", False), ("arib-std-b67", True)])
+def test_hdr_is_tone_mapped(tmp_path, suffix, transfer, grey):
+    """HLG is tried on greys, since zscale applies its gamma to each channel where BT.2100 applies it to luminance."""
+    convert = f"zscale=tin=709:pin=709:min=gbr:rin=pc:t={transfer}:p=2020:m=2020_ncl:r=tv:npl=203"
+    filters = f"{'format=gray,' * grey}format=gbrp16le,{convert},format=yuv420p10le"
+    tags = f"-color_trc {transfer} -color_primaries bt2020 -colorspace bt2020nc"
+    path = encode(tmp_path / f"hdr.{suffix}", f"-vf {filters} -c:v libx265 -x265-params log-level=0", tags, frames=2)
+    assert_card(open_patch(path), [[0.299 * r + 0.587 * g + 0.114 * b] * 3 for r, g, b in COLOURS] if grey else COLOURS)
+
+
+@pytest.mark.parametrize("transfer", [hdr.PQ, hdr.HLG])
+def test_hdr_highlights_keep_their_order_below_white(transfer):
+    ramp = hdr.tone_mapped(torch.linspace(0, 1, 50)[:, None].expand(-1, 3), transfer)[:, 1]
+    assert ramp[0] == 0 and (ramp.diff() > 0).all() and 0.99 < ramp[-1] <= 1
 
 
 @pytest.mark.parametrize("name", EXPECTED)

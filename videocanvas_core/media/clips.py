@@ -17,6 +17,7 @@ from ..digest import digest, file_digest
 from ..errors import CanvasError
 from ..limits import check_clip, check_picture
 from ..patch import SAMPLE_RATE, Patch, Timing, premultiplied
+from .hdr import HLG, PQ, tone_mapped
 
 # No playlists: they would make FFmpeg open other files and addresses.
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,nut,ivf,yuv4mpegpipe,gif,apng"
@@ -37,7 +38,8 @@ class VideoFile(Patch):
             check_picture(name, stream.width, stream.height)
             self.tick = float(stream.time_base)
             self.all_stamps, self.keyframes, end = self._index(container, stream)
-            aspect = float(stream.sample_aspect_ratio or 1)
+            aspect, transfer = float(stream.sample_aspect_ratio or 1), stream.codec_context.color_trc
+            self.transfer = int(transfer) if transfer in (PQ, HLG) else None
         self.stamps = self.all_stamps
         if start or seconds:
             stop = min(end, (start + seconds) / self.tick) if seconds else end
@@ -53,6 +55,8 @@ class VideoFile(Patch):
         width = round(first.width * aspect)
         self.size = (first.height, width) if self.turned else (width, first.height)
         self.key = digest((file_digest(source) if isinstance(source, Path) else source, start, seconds))
+        if self.transfer:
+            self.key = digest((self.key, self.transfer))
 
     @contextmanager
     def _open(self) -> Iterator[InputContainer]:
@@ -131,7 +135,9 @@ class VideoFile(Patch):
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         for frame in self._decode(indices):
-            pixels = torch.from_numpy(frame.to_ndarray(format="rgba"))
+            pixels = (
+                _as_sdr(frame, self.transfer) if self.transfer else torch.from_numpy(frame.to_ndarray(format="rgba"))
+            )
             pixels = pixels.transpose(0, 1) if self.turned else pixels
             pixels = pixels.flip(self.flips) if self.flips else pixels
             # An opaque frame needs no multiplying, and leaving its channels interleaved saves a slow transpose.
@@ -156,6 +162,13 @@ class VideoFile(Patch):
                 if cursor >= wave.shape[1]:
                     break
             return wave
+
+
+def _as_sdr(frame: av.VideoFrame, transfer: int) -> Tensor:
+    """RGBA bytes [H, W, 4]."""
+    pixels = torch.from_numpy(frame.to_ndarray(format="rgba64le")).float().div_(65535)
+    pixels[..., :3] = tone_mapped(pixels[..., :3], transfer)
+    return pixels.mul_(255).round_().byte()
 
 
 def _orientation(frame: av.VideoFrame) -> tuple[bool, list[int]]:
