@@ -70,7 +70,9 @@ def test_hdr_is_tone_mapped(tmp_path, suffix, transfer, grey):
     convert = f"zscale=tin=709:pin=709:min=gbr:rin=pc:t={transfer}:p=2020:m=2020_ncl:r=tv:npl=203"
     filters = f"{'format=gray,' * grey}format=gbrp16le,{convert},format=yuv420p10le"
     tags = f"-color_trc {transfer} -color_primaries bt2020 -colorspace bt2020nc"
-    path = encode(tmp_path / f"hdr.{suffix}", f"-vf {filters} -c:v libx265 -x265-params log-level=0", tags, frames=2)
+    path = encode(
+        tmp_path / f"hdr.{suffix}", f"-vf {filters} -c:v libx265 -x265-params log-level=0:qp=4", tags, frames=2
+    )
     assert_card(open_patch(path), [[0.299 * r + 0.587 * g + 0.114 * b] * 3 for r, g, b in COLOURS] if grey else COLOURS)
 
 
