@@ -58,9 +58,9 @@ def test_painting_keeps_what_is_known(sketch):
 
 def test_the_savings_keep_fidelity(sketch):
     found = means(gallery.savings, sketch, 12)
-    for method in ("pruned", "packed", "in_place"):
-        assert found[f"{method}, dB where known"] >= found["in_context, dB where known"] - 0.5
-        assert found[f"{method}, share of frames that peak in place"] >= 0.9
+    for figure, slack in (("dB where known", 0.5), ("share of frames that peak in place", 0.05)):
+        for method in ("pruned", "packed", "in_place"):
+            assert found[f"{method}, {figure}"] >= found[f"in_context, {figure}"] - slack
 
 
 def rightward_drift(video):

@@ -1,6 +1,7 @@
 """`videocanvas train`, on the host's own model code."""
 
 import dataclasses
+import socket
 import subprocess
 import sys
 import time
@@ -107,6 +108,8 @@ def test_h3_is_refused(checkpoints, vaes, clips, tmp_path):
 
 def test_two_processes_match_one_with_twice_the_batch(clips, tmp_path):
     assert main(flags(clips, one := tmp_path / "one.safetensors", "--steps", "4", "--batch-size", "2")) == 0
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
     launch = [
         sys.executable,
         "-m",
@@ -116,7 +119,7 @@ def test_two_processes_match_one_with_twice_the_batch(clips, tmp_path):
         "--master-addr",
         "127.0.0.1",
         "--master-port",
-        "29641",
+        str(port),
     ]
     subprocess.run(
         [*launch, "-m", "videocanvas", *flags(clips, two := tmp_path / "two.safetensors", "--steps", "4")],
