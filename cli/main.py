@@ -84,7 +84,6 @@ def _add_train(commands: Any) -> None:
     sketch.add_argument("--out", type=Path, required=True, help="the folder for its two files and their checkpoints")
     sketch.add_argument("--vae-minutes", type=float, default=30, help="CPU minutes for the VAE")
     sketch.add_argument("--minutes", type=float, default=100, help="CPU minutes for the transformer")
-    sketch.add_argument("--gpu-minutes", type=float, default=0, help="further minutes for the transformer, on a GPU")
 
 
 def _add_bench(commands: Any) -> None:

@@ -81,7 +81,6 @@ def train_sketch(args: argparse.Namespace) -> int:
     from ..nodes.sketch_export import save_autoencoder, save_transformer
     from ..nodes.sketch_model import AUTOENCODER, TRANSFORMER
     from ..videocanvas_core.conditions.adapter import EVERY_FORM
-    from ..videocanvas_core.sketch.refine import refine
     from ..videocanvas_core.sketch.schedule import Budget
     from ..videocanvas_core.sketch.train_autoencoder import train_autoencoder
     from ..videocanvas_core.sketch.train_transformer import mixed_batches, train_transformer
@@ -89,8 +88,6 @@ def train_sketch(args: argparse.Namespace) -> int:
 
     if (args.out / TRANSFORMER).exists():
         raise CanvasError(f"{args.out} already holds a sketch model. Choose another folder.")
-    if args.gpu_minutes and not torch.cuda.is_available():
-        raise CanvasError("--gpu-minutes needs a CUDA GPU, and this Python's torch finds none. Leave it out.")
     args.out.mkdir(parents=True, exist_ok=True)
     torch.set_flush_denormal(True)
     vae = train_autoencoder(Budget(args.vae_minutes), args.out / "vae.pt")
@@ -98,8 +95,6 @@ def train_sketch(args: argparse.Namespace) -> int:
     model = train_transformer(
         Transformer(Size()), Budget(args.minutes), args.out / "transformer.pt", mixed_batches(vae, "default")
     )
-    if args.gpu_minutes:
-        model = refine(model, vae, args.gpu_minutes, args.out / "refined.pt")
     save_autoencoder(vae, args.out / AUTOENCODER)
     save_transformer(model, args.out / TRANSFORMER, EVERY_FORM)
     return 0

@@ -17,11 +17,10 @@ CHECKPOINT_SECONDS = 60
 
 @dataclass(frozen=True)
 class Budget:
-    """Minutes, or steps where several runs must be trained equally. Whichever runs out first ends the run."""
+    """CPU minutes, or steps where several runs must be trained equally. Whichever runs out first ends the run."""
 
     minutes: float = float("inf")
     steps: float = float("inf")
-    clock: Callable[[], float] = time.process_time
 
     def used(self, step: int, seconds: float) -> float:
         return max(seconds / 60 / self.minutes, step / self.steps)
@@ -37,13 +36,13 @@ def train_for(
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
         step, spent = state["step"], state["spent"]
-    began, saved, losses = budget.clock() - spent, spent, []
+    began, saved, losses = time.process_time() - spent, spent, []
     while (done := budget.used(step, spent)) < 1:
         losses.append(backward(step, done))
         nn.utils.clip_grad_norm_(network.parameters(), 1.0, error_if_nonfinite=True)
         step += 1
         optimiser.step(min(step / 50, 1, (1 - done) / 0.6))
-        spent = budget.clock() - began
+        spent = time.process_time() - began
         if spent - saved > CHECKPOINT_SECONDS or budget.used(step, spent) >= 1:
             partial = checkpoint.with_suffix(".partial")
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "step": step, "spent": spent}

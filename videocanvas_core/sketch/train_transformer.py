@@ -6,7 +6,6 @@ from pathlib import Path
 from random import Random
 
 import torch
-from torch import Tensor
 
 from ..conditions.tokens import TokenConditions
 from ..timegrid import WAN_TIME
@@ -36,13 +35,6 @@ def growing_shape(rng: Random, done: float) -> Shape:
     return rng.choices(range(1, 10), (1, 1, 2, 2, 5, 2, 2, 2, 9))[0], width, height
 
 
-def fresh_example(
-    rng: Random, shape: Shape, vae: Autoencoder, draw: Callable[[Random, Clip], TokenConditions]
-) -> tuple[Tensor, TokenConditions, str]:
-    clip, prompt = random_clip(rng, WAN_TIME.length(shape[0]), *shape[1:])
-    return vae.encode(clip.pixels[None])[0], draw(rng, clip), prompt
-
-
 def fresh_batches(
     rng: Random,
     shape: Shape,
@@ -51,7 +43,10 @@ def fresh_batches(
     collate: Callable[..., Batch] = Batch.of,
 ) -> Iterator[Batch]:
     """Examples are sorted by their number of tokens, so that a batch holds little padding."""
-    examples = [fresh_example(rng, shape, vae, draw) for _ in range(4 * BATCH)]
+    examples = []
+    for _ in range(4 * BATCH):
+        clip, prompt = random_clip(rng, WAN_TIME.length(shape[0]), *shape[1:])
+        examples.append((vae.encode(clip.pixels[None])[0], draw(rng, clip), prompt))
     examples.sort(key=lambda example: example[1].token_count)
     for start in range(0, len(examples), BATCH):
         yield collate(examples[start : start + BATCH])
@@ -62,18 +57,11 @@ def mixed_batches(vae: Autoencoder, mix: str, shape: Callable[[Random, float], S
     return lambda rng, done: fresh_batches(rng, shape(rng, done), vae, draw)
 
 
-def muon_for(model: Transformer, rate: float = 0.006) -> Muon:
-    hidden = {name: p for name, p in model.blocks.named_parameters() if p.ndim == 2 and "prompt" not in name}
-    others = [p for name, p in model.named_parameters() if name.removeprefix("blocks.") not in hidden]
-    return Muon(list(hidden.values()), others, rate, rate / 4)
-
-
-def stratified_sigmas(count: int, device: torch.device | None = None) -> Tensor:
-    return shifted((torch.randperm(count, device=device) + torch.rand(count, device=device)) / count, SIGMA_SHIFT)
-
-
 def train_transformer(model: Transformer, budget: Budget, checkpoint: Path, source: Source) -> Transformer:
     """Train on batches from `source(rng, fraction done)`."""
+    hidden = {name: p for name, p in model.blocks.named_parameters() if p.ndim == 2 and "prompt" not in name}
+    others = [p for name, p in model.named_parameters() if name.removeprefix("blocks.") not in hidden]
+    optimiser = Muon(list(hidden.values()), others, 0.006, 1.5e-3)
     for block in model.blocks:
         block.compile(dynamic=True)
     shelf: list[Batch] = []
@@ -84,10 +72,11 @@ def train_transformer(model: Transformer, budget: Budget, checkpoint: Path, sour
             shelf.extend(list(source(rng, done)) * USES)
         for _ in range(BATCHES_A_STEP):
             batch = shelf.pop(rng.randrange(len(shelf)))
-            loss = batch.loss(model, stratified_sigmas(BATCH)) / BATCHES_A_STEP
+            strata = (torch.randperm(BATCH) + torch.rand(BATCH)) / BATCH
+            loss = batch.loss(model, shifted(strata, SIGMA_SHIFT)) / BATCHES_A_STEP
             loss.backward()
             total += loss.item()
         return total
 
-    train_for(budget, model, muon_for(model), backward, checkpoint)
+    train_for(budget, model, optimiser, backward, checkpoint)
     return model.requires_grad_(False)

@@ -30,16 +30,13 @@ class Size:
         return self.width // HEAD_WIDTH
 
 
-def _frequencies(count: int, device: torch.device) -> Tensor:
-    return 10000 ** (-torch.arange(count, device=device) / count)
+def _frequencies() -> list[Tensor]:
+    return [10000 ** (-torch.arange(pairs) / pairs) for pairs in ROPE_PAIRS]
 
 
 def rope_angles(positions: Tensor) -> Tensor:
     """[..., 3] positions as [..., 16] angles."""
-    return torch.cat(
-        [positions[..., axis, None] * _frequencies(pairs, positions.device) for axis, pairs in enumerate(ROPE_PAIRS)],
-        -1,
-    )
+    return torch.cat([positions[..., axis, None] * omega for axis, omega in enumerate(_frequencies())], -1)
 
 
 class Attention(nn.Module):
@@ -125,11 +122,11 @@ class Transformer(nn.Module):
         self, tokens: Tensor, positions: Tensor, sigmas: Tensor, is_condition: Tensor, valid: Tensor, prompts: Tensor
     ) -> Tensor:
         """Velocities for `tokens` [batch, token, (c y x)]. `sigmas` [batch, 2] are the target's and conditions'."""
-        phase = 1000 * sigmas[..., None] * _frequencies(128, sigmas.device)
+        phase = 1000 * sigmas[..., None] * 10000 ** (-torch.arange(128) / 128)
         time = self.time_embedding(torch.cat([phase.cos(), phase.sin()], -1))
         rows, text = self.time_projection(time).unflatten(-1, (6, -1)), self.text_embedding(prompts)
         angles = rope_angles(positions).repeat_interleave(2, -1)[:, :, None]
-        cos, sin = angles.cos(), angles.sin() * (torch.arange(HEAD_WIDTH, device=angles.device) % 2 * 2 - 1)
+        cos, sin = angles.cos(), angles.sin() * torch.tensor([-1.0, 1.0]).repeat(HEAD_WIDTH // 2)
         padding, is_condition = valid.float().log()[:, None, None], is_condition[..., None].float()
         x = self.patch_embedding(tokens)
         for block in self.blocks:
