@@ -10,7 +10,7 @@ from comfy_extras import nodes_lt, nodes_minimax_h3
 from nodes import KSampler
 
 from ..nodes.guidance import joined
-from ..nodes.rendering import starting_streams
+from ..nodes.starting_latent import Start
 from ..videocanvas_core import features
 from ..videocanvas_core.canvas import Canvas
 from ..videocanvas_core.geometry import FULL, Box
@@ -37,7 +37,8 @@ class Bench:
         self.seeds = itertools.count()
         self.pixels = torch.rand(self.empty.length, self.empty.height, self.empty.width, 3)
         conditions = self.ours("empty", self.empty)
-        self.operations, self.streams = conditions.backbone.cost, starting_streams(conditions, None)
+        self.operations = conditions.backbone.cost
+        self.streams = [stream.latents for stream in Start.of(conditions, None, {}).streams]
         self.stock("KSampler", self.pipeline.conditioning, {"samples": joined(self.streams)})
         self.sides["KSampler again"] = self.sides["KSampler"]
         width, height = self.empty.size

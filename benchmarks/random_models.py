@@ -11,7 +11,7 @@ import comfy.ops
 import comfy.sd
 import comfy.utils
 import torch
-from comfy.ldm.lightricks import av_model
+from comfy.ldm.lightricks import av_model, latent_upsampler
 from comfy.ldm.lightricks import model as ltx_model
 from comfy.ldm.lightricks.vae import audio_vae, causal_video_autoencoder
 from comfy.ldm.minimax import audio_vae as h3_audio
@@ -106,6 +106,14 @@ def save_quantised(path: Path) -> Path:
     formats = json.dumps({"layers": {layer: {"format": "float8_e4m3fn"} for layer in layers}})
     save_file(weights, copy := path.with_name(f"fp8_{path.name}"), metadata | {"_quantization_metadata": formats})
     return copy
+
+
+def save_upscaler(folder: Path) -> Path:
+    """LTX's spatial latent upsampler."""
+    config: dict[str, Any] = {"in_channels": 128, "mid_channels": 32, "num_blocks_per_stage": 1, "dims": 3}
+    network = latent_upsampler.LatentUpsampler.from_config(config, comfy.ops.disable_weight_init)
+    save_file(random_weights(network), path := folder / "upscaler.safetensors", {"config": json.dumps(config)})
+    return path
 
 
 def load_model(path: Path, dtype: torch.dtype = torch.float32) -> Any:

@@ -14,6 +14,8 @@ from torch import Tensor
 from ..videocanvas_core.frames import Fill, Frame, filled
 
 CACHE_BYTES = 64 << 20
+SMALLEST_TILE = 256  # pixels
+SHORTEST_TILE = 8  # latents
 
 _encoded: WeakKeyDictionary[VAE, OrderedDict[object, Tensor]] = WeakKeyDictionary()
 
@@ -30,9 +32,33 @@ def video_of(frames: Sequence[Frame | None], fill: Fill) -> Tensor:
 
 
 def decode(vae: VAE, latents: Tensor) -> Tensor:
-    """[frame, 3, H, W]. The host falls back to tiles by itself when memory runs out."""
+    """[frame, 3, H, W], in tiles if the host's estimate does not fit.
+
+    The host waits to run out of memory first, but on Windows the driver spills into RAM instead, and crawls.
+    """
     comfy.model_management.throw_exception_if_processing_interrupted()
-    return vae.decode(latents)[0].movedim(-1, 1).float().cpu()
+    needed = vae.memory_used_decode(latents.shape, vae.vae_dtype)
+    comfy.model_management.load_models_gpu([vae.patcher], needed, force_full_load=vae.disable_offload)
+    if needed <= (free := vae.patcher.get_free_memory(vae.device)):
+        pixels = vae.decode(latents)
+    else:
+        count, side = _tile(vae, latents.shape, free)
+        pixels = vae.decode_tiled(latents, side, side, side // 4, count, max(1, min(2, count // 4)))
+    return pixels[0].movedim(-1, 1).float().cpu()
+
+
+def _tile(vae: VAE, shape: Sequence[int], free: float) -> tuple[int, int]:
+    """The latents that a tile lasts, and its side. Seams in time show more than seams in space, so time is cut last."""
+    batch, channels, count, height, width = shape
+    side, least = max(height, width), SMALLEST_TILE // vae.spacial_compression_decode()
+    while vae.memory_used_decode((batch, channels, count, min(side, height), min(side, width)), vae.vae_dtype) > free:
+        if side > least:
+            side = max(least, side * 3 // 4)
+        elif count > SHORTEST_TILE:
+            count = max(SHORTEST_TILE, count * 3 // 4)
+        else:
+            break
+    return count, max(side, least)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from torch import Tensor
 from ..videocanvas_core.canvas import Canvas
 from ..videocanvas_core.decoding import decode_frames
 from ..videocanvas_core.errors import CanvasError
+from ..videocanvas_core.features import loosened_opening
 from ..videocanvas_core.frames import Frame
 from ..videocanvas_core.limits import check_picture
 from ..videocanvas_core.report import describe, refuse_lost
@@ -20,15 +21,21 @@ from ..videocanvas_core.windows import Window
 from .backbones import backbone_for
 from .backbones.base import Backbone, Guide, Known
 from .codec import Codec, decode
+from .stills import StillRecipe, with_stills_compressed, with_whole_stills_prepared
 
 
 @dataclass(frozen=True, eq=False)
 class Conditions:
-    """`base` is the finished video's streams, when only a range of it is to be redone."""
+    """The `timeline` holds the `canvas` as the model is to see it, where stills are compressed at `crf`.
 
+    `base` is the finished video's streams, when only a range of it is to be redone.
+    """
+
+    canvas: Canvas
     timeline: Timeline
     backbone: Backbone
     codec: Codec
+    crf: int
     base: tuple[Tensor, ...] = ()
 
     @staticmethod
@@ -41,8 +48,10 @@ class Conditions:
         window: int = 0,
         context: int = 0,
         anchor: bool = True,
+        compression: int = -1,
+        first_strength: float = 1,
     ) -> "Conditions":
-        """A `window` or `context` of 0 is the model's own."""
+        """A `window` or `context` of 0 is the model's own, as is a `compression` of -1."""
         backbone = backbone_for(model, method)
         backbone.check_vae(vae)
         size = backbone.working_size(max(1, round(canvas.width * scale)), max(1, round(canvas.height * scale)))
@@ -51,8 +60,30 @@ class Conditions:
         # A short window or loop has no room for the model's usual context.
         room = min(window // 3, (canvas.length - backbone.grid.time.stride) // 2 if canvas.loop else window)
         context = context or max(min(backbone.context, room), 1 + backbone.grid.time.stride)
-        timeline = Timeline(canvas, backbone.grid, size, window, context, anchor)
-        return Conditions(timeline, backbone, Codec(vae, backbone.latent_format))
+        seen = loosened_opening(canvas, first_strength)
+        backbone.suit(seen)
+        recipe, stills = backbone.recipe, backbone.stills
+        if compression >= 0:
+            stills = StillRecipe(compression, stills.lanczos)
+        elif not (recipe.in_place and recipe.opening_in_place):
+            stills = replace(stills, opening_filter=None)
+        timeline = Timeline(
+            with_whole_stills_prepared(seen, stills, size),
+            backbone.grid,
+            size,
+            window,
+            context,
+            backbone.shortest,
+            anchor=recipe.outside and anchor,
+            ahead=recipe.outside and recipe.ahead,
+            reach=(recipe.reach or window - 1) if recipe.outside else 0,
+        )
+        return Conditions(canvas, timeline, backbone, Codec(vae, backbone.latent_format), stills.crf)
+
+    @property
+    def for_decoding(self) -> Timeline:
+        """With the stills as they were placed, for restore."""
+        return replace(self.timeline, canvas=self.canvas)
 
     def redoing(self, streams: tuple[Tensor, ...], first: int, last: int) -> "Conditions":
         canvas = self.timeline.canvas
@@ -72,13 +103,8 @@ class Conditions:
         found = survey(timeline, backbone.plan)
         remarks = backbone.review(timeline, found)
         refuse_lost(timeline, found, backbone.recipe)
-        if len(timeline.windows) > 1:
-            remarks.append(
-                f"Each window also sees the next keyframe, brought to within {timeline.window - 1} frames of it."
-                if backbone.recipe.outside
-                else "This model sees nothing outside a window, so it meets a keyframe only in the window that "
-                "holds it."
-            )
+        if self.crf and any(p.patch.is_still and not p.erases for p in self.canvas.placements):
+            remarks.append(f"Stills reach the model through H.264 at CRF {self.crf}.")
         header = f"Model: {backbone.name}.", f"Method: {backbone.method}.", f"Evidence: {backbone.evidence}."
         return "\n".join([*header, *describe(timeline, found, backbone.cost), *remarks])
 
@@ -95,11 +121,16 @@ class Conditions:
             spans = range(window.origin, window.new_frames.start), range(time.length(timeline.todo.stop), end)
             return {t - window.origin: Frame.opaque(p) for span in spans for t, p in zip(span, made(span), strict=True)}
 
-        to_model = self.backbone.latent_format.process_in
-        latents = {
-            k - window.latents.start: to_model(video[:, :, k : k + 1])[0, :, 0] for k in timeline.carried(window)
-        }
-        frames = timeline.frames(window, made, self.backbone.recipe.outside)
+        def latents() -> dict[int, Tensor]:
+            to_model, start = self.backbone.latent_format.process_in, window.latents.start
+            carried = {k - start: to_model(video[:, :, k : k + 1])[0, :, 0] for k in timeline.carried(window)}
+            if start > 0 and 0 not in carried:
+                # A window's first latent holds one frame, where the whole video's holds several.
+                first = Frame.opaque(*made(range(window.origin, window.origin + 1)))
+                carried[0] = self.codec([first], "edge")[:, 0]
+            return carried
+
+        frames = with_stills_compressed(timeline.frames(window, made), timeline.canvas, self.crf)
         return Known(timeline.token_shape(window), frames, latents, decoded)
 
     def guide(self, known: Known) -> Guide:

@@ -18,7 +18,7 @@ from ..videocanvas_core.media.writer import Sound, write_video
 from ..videocanvas_core.restore import restore_frames, restore_sound
 from ..videocanvas_core.timeline import Timeline
 from .codec import decode
-from .guidance import KEY, streams_of
+from .guidance import KEY, finished_streams
 from .scratch import remove, scratch_videos
 
 SOUND_CHUNK, SOUND_MARGIN = 1000, 50  # latents
@@ -71,7 +71,7 @@ def deliver(latent: dict[str, Any], vae: VAE, restore: bool, audio_vae: VAE | No
     timeline: Timeline | None = latent.get(KEY)
     if timeline is None:
         raise CanvasError("This latent was not made from a canvas, so it has no size or frame rate. Use VAE Decode.")
-    canvas, (video, *sound_latents) = timeline.canvas, streams_of(latent["samples"])
+    canvas, (video, *sound_latents) = timeline.canvas, finished_streams(latent)
     if vae.latent_channels != video.shape[1] or vae.latent_dim != 3:
         raise CanvasError("This VAE belongs to another model. Connect the video VAE that Encode Conditions has.")
     if len(video) > 1:

@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from comfy.model_patcher import ModelPatcher
 from comfy.nested_tensor import NestedTensor
 from comfy.patcher_extension import WrappersMP
 from torch import Tensor
+from torch.nn import functional
 
+from ..videocanvas_core.conditions.masked import Masked
 from ..videocanvas_core.errors import CanvasError
+from .backbones import backbone_for
 from .backbones.base import Backbone, Guide
 
 KEY = "videocanvas"
@@ -36,20 +38,32 @@ class _Preparation:
         return executor(model, [*noise_shape[:-1], math.ceil(noise_shape[-1] * self.growth)], *args, **kwargs)
 
 
-def guided_model(model: ModelPatcher, backbone: Backbone, guide: Guide) -> ModelPatcher:
-    network = model.model.diffusion_model
-    if type(model.model) is not backbone.kind or getattr(network, "in_dim", None) != backbone.input_channels:
+def check_model(model: ModelPatcher, backbone: Backbone) -> None:
+    """It must be what Encode Conditions took it for. Style LoRAs, and the other expert of a pair, read alike."""
+    channels = getattr(model.model.diffusion_model, "in_dim", None)
+    alike = type(model.model) is backbone.kind and channels == backbone.input_channels
+    other = backbone_for(model, backbone.requested_method) if alike else None
+    if other and other.sketch == backbone.sketch and other.adapter != backbone.adapter:
         raise CanvasError(
-            f"The conditions were encoded for {backbone.name}, and this is another model. Connect the same one to both."
+            "The model that is sampled and the one on Encode Conditions differ in their VideoCanvas adapter. Load it "
+            "before both, and on each expert."
         )
+    if other is None or other.name != backbone.name:
+        raise CanvasError(
+            f"The conditions were encoded for {backbone.name}, and this is {other.name if other else 'another model'}. "
+            "Connect the same one to both."
+        )
+
+
+def guided_model(model: ModelPatcher, backbone: Backbone, guide: Guide) -> ModelPatcher:
+    check_model(model, backbone)
     if model.get_wrappers(WrappersMP.PREPARE_SAMPLING, KEY):
         raise CanvasError("This model already carries a canvas. Connect the model from before Apply Canvas.")
     clone, wrapper = model.clone(), backbone.wrapper(guide)
     if wrapper:
         clone.add_wrapper_with_key(WrappersMP.DIFFUSION_MODEL, KEY, wrapper)
     growth = 1 + guide.tokens.token_count / guide.tokens.in_place.numel()
-    guided = bool(wrapper or guide.channels or guide.tokens.in_place.any())
-    clone.add_wrapper_with_key(WrappersMP.PREPARE_SAMPLING, KEY, _Preparation(growth, guided))
+    clone.add_wrapper_with_key(WrappersMP.PREPARE_SAMPLING, KEY, _Preparation(growth, guide.has_content))
     return clone
 
 
@@ -57,22 +71,25 @@ def guided_conditioning(conditioning: Conditioning, backbone: Backbone, guide: G
     return [[embedding, backbone.condition(options, guide)] for embedding, options in conditioning]
 
 
-def guided_latent(start: Sequence[Tensor], backbone: Backbone, guide: Guide) -> dict[str, Any]:
-    """The LATENT to sample from: the `start` streams with known content in place, and masked so that it stays."""
-    streams, known = list(start), guide.tokens.known()
-    masks = [(1 - known)[None, None]]
-    if known.any():
-        to_vae = backbone.latent_format.process_out
+def guided_streams(start: Sequence[Masked], backbone: Backbone, guide: Guide) -> list[Masked]:
+    """The streams to sample from: `start` with known content in place over it, and masked so that it stays."""
+    streams, video, to_vae = list(start), start[0], backbone.latent_format.process_out
+    if (known := guide.tokens.known()).any():
         # The host takes an all-zero latent as empty, and normalises any other.
-        rest = start[0] if start[0].any() else to_vae(start[0])
-        streams[0] = torch.where(known > 0, to_vae(guide.tokens.latents[None]), rest)
+        video = video if video.latents.any() else Masked(to_vae(video.latents), video.mask)
+        guides = 0, 0, 0, 0, 0, video.latents.shape[2] - len(known)
+        video = video.under(*(functional.pad(part, guides) for part in (to_vae(guide.tokens.latents[None]), known)))
+    streams[0] = video.followed_by(Masked(to_vae(guide.tail.latents), guide.tail.mask), 2) if guide.tail else video
     if guide.sound and backbone.sound:
         heard = guide.sound.known.view([-1 if axis == backbone.sound.axis else 1 for axis in range(4)])
-        streams[1] = torch.where(heard, guide.sound.latents, start[1])
-        masks.append((~heard).expand_as(streams[1][:, :1]).float())
-    latent = {"samples": joined(streams)}
-    if any(mask.min() < 1 for mask in masks):
-        latent["noise_mask"] = joined(masks)
+        streams[1] = start[1].under(guide.sound.latents, heard.float())
+    return streams
+
+
+def as_latent(streams: Sequence[Masked]) -> dict[str, Any]:
+    latent = {"samples": joined([stream.latents for stream in streams])}
+    if any(stream.mask.min() < 1 for stream in streams):
+        latent["noise_mask"] = joined([stream.mask for stream in streams])
     return latent
 
 
@@ -83,3 +100,9 @@ def joined(streams: Sequence[Tensor]) -> Any:
 def streams_of(samples: Any) -> list[Tensor]:
     """The picture's latents, then the sound's if there are any."""
     return [stream.float().cpu() for stream in (samples.unbind() if samples.is_nested else [samples])]
+
+
+def finished_streams(latent: dict[str, Any]) -> list[Tensor]:
+    """The streams of a sampled LATENT, less any guides that a stock sampler has left after a canvas's picture."""
+    video, *sound = streams_of(latent["samples"])
+    return [video[:, :, : latent[KEY].latent_shape[1]] if KEY in latent else video, *sound]

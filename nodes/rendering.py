@@ -1,7 +1,7 @@
 """Makes a whole video window by window, saving each so that an interrupted render resumes."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,20 +10,19 @@ import folder_paths
 import latent_preview
 import torch
 from comfyui_version import __version__ as host_version
-from torch import Tensor
 
-from ..videocanvas_core.canvas import Prompt
 from ..videocanvas_core.errors import CanvasError
 from ..videocanvas_core.soundtrack import sound_window
 from ..videocanvas_core.store import WindowStore
-from ..videocanvas_core.windows import Window
 from .conditions import Conditions
 from .denoising import Schedule
-from .guidance import KEY, Conditioning, guided_conditioning, guided_latent, guided_model, joined, streams_of
+from .guidance import KEY, as_latent, guided_conditioning, guided_model, guided_streams
+from .prompts import Prompts
 from .provenance import fingerprint
+from .starting_latent import Start
 
 STORE_BYTES = 8 << 30
-KEY_SCHEME = "0.1.0"  # not the pack's version: changing it would orphan every saved window
+KEY_SCHEME = "0.3.0"  # changes only when results do, as that orphans every saved window
 SEED_STRIDE = 0x9E3779B97F4A7C15  # keeps one seed's later windows clear of the next seed's first
 
 
@@ -31,51 +30,7 @@ def window_store() -> WindowStore:
     return WindowStore(Path(folder_paths.get_system_user_directory(KEY), "windows"), STORE_BYTES)
 
 
-def starting_streams(conditions: Conditions, latent: dict[str, Any] | None) -> list[Tensor]:
-    """The whole video to denoise from: empty, or a given latent such as an upscaled first stage."""
-    timeline, sound = conditions.timeline, conditions.backbone.sound
-    shape = timeline.latent_shape
-    streams = streams_of(latent["samples"]) if latent else [torch.zeros(1, *shape)]
-    # An upscaled draft brings twice the draft's padding.
-    spare = [have - need for have, need in zip(streams[0].shape[-4:], shape, strict=False)]
-    if (
-        streams[0].ndim != 5
-        or any(spare[:2])
-        or not all(0 <= extra <= 3 * timeline.grid.token_latents for extra in spare[2:])
-    ):
-        raise CanvasError(
-            f"The latent is {tuple(streams[0].shape[1:])} in channels, time, height and width, but the conditions need "
-            f"{shape}. Set scale on Encode Conditions to match it."
-        )
-    streams[0] = streams[0][..., : shape[2], : shape[3]]
-    if len(streams[0]) > 1 and len(timeline.windows) > 1:
-        raise CanvasError("A batch of latents must fit in one window. Queue long videos one seed at a time.")
-    if sound and len(streams) == 1:
-        count = sound.count(timeline.grid.time.length(shape[1]), timeline.canvas.fps)
-        streams.append(sound.zeros(len(streams[0]), count))
-    return streams
-
-
-def _prompt_for(
-    conditions: Conditions, window: Window, positive: Conditioning, encode_text: Callable[[Prompt], Conditioning]
-) -> Conditioning:
-    """A range's prompt replaces the text, and keeps whatever else rides on the positive conditioning."""
-    prompt = conditions.timeline.prompt(window)
-    if prompt is None:
-        return positive
-    kept = {
-        name: value for name, value in positive[0][1].items() if name not in ("attention_mask", "minimax_token_tags")
-    }
-    return [[embedding, kept | options] for embedding, options in prompt.conditioning or encode_text(prompt)]
-
-
-def apply(
-    model: Any,
-    conditions: Conditions,
-    prompts: tuple[Conditioning, Conditioning],
-    encode_text: Callable[[Prompt], Conditioning],
-    latent: dict[str, Any] | None,
-) -> tuple[Any, ...]:
+def apply(model: Any, conditions: Conditions, prompts: Prompts, latent: dict[str, Any] | None) -> tuple[Any, ...]:
     """The model, both conditionings and the latent for a canvas of one window."""
     timeline, backbone = conditions.timeline, conditions.backbone
     if len(timeline.windows) > 1 or timeline.redo:
@@ -83,10 +38,12 @@ def apply(
             f"This canvas takes {len(timeline.windows)} windows or is a redo, and a stock sampler runs only once. "
             "Use VideoCanvas Sampler, or raise window on Encode Conditions."
         )
-    guide, start = conditions.opening, starting_streams(conditions, latent)
-    positive = _prompt_for(conditions, timeline.windows[0], prompts[0], encode_text)
-    guided = (guided_conditioning(prompt, backbone, guide) for prompt in (positive, prompts[1]))
-    return guided_model(model, backbone, guide), *guided, {**guided_latent(start, backbone, guide), KEY: timeline}
+    guide, window, start = conditions.opening, timeline.windows[0], Start.of(conditions, latent, prompts.options)
+    streams = guided_streams([start.streams[0].followed_by(start.guides, 2), *start.streams[1:]], backbone, guide)
+    own = prompts.of(window, partial(conditions.known, window, start.streams[0].latents))
+    guided = (guided_conditioning(own[name], backbone, guide) for name in ("positive", "negative"))
+    batch = {"batch_index": start.batch_index} if start.batch_index else {}
+    return guided_model(model, backbone, guide), *guided, {**as_latent(streams), **batch, KEY: conditions.for_decoding}
 
 
 class _Progress:
@@ -109,17 +66,15 @@ class _Progress:
 def render(
     conditions: Conditions,
     schedule: Schedule,
-    prompts: tuple[Conditioning, Conditioning],
+    prompts: Prompts,
     seed: int,
-    encode_text: Callable[[Prompt], Conditioning],
     latent: dict[str, Any] | None = None,
     store: WindowStore | None = None,
 ) -> dict[str, Any]:
-    """The whole video as one LATENT."""
+    """The whole video as one LATENT. It keeps any noise mask, so that a second stage holds the same parts."""
     timeline, backbone, sound = conditions.timeline, conditions.backbone, conditions.backbone.sound
-    starts = starting_streams(conditions, latent)
-    made = [stream.clone() for stream in conditions.base] or [torch.zeros_like(stream) for stream in starts]
-    positives = [_prompt_for(conditions, window, prompts[0], encode_text) for window in timeline.windows]
+    whole = Start.of(conditions, latent, prompts.options)
+    made = [stream.clone() for stream in conditions.base] or [torch.zeros_like(s.latents) for s in whole.streams]
     progress = _Progress(schedule, len(timeline.windows))
     if store:
         store.trim()
@@ -128,31 +83,30 @@ def render(
             KEY_SCHEME,
             host_version,
             schedule,
-            prompts[1],
             conditions.codec.vae,
             backbone.name,
             backbone.recipe,
+            conditions.crf,
             conditions.base,
             timeline.canvas.fps,
             timeline.size,
+            whole.batch_index,
         )
-    for number, (window, positive) in enumerate(zip(timeline.windows, positives, strict=True)):
+    for number, window in enumerate(timeline.windows):
         heard = sound_window(sound, made[1], timeline, window) if sound else None
-        start = [_part(starts[0], 2, window.latents)]
-        if sound and heard:
-            origin = heard.at - heard.new.start
-            start.append(_part(starts[1], sound.axis, range(origin, origin + len(heard.known))))
+        start = whole.window(window, heard)
         window_seed = (seed + window.new.start * SEED_STRIDE) % 2**64
         new = None
         if store:
-            key = fingerprint(key, positive, start, window_seed, timeline.signature(window))
+            key = fingerprint(key, prompts.identity(window), start, window_seed, timeline.signature(window))
             new = store.load(key)
         if new is None:
+            known = cache(partial(conditions.known, window, made[0]))
             opening = window.new.start == 0 and not conditions.base
-            guide = conditions.opening if opening else conditions.guide(conditions.known(window, made[0]))
-            result = schedule.run(
-                backbone, replace(guide, sound=heard), (positive, prompts[1]), start, window_seed, progress
-            )
+            guide = replace(conditions.opening if opening else conditions.guide(known()), sound=heard)
+            own = prompts.of(window, known)
+            known.cache_clear()  # its frames may take gigabytes
+            result = schedule.run(backbone, guide, own, start, window_seed, progress, whole.batch_index)
             new = [result[0].narrow(2, window.new.start - window.latents.start, len(window.new))]
             if sound and heard:
                 new.append(result[1].narrow(sound.axis, heard.new.start, len(heard.new)))
@@ -164,9 +118,5 @@ def render(
         if sound and heard:
             made[1].narrow(sound.axis, heard.at, len(heard.new)).copy_(new[1])
         progress.reach((number + 1) * schedule.steps)
-    return {"samples": joined(made), KEY: timeline}
-
-
-def _part(stream: Tensor, axis: int, span: range) -> Tensor:
-    """Rounding may take a window's sound one latent past the end."""
-    return stream.index_select(axis, torch.tensor(span).clamp(max=stream.shape[axis] - 1))
+    streams = [replace(stream, latents=latents) for stream, latents in zip(whole.streams, made, strict=True)]
+    return {**as_latent(streams), KEY: conditions.for_decoding}

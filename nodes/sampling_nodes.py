@@ -1,26 +1,25 @@
 """Nodes that encode a canvas, sample it and decode the result."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import comfy.samplers
 from comfy_api.latest import io, ui
 
-from ..videocanvas_core.canvas import Canvas, Prompt
+from ..videocanvas_core.canvas import Canvas
 from ..videocanvas_core.conditions.recipe import METHODS
-from ..videocanvas_core.errors import CanvasError
 from ..videocanvas_core.limits import MAX_FRAMES
 from ..videocanvas_core.sketch.scenes import PROMPTS
 from . import sockets
 from .conditions import Conditions
 from .delivery import deliver
-from .denoising import Schedule
-from .guidance import Conditioning, streams_of
+from .denoising import Schedule, prompts_of
+from .guidance import Conditioning, finished_streams
+from .prompts import Prompts
 from .rendering import apply, render, window_store
 from .scratch import scratch_videos
 from .sketch_model import load_sketch, sketch_conditioning
 from .sockets import CATEGORY, ConditionsSocket
+from .upscaling import upscaled
 
 
 def _conditions_outputs() -> list[Any]:
@@ -50,20 +49,16 @@ def _optional_inputs() -> list[Any]:
             optional=True,
             tooltip="A video to start from instead of nothing, such as an upscaled first stage.",
         ),
-        io.Clip.Input("clip", optional=True, tooltip="The text encoder, for prompt ranges typed in the editor."),
+        io.Clip.Input(
+            "clip", optional=True, tooltip="The text encoder, for prompt and for ranges typed in the editor."
+        ),
+        io.String.Input(
+            "prompt",
+            optional=True,
+            force_input=True,
+            tooltip="Replaces positive's text. H3 needs it, to encode each window with its first and last frames.",
+        ),
     ]
-
-
-def _text_encoder(conditions: Conditions, clip: Any) -> Callable[[Prompt], Conditioning]:
-    @cache
-    def encode(prompt: Prompt) -> Conditioning:
-        if clip is not None:
-            return clip.encode_from_tokens_scheduled(clip.tokenize(prompt.text))
-        if conditions.backbone.sketch:
-            return sketch_conditioning(prompt.text)
-        raise CanvasError(f"The prompt for {prompt} is text. Connect the model's text encoder to the clip input.")
-
-    return encode
 
 
 class VideoCanvasSketchModel(io.ComfyNode):
@@ -152,6 +147,27 @@ class EncodeConditions(io.ComfyNode):
                     tooltip="Remind later windows how the scene began, against drift. "
                     "Switch off if it should travel far.",
                 ),
+                io.Int.Input(
+                    "compression",
+                    default=-1,
+                    min=-1,
+                    max=51,
+                    optional=True,
+                    advanced=True,
+                    tooltip="The H.264 CRF that stills pass through, as in LTX's training; higher gives more motion. "
+                    "-1 is the model's own, and 0 is none.",
+                ),
+                io.Float.Input(
+                    "first_strength",
+                    default=1.0,
+                    min=0.01,
+                    max=1,
+                    step=0.01,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Multiplies the strength of a whole still on frame 0. "
+                    "LTX's templates use 0.7 in the first of two stages.",
+                ),
             ],
             outputs=_conditions_outputs(),
         )
@@ -185,7 +201,7 @@ class VideoCanvasRedo(io.ComfyNode):
 
     @classmethod
     def execute(cls, conditions: Conditions, latent: dict[str, Any], first: int = 0, last: int = -1) -> io.NodeOutput:
-        return _reported(conditions.redoing(tuple(streams_of(latent["samples"])), first, last))
+        return _reported(conditions.redoing(tuple(finished_streams(latent)), first, last))
 
 
 class VideoCanvasSampler(io.ComfyNode):
@@ -238,7 +254,7 @@ class VideoCanvasSampler(io.ComfyNode):
                     step=0.05,
                     optional=True,
                     advanced=True,
-                    tooltip="The share of the steps that run before the low-noise model takes over.",
+                    tooltip="The low-noise model takes over at the noise level this far through a whole schedule.",
                 ),
                 io.Boolean.Input(
                     "resume",
@@ -251,6 +267,7 @@ class VideoCanvasSampler(io.ComfyNode):
                 io.Sigmas.Input("sigmas", optional=True, tooltip="Replaces steps, scheduler and denoise."),
                 io.Sampler.Input("sampler", optional=True, tooltip="Replaces sampler_name."),
                 *_optional_inputs(),
+                io.Guider.Input("guider", optional=True, tooltip="Replaces model, positive, negative and cfg."),
             ],
             outputs=[
                 io.Latent.Output("latent", "latent", tooltip="The whole video, with no condition frames to crop.")
@@ -267,12 +284,35 @@ class VideoCanvasSampler(io.ComfyNode):
         resume: bool = True,
         latent: dict[str, Any] | None = None,
         clip: Any = None,
-        **schedule: Any,
+        prompt: str = "",
+        guider: Any = None,
+        **settings: Any,
     ) -> io.NodeOutput:
-        encode_text, store = _text_encoder(conditions, clip), window_store() if resume else None
-        return io.NodeOutput(
-            render(conditions, Schedule.of(**schedule), (positive, negative), seed, encode_text, latent, store)
+        given = {"positive": positive, "negative": negative} if guider is None else prompts_of(guider)
+        schedule, prompts = Schedule.of(guider=guider, **settings), Prompts(conditions, given, prompt, clip)
+        return io.NodeOutput(render(conditions, schedule, prompts, seed, latent, window_store() if resume else None))
+
+
+class VideoCanvasUpscale(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="VideoCanvasUpscale",
+            display_name="Upscale Draft",
+            category=CATEGORY,
+            description="Upscales a first stage with LTX's latent upsampler, at any length, and keeps its sound.",
+            search_aliases=["latent upsampler", "two stage", "second stage"],
+            inputs=[
+                io.Latent.Input("latent", tooltip="The first stage, from VideoCanvas Sampler."),
+                io.LatentUpscaleModel.Input("upscale_model", tooltip="The model's spatial upscaler."),
+                io.Vae.Input("vae", tooltip="The model's video VAE."),
+            ],
+            outputs=[io.Latent.Output("upscaled", "latent", tooltip="For the second sampler's latent input.")],
         )
+
+    @classmethod
+    def execute(cls, latent: dict[str, Any], upscale_model: Any, vae: Any) -> io.NodeOutput:
+        return io.NodeOutput(upscaled(latent, upscale_model, vae))
 
 
 class VideoCanvasApply(io.ComfyNode):
@@ -306,8 +346,10 @@ class VideoCanvasApply(io.ComfyNode):
         negative: Conditioning,
         latent: dict[str, Any] | None = None,
         clip: Any = None,
+        prompt: str = "",
     ) -> io.NodeOutput:
-        return io.NodeOutput(*apply(model, conditions, (positive, negative), _text_encoder(conditions, clip), latent))
+        prompts = Prompts(conditions, {"positive": positive, "negative": negative}, prompt, clip)
+        return io.NodeOutput(*apply(model, conditions, prompts, latent))
 
 
 class DecodeVideo(io.ComfyNode):

@@ -16,7 +16,7 @@ from ..videocanvas_core.conditions.adapter import Adapter
 from ..videocanvas_core.sketch.autoencoder import CHANNELS, WIDTH, Autoencoder
 from ..videocanvas_core.sketch.scenes import PROMPT_WIDTH
 from ..videocanvas_core.sketch.transformer import Transformer
-from .provenance import SKETCH_KEY
+from .model_files import SKETCH_KEY
 
 
 def _blank(network: torch.nn.Module) -> dict[str, Tensor]:

@@ -14,7 +14,7 @@ from comfy_api.latest import io
 from ..videocanvas_core.errors import CanvasError
 from ..videocanvas_core.media.files import inside
 from ..videocanvas_core.training.settings import Settings
-from .provenance import is_sketch, source_file
+from .model_files import is_sketch, source_file
 from .sockets import CATEGORY
 
 

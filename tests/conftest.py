@@ -1,8 +1,10 @@
 """Every test runs against the real ComfyUI named by COMFYUI_PATH, on the CPU unless VIDEOCANVAS_GPU is set."""
 
+import asyncio
 import functools
 import os
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -73,6 +75,25 @@ def tiny(checkpoints, vaes):
         return Pipeline(model, vaes(MODELS[family][2]), random_prompt(family), steps=2)
 
     return build
+
+
+@pytest.fixture(scope="session")
+def host_nodes():
+    """The host's table of nodes, with all that it loads when it starts."""
+    import nodes
+
+    # Playwright keeps an event loop running on this thread.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, nodes.init_builtin_extra_nodes()).result()
+    return nodes.NODE_CLASS_MAPPINGS
+
+
+@pytest.fixture(scope="session")
+def upscaler(host_nodes):
+    from videocanvas.benchmarks.random_models import save_upscaler
+
+    (folder := Path(BASE.name, "models", "latent_upscale_models")).mkdir(parents=True, exist_ok=True)
+    return host_nodes["LatentUpscaleModelLoader"].execute(save_upscaler(folder).name)[0]
 
 
 @pytest.fixture

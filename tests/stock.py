@@ -1,9 +1,14 @@
 """Shorthand for ComfyUI's own nodes, and for small canvases."""
 
+import zlib
+from dataclasses import dataclass
+
 import comfy.sample
 import comfy.sd
 import torch
+from torch.nn import functional
 
+from videocanvas.benchmarks.random_models import random_prompt
 from videocanvas.nodes.guidance import streams_of
 from videocanvas.videocanvas_core.patch import TensorPatch
 
@@ -57,3 +62,25 @@ def lora_on(model, seed=0):
         f"{stem}.lora_down.weight": torch.randn(2, weight.shape[1], generator=generator),
     }
     return comfy.sd.load_lora_for_models(model, None, lora, 1.0, 0, lora_metadata={"style": "any"})[0]
+
+
+@dataclass(eq=False)
+class ToyText:
+    """Stands in for a family's text encoder. Its output depends on the words and on every picture that it is shown."""
+
+    family: str
+
+    def __post_init__(self):
+        self.seen = []  # not a field, so no part of its fingerprint
+
+    def tokenize(self, text, images=()):
+        return text, list(images)
+
+    def encode_from_tokens_scheduled(self, tokens):
+        text, images = tokens
+        self.seen.append(tokens)
+        ((words, options),) = random_prompt(self.family, zlib.crc32(text.encode()))
+        pictures = [functional.adaptive_avg_pool2d(image.movedim(-1, 1), 4).flatten(2) * 8 - 4 for image in images]
+        if self.family == "h3":
+            options["minimax_token_tags"] = torch.tensor([0] * 3 * len(pictures) + [1] * words.shape[1])
+        return [[torch.cat([*pictures, words], 1), options]]

@@ -71,7 +71,11 @@ def test_tokens_grow_with_area(tiny, family):
 def test_auto_never_packs_off_the_grid(tiny, family):
     def off_grid(method):
         conditions = tiny(family).encode(Canvas(96, 64, 39).place(patch(22), 2, strength=0.8), method)
-        time, spans = conditions.timeline.grid.time, Tokens.join(conditions.opening.tokens.appended).frames.tolist()
+        time, guide = conditions.timeline.grid.time, conditions.opening
+        if guide.tail:
+            spans = [(first, stop - 1) for first, stop in guide.channels["keyframe_idxs"][0, 0].tolist()]
+        else:
+            spans = Tokens.join(guide.tokens.appended).frames.tolist()
         assert {t for first, last in spans for t in range(first, last + 1)} == set(range(2, 24))
         return [(a, b) for a, b in spans if a < b and range(a, b + 1) != time.frames_of(time.latent_of(a))]
 
@@ -219,6 +223,30 @@ def test_a_changed_host_names_its_version_and_spares_other_families(tiny, monkey
     with pytest.raises(CanvasError, match=f"ComfyUI {__version__} has changed"):
         backbone_for(tiny("h3").model)
     assert backbone_for(tiny("ltxv").model).name == "LTX-Video"
+
+
+def test_the_host_is_blamed_only_for_its_own_changes(tiny, monkeypatch):
+    p = tiny("h3")
+    conditions, meddled = p.encode(EMPTY.place(patch(), 6)), p.model.clone()
+
+    def meddler(executor, *args, minimax_payload, **kwargs):
+        return executor(*args, minimax_payload={**minimax_payload, "layout": None}, **kwargs)
+
+    meddled.add_wrapper_with_key("diffusion_model", "meddler", meddler)
+
+    def message(call):
+        with pytest.raises(CanvasError) as error:
+            call()
+        return str(error.value)
+
+    monkeypatch.delattr(p.model.model.diffusion_model, "hidden_size")
+    assert "ComfyUI" not in message(lambda: p.encode(EMPTY)), "a host that is tested was blamed"
+    monkeypatch.setattr("comfyui_version.__version__", "0.99.0")
+    assert "ComfyUI 0.99.0 has changed" in message(lambda: p.encode(EMPTY))
+    monkeypatch.undo()
+    monkeypatch.setattr("comfyui_version.__version__", "0.99.0")
+    assert "ComfyUI" not in (text := message(lambda: p.sample(conditions, model=meddled))) and __name__ in text
+    assert "ComfyUI" not in message(lambda: p.encode(EMPTY, "no_such_method"))
 
 
 def test_refusals_name_the_way_out(tiny, sketch):

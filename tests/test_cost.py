@@ -15,8 +15,8 @@ from videocanvas.videocanvas_core.geometry import Box
 
 aten = torch.ops.aten
 THIRD = Box(0, 0, 1 / 3, 1)
-MIXED = Canvas(96, 64, 17).place(patch(9), box=THIRD).place(patch(seed=1), 12, THIRD)
-MIXED = MIXED.place(patch(seed=2), 14, THIRD, strength=0.5)
+FIRM = Canvas(96, 64, 17).place(patch(9), box=THIRD).place(patch(seed=1), 12, THIRD)
+MIXED = FIRM.place(patch(seed=2), 14, THIRD, strength=0.5)
 
 USES = [
     lambda t, x: (x[:1, :1] + t).unbind(2)[1] * x[:, :, 0],
@@ -52,7 +52,7 @@ def test_shared_rows_behave_as_the_tensor_they_stand_for(shares, sigmas, use):
 def test_rows_are_made_whole_one_kind_at_a_time_and_for_stills_never(tiny, family, inference, monkeypatch):
     p, widths, whole = tiny(family), set(), PerToken.whole
     monkeypatch.setattr(PerToken, "whole", lambda self: widths.add(self.shape[2:]) or whole(self))
-    p.sample(p.encode(MIXED, "pruned"), cfg=2.0)
+    p.sample(p.encode(FIRM if family.startswith("ltx") else MIXED, "pruned"), cfg=2.0)
     assert not widths
     p.sample(p.encode(Canvas(96, 64, 17).place(patch(9), box=THIRD), "in_place"))
     assert widths == {(24,)}
@@ -62,7 +62,9 @@ def test_rows_are_made_whole_one_kind_at_a_time_and_for_stills_never(tiny, famil
 @pytest.mark.parametrize("method", ["pruned", "in_place"])
 def test_matrix_work_grows_no_faster_than_the_tokens(tiny, family, method, inference):
     p, empty, work = tiny(family), Canvas(*((768, 384) if family == "ltx2_3" else (384, 192)), 41), []
-    canvas = empty.place(patch(9), box=THIRD).place(patch(), 20, THIRD).place(patch(), 30, THIRD, strength=0.5)
+    # On LTX a weak condition is the host's own guide, at the host's cost.
+    strength = 1 if family.startswith("ltx") else 0.5
+    canvas = empty.place(patch(9), box=THIRD).place(patch(), 20, THIRD).place(patch(), 30, THIRD, strength=strength)
     for conditions in (p.encode(empty), p.encode(canvas, method)):
         with FlopCounterMode(display=False) as counter:
             p.sample(conditions)
@@ -73,7 +75,7 @@ def test_matrix_work_grows_no_faster_than_the_tokens(tiny, family, method, infer
 
 
 @pytest.mark.parametrize("family", ["ltxv", "ltx2", "ltx2_3", "ltx2_5"])
-@pytest.mark.parametrize("canvas", [MIXED, Canvas(96, 64, 17).place(patch(9)), Canvas(32, 32, 17).place(patch(), 3)])
+@pytest.mark.parametrize("canvas", [FIRM, Canvas(96, 64, 17).place(patch(9)), Canvas(32, 32, 17).place(patch(), 3)])
 def test_ltx_equals_the_hosts_own_timestep_for_each_token(tiny, family, canvas, inference, monkeypatch):
     p, embedded = tiny(family), []
     conditions = p.encode(canvas)
@@ -89,7 +91,7 @@ def test_ltx_equals_the_hosts_own_timestep_for_each_token(tiny, family, canvas, 
 def test_ltx_honours_another_nodes_mask(tiny, strength, inference):
     p, results = tiny("ltxv"), []
     model, positive, _, latent = VideoCanvasApply.execute(
-        p.model, p.encode(Canvas(96, 64, 17).place(patch(), 11)), p.conditioning, p.conditioning
+        p.model, p.encode(Canvas(96, 64, 17).place(patch(), 11), compression=0), p.conditioning, p.conditioning
     ).args
     (latent,) = nodes_lt.LTXVImgToVideoInplace.execute(p.vae, picture(seed=1), latent, strength).args
     stock, _, longer = nodes_lt.LTXVAddGuide.execute(positive, positive, p.vae, latent, picture(), 11, 1.0).args

@@ -28,7 +28,7 @@ def runs(monkeypatch, tmp_path):
     made, run = [], denoising.Schedule.run
 
     def recorded(self, backbone, guide, prompts, *rest):
-        made.append((guide, prompts[0], run(self, backbone, guide, prompts, *rest)))
+        made.append((guide, prompts["positive"], run(self, backbone, guide, prompts, *rest)))
         return made[-1][2]
 
     monkeypatch.setattr(denoising.Schedule, "run", recorded)
@@ -139,9 +139,59 @@ def test_a_stale_window_is_never_reused(tiny, checkpoints, runs):
     ]
     for change in changes:
         assert (sampled(**change), sampled(**change)) == (3, 0), change
-    # An edit leaves the windows before it alone, unless it is the next keyframe that they see.
+
+
+def test_an_edit_leaves_earlier_windows_alone_unless_it_is_the_next_keyframe_that_they_see(sketch, tiny, runs):
     keyed = LONG.place(patch(), 80)
-    assert (sampled(keyed), sampled(keyed.place(patch(), 95, Box(0, 0, 0.5, 0.5)))) == (3, 1)
+    for p, expected in ((sketch, [3, 3, 1]), (tiny("wan"), [3, 1, 1])):
+        counts = []
+        for canvas in (LONG, keyed, keyed.place(patch(), 95, Box(0, 0, 0.5, 0.5))):
+            runs.clear()
+            p.sample(p.encode(canvas, "in_place", window=41), resume=True, steps=1)
+            counts.append(len(runs))
+        assert counts == expected
+
+
+@pytest.mark.parametrize("family", ["wan_5b", "ltxv", "ltx2_3", "h3"])
+def test_a_later_window_starts_clean_on_the_frame_that_was_made_there(tiny, runs, family):
+    p = tiny(family)
+    conditions = p.encode(Canvas(64, 64, 49), window=39 if family == "h3" else 17, context=9)
+    video, window = streams_of(p.sample(conditions, steps=1)["samples"])[0], conditions.timeline.windows[1]
+    guide, _, (result, *_) = runs[1]
+    clean = window.new.start - window.latents.start
+    assert guide.tokens.in_place.flatten(1).all(1).tolist() == [k < clean for k in range(len(window.latents))]
+    if family == "h3":  # its windows begin on a latent of one frame
+        torch.testing.assert_close(result[:, :, 0], video[:, :, window.latents.start], atol=1e-4, rtol=0)
+    else:
+        frame = p.vae.decode(video[:, :, : window.new.start])[0, window.origin]
+        torch.testing.assert_close(result[:, :, :1], p.vae.encode(frame[None]), atol=1e-4, rtol=0)
+
+
+def test_frames_outside_a_window_go_only_where_they_were_taught(sketch, tiny, runs):
+    canvas = Canvas(64, 64, 130).place(patch()).place(patch(seed=1), -1)
+    for p, method, before, after in (
+        (sketch, "auto", True, True),
+        (tiny("ltx2_3"), "auto", True, False),
+        (tiny("h3"), "auto", False, False),
+        (tiny("wan"), "in_context", False, False),
+    ):
+        runs.clear()
+        conditions = p.encode(canvas, method, window=56, context=9)
+        p.sample(conditions, steps=1)
+        frames = [t for part in runs[1][0].tokens.appended for t in part.frames.flatten().tolist()]
+        length = conditions.timeline.windows[1].length
+        assert (any(t < 0 for t in frames), any(t >= length for t in frames)) == (before, after)
+        assert p is not tiny("ltx2_3") or set(frames) == {-8}
+
+
+def test_h3s_windows_have_one_trained_length(tiny):
+    for canvas, lengths in (
+        (Canvas(32, 32, 480), [175] * 3),
+        (Canvas(32, 32, 244), [141] * 2),
+        (Canvas(32, 32, 243), [243]),
+        (Canvas(32, 32, 260).prompted(240, -1, "the end"), [243] * 2),
+    ):
+        assert [window.length for window in tiny("h3").encode(canvas).timeline.windows] == lengths
 
 
 def test_a_full_disk_is_explained_and_finished_windows_survive(sketch, runs, monkeypatch, tmp_path):

@@ -25,8 +25,8 @@ def placed(length, guides, fps=24):
     return canvas
 
 
-def assert_same(pipeline, canvas, stock, method="auto", **options):
-    ours = pipeline.sample(pipeline.encode(canvas, method), **options)
+def assert_same(pipeline, canvas, stock, method="auto", compression=0, **options):
+    ours = pipeline.sample(pipeline.encode(canvas, method, compression=compression), **options)
     assert distance(ours, stock) < TOLERANCE
     empty = pipeline.sample(pipeline.encode(Canvas(96, 64, canvas.length, canvas.fps)), **options)
     assert distance(empty, stock) > 20 * TOLERANCE, "the conditions make no difference, so parity shows nothing"
@@ -34,7 +34,8 @@ def assert_same(pipeline, canvas, stock, method="auto", **options):
 
 @pytest.mark.parametrize("family", ["ltxv", "ltx2", "ltx2_3", "ltx2_5"])
 @pytest.mark.parametrize(
-    ("spans", "method"), [([(0, 1), (13, 1), (-1, 1)], "auto"), ([(0, 9)], "packed"), ([(9, 17)], "packed")]
+    ("spans", "method"),
+    [([(0, 1), (13, 1), (-1, 1)], "pruned"), ([(13, 1), (-1, 1)], "auto"), ([(0, 9)], "packed"), ([(9, 17)], "packed")],
 )
 def test_ltx_add_guide(tiny, vaes, family, spans, method):
     p, fps = tiny(family), 30
@@ -58,10 +59,29 @@ def test_ltx_add_guide(tiny, vaes, family, spans, method):
     assert_same(p, placed(33, guides, fps), {"samples": joined([cropped, *sound])}, method, cfg=2.0, negative=negative)
 
 
+@pytest.mark.parametrize("family", ["ltxv", "ltx2_3", "ltx2_5"])
+@pytest.mark.parametrize(("first", "later"), [(1.0, 0.4), (0.6, 0.9)])
+def test_ltx_strength_and_compression_mean_what_they_do_in_the_stock_nodes(tiny, vaes, family, first, later):
+    p, (a, b) = tiny(family), ((picture(seed=seed) * 255).round() / 255 for seed in (1, 2))
+    seen = [nodes_lt.LTXVPreprocess.execute(pixels, 30)[0] for pixels in (a, b)]
+    guided = nodes_lt.LTXVConditioning.execute(p.conditioning, p.conditioning, 24).args
+    (latent,) = nodes_lt.EmptyLTXVLatentVideo.execute(96, 64, 17, 1).args
+    (latent,) = nodes_lt.LTXVImgToVideoInplace.execute(p.vae, seen[0], latent, first).args
+    *guided, latent = nodes_lt.LTXVAddGuide.execute(*guided, p.vae, latent, seen[1], 11, later).args
+    if family != "ltxv":
+        (sound,) = nodes_lt_audio.LTXVEmptyLatentAudio.execute(17, 24, 1, vaes("ltx_audio")).args
+        (latent,) = nodes_lt.LTXVConcatAVLatent.execute(latent, sound).args
+    video, *sound = streams_of(ksampler(p.model, *guided, latent, cfg=2.0)["samples"])
+    canvas = Canvas(96, 64, 17).place(TensorPatch(a), strength=first).place(TensorPatch(b), 11, strength=later)
+    stock = {"samples": joined([video[:, :, :3], *sound])}
+    assert_same(p, canvas, stock, compression=30, cfg=2.0)
+    assert distance(p.sample(p.encode(canvas, compression=0), cfg=2.0), stock) > 20 * TOLERANCE
+
+
 def test_ltx_keeps_stock_guides_added_after_apply(tiny):
     p, results = tiny("ltxv"), []
     model, positive, negative, latent = VideoCanvasApply.execute(
-        p.model, p.encode(placed(17, [(5, picture())])), p.conditioning, p.conditioning
+        p.model, p.encode(placed(17, [(5, picture())]), compression=0), p.conditioning, p.conditioning
     ).args
     *stock, longer = nodes_lt.LTXVAddGuide.execute(positive, negative, p.vae, latent, picture(), 5, 1.0).args
     noise = torch.randn(1, 128, 5, 2, 3)

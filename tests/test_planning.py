@@ -1,5 +1,7 @@
 """Time grids, condition plans and window plans."""
 
+import contextlib
+
 import pytest
 import torch
 from hypothesis import assume, given, settings
@@ -112,16 +114,18 @@ def test_each_saving_costs_fewer_tokens():
     st.booleans(),
     st.lists(st.integers(0, 200), max_size=3),
     st.none() | st.tuples(st.integers(0, 100), st.integers(1, 60)),
+    st.integers(1, 130),
 )
-def test_every_latent_is_made_once(time, length, window, context, loop, breaks, redo):
+def test_every_latent_is_made_once(time, length, window, context, loop, breaks, redo, shortest):
     total = latent_total(time, length, context, loop)
     todo = range(min(redo[0], total - 1), min(sum(redo), total)) if redo else range(total)
     try:
-        windows = plan_windows(time, length, window, context, loop=loop, breaks=breaks, redo=todo)
+        windows = plan_windows(time, length, window, context, shortest=shortest, loop=loop, breaks=breaks, redo=todo)
     except CanvasError:
         assert redo or (loop and length < 2 * context + 2 * time.stride) or window < 2 * context + 40
         assume(False)
     assert [k for w in windows for k in w.new] == list(todo)
+    assert len({w.length for w in windows}) == 1 and windows[0].length >= min(shortest, window, length)
     for w in windows:
         assert set(w.new) <= set(w.latents) <= set(range(total))
         assert len(w.latents) == time.round_up(len(w.latents)) <= time.latent_count(window)
@@ -131,15 +135,25 @@ def test_every_latent_is_made_once(time, length, window, context, loop, breaks, 
     assert not (loop and todo.stop == total) or windows[-1].closes_loop
 
 
+@given(TIMES, st.integers(1, 900), st.integers(50, 250), st.integers(1, 26))
+def test_windows_are_as_few_and_then_as_short_as_can_be(time, length, window, context):
+    windows = plan_windows(time, length, window, context)
+    assert len(windows) == len(plan_windows(time, length, window, context, shortest=window))
+    if len(windows) > 1:
+        shorter = time.length(len(windows[0].latents) - (time.chunk or 1))
+        with contextlib.suppress(CanvasError):  # too short to leave any room
+            assert len(plan_windows(time, length, shorter, context)) > len(windows)
+
+
 @given(st.sampled_from([WAN_GRID, LTX_GRID, H3_GRID]), st.integers(1, 400), st.lists(st.integers(0, 399), max_size=6))
 def test_every_condition_reaches_its_window_and_is_announced_before(grid, length, frames):
     canvas, still = Canvas(64, 64, length), patch(1, 4, 4)
     frames = sorted({frame % length for frame in frames})
     for frame in frames:
         canvas = canvas.place(still, frame)
-    timeline, met = Timeline(canvas, grid, (64, 64), 56, 9), []
+    timeline, met = Timeline(canvas, grid, (64, 64), 56, 9, anchor=True, ahead=True, reach=55), []
     for window in timeline.windows:
-        known = timeline.frames(window, lambda span: torch.zeros(len(span), 3, 64, 64), outside=True)
+        known = timeline.frames(window, lambda span: torch.zeros(len(span), 3, 64, 64))
         met += [
             t + window.origin for t in sorted(known) if t + window.origin in window.new_frames and t < window.length
         ]

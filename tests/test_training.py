@@ -17,14 +17,15 @@ from stock import lora_on, patch
 
 from videocanvas.benchmarks.random_models import MODELS, random_prompt
 from videocanvas.cli.main import main
+from videocanvas.nodes.adapters import find_adapter
 from videocanvas.nodes.denoising import Schedule
 from videocanvas.nodes.guidance import joined
-from videocanvas.nodes.provenance import find_adapter
 from videocanvas.nodes.training import loop
 from videocanvas.nodes.training.examples import Example, TextEncoder
 from videocanvas.nodes.training_node import VideoCanvasTrainLoRA
 from videocanvas.videocanvas_core.canvas import Canvas
 from videocanvas.videocanvas_core.conditions.adapter import EVERY_FORM
+from videocanvas.videocanvas_core.conditions.masked import Masked
 from videocanvas.videocanvas_core.errors import CanvasError
 from videocanvas.videocanvas_core.media.writer import write_video
 from videocanvas.videocanvas_core.sketch.scenes import random_scene
@@ -93,7 +94,14 @@ def test_loss_falls_and_the_stock_loader_reproduces_the_trainer(tiny, checkpoint
                 schedule = Schedule.of(model, 1, 1.0, "euler", "simple", sigmas=torch.tensor([1.0, 0]))
                 results.append(
                     backbone.latent_format.process_in(
-                        schedule.run(backbone, guide, (p.conditioning,) * 2, start, 0, lambda _: None)[0]
+                        schedule.run(
+                            backbone,
+                            guide,
+                            {"positive": p.conditioning},
+                            list(map(Masked.free, start)),
+                            0,
+                            lambda _: None,
+                        )[0]
                     )
                 )
     torch.testing.assert_close(results[0], noise - velocity, atol=2e-4, rtol=0)

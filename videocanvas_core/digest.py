@@ -30,9 +30,9 @@ def digest(value: object, summarise: Callable[[object], object] = lambda value: 
         state.update(f"\0{type(item).__qualname__}\0".encode())
         if isinstance(item, PLAIN):
             state.update(repr(item).encode())
-        elif type(item) in (torch.Tensor, torch.nn.Parameter):
+        elif type(item) in (torch.Tensor, torch.nn.Parameter) and not item.is_meta:
             state.update(f"{item.dtype}{item.shape}".encode())
-            state.update(item.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy().data)
+            state.update(tensor_bytes(item))
         elif not isinstance(item, tuple) and id(item) in seen:
             state.update(str(seen[id(item)][0]).encode())
         else:
@@ -44,6 +44,10 @@ def digest(value: object, summarise: Callable[[object], object] = lambda value: 
 
     feed(value)
     return state.hexdigest()
+
+
+def tensor_bytes(tensor: torch.Tensor) -> memoryview:
+    return tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy().data
 
 
 def _parts(item: Any) -> Iterable[object]:

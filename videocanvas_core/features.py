@@ -117,6 +117,15 @@ def camera(
     return _viewed(canvas, Path((Key(first, Box()), Key(last, end, easing))), canvas.size)
 
 
+def loosened_opening(canvas: Canvas, strength: float) -> Canvas:
+    """With the strength of any whole still on frame 0 multiplied, as a first stage asks."""
+    placements = (
+        replace(p, strength=p.strength * strength) if p.is_whole_still and (p.frame, p.duration) == (0, 1) else p
+        for p in canvas.placements
+    )
+    return replace(canvas, placements=tuple(placements))
+
+
 def transition(canvas: Canvas, first: Patch, second: Patch, gap: int, context: int = 0) -> Canvas:
     """`first`, `gap` unknown frames, then `second`. With `context`, only that many frames of each are used."""
     check_range("The transition's gap", gap, 1, math.inf)

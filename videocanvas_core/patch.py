@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import repeat
 
 import torch
@@ -60,6 +61,11 @@ class Patch(ABC):
     @property
     def is_still(self) -> bool:
         return self.count == 1
+
+    @cached_property
+    def is_opaque_still(self) -> bool:
+        """By its pixels: many programs save an alpha channel that hides nothing."""
+        return self.is_still and bool(next(self.outlines([0]))[3].min() >= 1)
 
     def length(self, fps: float) -> int:
         """How many frames the patch lasts on a canvas."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from .geometry import WHOLE, Fit, Matrix, Path, Rect, fitted, onto
+from .geometry import FULL, WHOLE, Fit, Matrix, Path, Rect, fitted, onto
 from .patch import Patch
 
 Pin = Literal["every_frame", "keys"]
@@ -45,6 +45,12 @@ class Placement:
     def restorable(self) -> bool:
         """Whether its pixels may be pasted over the result. A lone keyframe would flash."""
         return self.duration > 1 and self.pin == "every_frame" and self.strength == 1 and not self.erases
+
+    @property
+    def is_whole_still(self) -> bool:
+        """Whether it is one opaque picture that fills the canvas and does not move."""
+        plain = self.fit != "contain" and self.crop == WHOLE and not (self.views or self.erases)
+        return plain and [key.box for key in self.path.keys] == [FULL] and self.patch.is_opaque_still
 
     def frames(self, within: range) -> Sequence[int]:
         """The frames on which it is known."""

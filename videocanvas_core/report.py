@@ -48,7 +48,11 @@ def describe(timeline: Timeline, survey: Survey, cost: Callable[[int], float]) -
         redone = range(windows[0].new_frames.start, min(windows[-1].new_frames.stop, canvas.length))
         yield f"Redo: {frames_text(redone)}, which are whole latents."
     if len(windows) > 1:
-        yield f"Windows: {len(windows)} of up to {timeline.window} frames, overlapping by {timeline.context} or more."
+        yield (
+            f"Windows: {len(windows)} of {windows[0].length} frames, overlapping by {timeline.context} or more. "
+            f"They join at {frames_text(window.new_frames.start for window in windows[1:])}."
+        )
+        yield _outside(timeline)
     for span, prompt in timeline.prompt_latents:
         applied = range(time.frames_of(span.start).start, min(time.length(span.stop), canvas.length))
         yield f"Prompt for {prompt}: applies to {frames_text(applied)}."
@@ -61,8 +65,16 @@ def describe(timeline: Timeline, survey: Survey, cost: Callable[[int], float]) -
     yield (
         f"Cost: {sum(survey.added_tokens):,} tokens added to {sum(targets):,}; "
         f"predicted {ratio:.2f} times an empty canvas"
-        f"{', before any frames outside a window' if len(windows) > 1 else ''}."
+        f"{', before any frames outside a window' if len(windows) > 1 and timeline.reach else ''}."
     )
+
+
+def _outside(timeline: Timeline) -> str:
+    near = f"brought to within {timeline.reach} frames of it"
+    anchor = f"Each window also sees how its scene began, {near}. " if timeline.anchor else ""
+    if timeline.ahead:
+        return f"{anchor}Each window sees the next keyframe, {near}."
+    return f"{anchor}This model meets a keyframe only in the window that holds it."
 
 
 def _fate(timeline: Timeline, index: int, usage: Usage) -> str:

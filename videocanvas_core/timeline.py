@@ -21,14 +21,21 @@ Made = Callable[[range], Iterable[Tensor]]  # frames of the video so far, each [
 
 @dataclass(frozen=True)
 class Timeline:
-    """`window` and `context` count frames. `redo` is the only range of frames to make, if the rest exists."""
+    """`window`, `context`, `shortest` and `reach` count frames.
+
+    Within `reach` of it, a window may see the `anchor` before it and the next keyframe `ahead`. `redo` is the only
+    range of frames to make, if the rest exists.
+    """
 
     canvas: Canvas
     grid: TokenGrid
     size: tuple[int, int]
     window: int
     context: int
-    anchor: bool = True
+    shortest: int = 1
+    anchor: bool = False
+    ahead: bool = False
+    reach: int = 0
     redo: range | None = None
 
     @property
@@ -76,9 +83,9 @@ class Timeline:
     @cached_property
     def windows(self) -> list[Window]:
         breaks = [edge for span, _ in self.prompt_latents for edge in (span.start, span.stop)]
-        canvas = self.canvas
+        sizes = self.canvas.length, self.window, self.context
         return plan_windows(
-            self.grid.time, canvas.length, self.window, self.context, loop=canvas.loop, breaks=breaks, redo=self.todo
+            self.grid.time, *sizes, shortest=self.shortest, loop=self.canvas.loop, breaks=breaks, redo=self.todo
         )
 
     def prompt(self, window: Window) -> Prompt | None:
@@ -110,7 +117,7 @@ class Timeline:
         placements = [p for p in self.canvas.placements if p.strength > 0 and not p.erases]
         return sorted({t for placement in placements for t in placement.frames(everything)})
 
-    def frames(self, window: Window, made: Made, outside: bool) -> dict[int, Frame]:
+    def frames(self, window: Window, made: Made) -> dict[int, Frame]:
         """All the pixels that a window knows, by its own frame numbers."""
         length, open_frames = self.canvas.length, self.open_frames(window)
         frames = dict(self.placed(open_frames))
@@ -120,17 +127,18 @@ class Timeline:
             )
             frames |= {length + t: Frame.opaque(pixels) for t, pixels in enumerate(made(head))}
         known = {t - window.origin: frame for t, frame in frames.items()}
-        if outside:
-            for t, frame in (*self._memory(window, made), *self._next_keyframe(window, made)):
-                known[distant(t - window.origin, window.length, self.window - 1)] = frame
+        outside = [*self._memory(window, made), *(self._next_keyframe(window, made) if self.ahead else ())]
+        for t, frame in outside:
+            known[distant(t - window.origin, window.length, self.reach)] = frame
         return known
 
     def signature(self, window: Window) -> object:
         """All that a window takes from the canvas, without reading a pixel. Edits elsewhere leave it unchanged."""
-        spans = [self.open_frames(window), *(range(t, t + 1) for t in (self._anchor(window), *self._later(window)))]
+        outside = [self._anchor(window)] * self.anchor + self._later(window) * self.ahead
+        spans = [self.open_frames(window), *(range(t, t + 1) for t in outside)]
         placed = [frame_keys(self.canvas, span) for span in spans]
         length = self.canvas.length if self.canvas.loop else None
-        return window, self.carried(window), spans, placed, self.window, self.context, self.anchor, length
+        return window, self.carried(window), spans, placed, self.window, self.context, self.anchor, self.reach, length
 
     def _anchor(self, window: Window) -> int:
         """The last frame that was placed, or that began a prompt or the video."""

@@ -4,8 +4,10 @@ from importlib import import_module
 
 from comfy.model_patcher import ModelPatcher
 
+from ...videocanvas_core.conditions.recipe import METHODS
 from ...videocanvas_core.errors import CanvasError
-from .base import Backbone, host_internals
+from .base import Backbone
+from .host_changes import host_changed, model_internals
 
 # By exact class: the many subclasses of WAN21 have other inputs and other forward passes.
 FAMILIES = {
@@ -26,6 +28,14 @@ def backbone_for(model: ModelPatcher, method: str = "auto") -> Backbone:
             f"VideoCanvas does not support {kind} models. Load LTX-Video, LTX-2, MiniMax H3, or Wan 2.1 or 2.2 "
             "(text-to-video, image-to-video, first-last-frame, VACE or 5B)."
         )
-    with host_internals(kind):
-        backbone: Backbone = import_module(f".{FAMILIES[kind]}", __name__).create(model, method)
+    if method not in METHODS:
+        raise CanvasError(f"There is no method '{method}'. Choose one of {', '.join(METHODS)}.")
+    try:
+        family = import_module(f".{FAMILIES[kind]}", __name__)
+    except ImportError as error:
+        if not (error.name or "").startswith("comfy."):
+            raise
+        raise host_changed(kind, repr(error)) from error
+    with model_internals(kind, model.model.diffusion_model):
+        backbone: Backbone = family.create(model, method)
     return backbone

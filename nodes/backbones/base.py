@@ -1,18 +1,17 @@
 """What every model family provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import torch
 from comfy.model_patcher import ModelPatcher
 from comfy.sd import VAE
-from comfyui_version import __version__ as host_version
 from torch import Tensor
 
+from ...videocanvas_core.canvas import Canvas
+from ...videocanvas_core.conditions.masked import Masked
 from ...videocanvas_core.conditions.plan import Footprint, Piece, plan_pieces
 from ...videocanvas_core.conditions.recipe import Recipe
 from ...videocanvas_core.conditions.tokens import TokenConditions, Tokens, encode_pieces
@@ -23,27 +22,16 @@ from ...videocanvas_core.survey import Survey
 from ...videocanvas_core.timegrid import TokenGrid
 from ...videocanvas_core.timeline import Timeline
 from ...videocanvas_core.training.objective import condition_sigma, noised
+from ...videocanvas_core.windows import Window
+from ..adapters import find_adapter
 from ..codec import Codec
-from ..provenance import find_adapter, is_sketch
+from ..model_files import is_sketch
+from ..stills import StillRecipe
 
-# For weights that only ever saw whole frames. The experiment behind it is in docs/measurements.md.
-STOCK_RECIPE = Recipe(prune=True, pack=True, in_place=True, fill="edge")
+# For weights that only ever saw whole frames, and none outside the video. The experiment is in docs/measurements.md.
+STOCK_RECIPE = Recipe(prune=True, pack=True, in_place=True, outside=False, fill="edge")
 
 Block = Callable[[dict[str, Any]], dict[str, Any]]
-
-
-@contextmanager
-def host_internals(family: str) -> Iterator[None]:
-    """Turns a missing piece of the host into a message."""
-    try:
-        yield
-    except CanvasError:
-        raise
-    except (ImportError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise CanvasError(
-            f"ComfyUI {host_version} has changed how {family} works inside ({error!r}), so this VideoCanvas cannot "
-            "guide it. Update VideoCanvas, or use ComfyUI 0.30 to 0.33. Other model families are not affected."
-        ) from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,44 +40,45 @@ class Known:
 
     shape: tuple[int, int, int]
     frames: Mapping[int, Frame]
-    latents: Mapping[int, Tensor]  # made by other windows, in model space
+    latents: Callable[[], Mapping[int, Tensor]]  # made by other windows, in model space
     decoded: Callable[[], Mapping[int, Frame]]  # the same, as pixels
 
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """One window's conditions, encoded. `channels` are values for the CONDITIONING."""
+    """One window's conditions, encoded. `channels` are values for the CONDITIONING, and `tail` follows the LATENT."""
 
     tokens: TokenConditions
     fps: float = 24.0
     channels: Mapping[str, Any] = field(default_factory=dict)
     sound: SoundWindow | None = None
+    tail: Masked | None = None
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.tokens.appended or self.channels or self.tokens.in_place.any())
 
 
 @dataclass(frozen=True, eq=False)
 class Appended:
-    """The appended tokens of a guide, ready for a model's device."""
+    """The appended tokens of a guide on a model's device, with the noise and strength of any that are weak."""
 
-    tokens: Tokens
-    device: torch.device
+    values: Tensor
+    weakness: tuple[Tensor, Tensor] | None
 
-    @cached_property
-    def _values(self) -> Tensor:
-        return self.tokens.values.to(self.device)
-
-    @cached_property
-    def _weakness(self) -> tuple[Tensor, Tensor] | None:
-        if self.tokens.strength.min() >= 1:
-            return None
-        noise = torch.randn(self.tokens.values.shape, generator=torch.Generator().manual_seed(0))
-        return noise.to(self.device), self.tokens.strength.view(-1, 1, 1, 1).to(self.device)
+    @staticmethod
+    def of(tokens: Tokens, device: torch.device) -> "Appended":
+        if tokens.strength.min() >= 1:
+            return Appended(tokens.values.to(device), None)
+        noise = torch.randn(tokens.values.shape, generator=torch.Generator().manual_seed(0))
+        return Appended(tokens.values.to(device), (noise.to(device), tokens.strength.view(-1, 1, 1, 1).to(device)))
 
     def at(self, sigma: Tensor) -> Tensor:
         """[batch or 1, token, channel, y, x] at the target's noise level [batch]. Weak conditions take some of it."""
-        if self._weakness is None:
-            return self._values[None]
-        noise, strength = self._weakness
-        return noised(self._values[None], noise[None], condition_sigma(strength, sigma.float().view(-1, 1, 1, 1, 1)))
+        if self.weakness is None:
+            return self.values[None]
+        noise, strength = self.weakness
+        return noised(self.values[None], noise[None], condition_sigma(strength, sigma.float().view(-1, 1, 1, 1, 1)))
 
 
 class Backbone(ABC):
@@ -98,7 +87,12 @@ class Backbone(ABC):
     name: str
     grid: TokenGrid
     window: int  # the most frames to sample at once, by default
+    shortest: int  # the fewest that a long video's windows may have
     context: int
+    stock_recipe = STOCK_RECIPE
+    stills = StillRecipe()
+    reads: frozenset[str] = frozenset()  # of the CONDITIONING options that only some families know
+    describes_latent: tuple[str, ...] = ()  # options that say what other nodes appended to the LATENT
     sound: SoundGrid | None = None
     trainable = True
     attention_width: int
@@ -108,13 +102,17 @@ class Backbone(ABC):
         self.kind, self.sketch, self.adapter = type(model.model), is_sketch(model), find_adapter(model)
         self.latent_format = model.get_model_object("latent_format")
         self.input_channels = getattr(model.model.diffusion_model, "in_dim", None)
-        self.recipe = self.choose(method)
+        self.requested_method, self.recipe = method, self.choose(method)
 
     def choose(self, method: str) -> Recipe:
         if method == "channels":
             raise CanvasError(f"{self.name} has no control channels. Set method to auto.")
-        best = self.adapter.recipe if self.adapter else STOCK_RECIPE
+        best = self.adapter.recipe if self.adapter else self.stock_recipe
         return best if method == "auto" else best.limited_to(method)
+
+    def suit(self, canvas: Canvas) -> None:
+        """Change the recipe where an official template gives this kind of canvas another form."""
+        return
 
     @property
     def method(self) -> str:
@@ -159,7 +157,25 @@ class Backbone(ABC):
         distinct = {frame: Footprint.of(frame, self.grid.token_pixels) for frame in set(known.frames.values())}
         pieces = self.plan({t: distinct[frame] for t, frame in known.frames.items()}, known.shape[0])
         tokens = encode_pieces(pieces, known.frames, known.shape, self.grid, self.recipe, codec)
-        return Guide(tokens.carrying(known.latents, self.grid.time, self.recipe.in_place), fps)
+        return Guide(tokens.carrying(known.latents(), self.grid.time, self.recipe.in_place), fps)
+
+    def guide_latents(self, options: Mapping[str, Any], timeline: Timeline) -> int:
+        """How many latents other nodes have appended to the picture, by what one CONDITIONING entry says."""
+        return 0
+
+    def guide_latents_in(self, options: Mapping[str, Any], timeline: Timeline, window: Window) -> list[int]:
+        return []
+
+    def in_window(self, options: Mapping[str, Any], timeline: Timeline, window: Window) -> dict[str, Any]:
+        """The options of other nodes that run along the video, cut to a window and on its time."""
+        return {}
+
+    def shows_pictures(self, positive: Mapping[str, Any], main_prompt: bool) -> bool:
+        """Whether text is encoded for each window, by `tokenize`. `main_prompt` says that the sampler was given one."""
+        return False
+
+    def tokenize(self, clip: Any, text: str, known: Known, fps: float) -> Any:
+        return clip.tokenize(text)
 
     def condition(self, options: Mapping[str, Any], guide: Guide) -> dict[str, Any]:
         """One CONDITIONING entry's options, with what this family reads from them."""

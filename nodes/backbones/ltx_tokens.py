@@ -9,8 +9,10 @@ from torch import Tensor
 
 from ...videocanvas_core.conditions.rows import PerToken
 from ...videocanvas_core.conditions.tokens import TokenConditions, Tokens
-from ...videocanvas_core.timegrid import LTX_GRID
-from .base import Appended, Block, Guide, check_latent, host_internals, with_block_patches
+from ..host_memory import kept_between_passes
+from .base import Appended, Block, Guide, check_latent, with_block_patches
+from .host_changes import model_internals
+from .ltx_guides import attention_entry, in_whole_frames
 
 # The arguments of a block that hold a row for each picture token, and the layers that embed them.
 VIDEO_ROWS = {"vec": "adaln_single"}
@@ -22,7 +24,7 @@ AUDIO_VIDEO_ROWS = {
 
 @dataclass(frozen=True, eq=False)
 class _Frames:
-    """The appended tokens, filling whole frames as the host asks. It drops the spare places, whose `mask` is -1."""
+    """The appended tokens as whole frames, on the model's device."""
 
     appended: Appended
     mask: Tensor
@@ -30,14 +32,8 @@ class _Frames:
 
     @staticmethod
     def of(conditions: TokenConditions, device: torch.device) -> "_Frames":
-        tokens, side = Tokens.join(conditions.appended), LTX_GRID.token_pixels
-        count = len(tokens)
-        places = torch.arange(count + -count % conditions.in_place[0].numel())
-        tokens = Tokens(*(part[places % count] for part in vars(tokens).values()))
-        starts = torch.cat([tokens.frames[:, :1], tokens.cells * side], 1)
-        stops = torch.cat([tokens.frames[:, 1:] + 1, (tokens.cells + 1) * side], 1)
-        mask, coordinates = torch.where(places < count, 1 - tokens.strength, -1), torch.stack([starts.T, stops.T], -1)
-        return _Frames(Appended(tokens, device), mask.to(device), coordinates[None].to(device))
+        tokens, mask, coordinates = in_whole_frames(Tokens.join(conditions.appended), conditions.in_place[0].numel())
+        return _Frames(Appended.of(tokens, device), mask.to(device), coordinates.to(device))
 
 
 class _ForAllTokens(Tensor):
@@ -50,10 +46,10 @@ class _ForAllTokens(Tensor):
 
 
 def is_soft(timesteps: Tensor, sigma: Tensor) -> bool:
-    """Whether another node's mask leaves some token between clean and noisy.
+    """Whether the noise mask leaves some token between clean and noisy.
 
     Such a token's prediction is used, and the model's head makes it with the host's own rows. So the host must then be
-    given every token's timestep. A canvas never asks for this: its weak conditions are appended, and cropped after.
+    given every token's timestep.
     """
     return timesteps.shape[1] > 1 and bool(((timesteps > 0) & (timesteps < sigma)).any())
 
@@ -68,7 +64,7 @@ class Keyframes:
     def __call__(
         self, executor: Any, x: Any, timestep: Tensor, *args: Any, denoise_mask: Tensor | None = None, **kwargs: Any
     ) -> Any:
-        with host_internals("LTX"):
+        with model_internals("LTX", executor.class_obj, executor.wrappers[: executor.idx]):
             context, attention_mask, frame_rate, options, keyframe_idxs, *rest = args
         video = x[0] if isinstance(x, list) else x
         batch, _, count, rows, columns = video.shape
@@ -80,7 +76,8 @@ class Keyframes:
 
         if self.guide.tokens.appended:
             if video.device not in self.frames:
-                self.frames[video.device] = _Frames.of(self.guide.tokens, video.device)
+                with kept_between_passes():
+                    self.frames[video.device] = _Frames.of(self.guide.tokens, video.device)
             ours = self.frames[video.device]
             frames = rearrange(ours.appended.at(sigma), "b (t h w) c 1 1 -> b c t h w", h=rows, w=columns)
             longer = torch.cat([video, frames.to(video.dtype).expand(batch, -1, -1, -1, -1)], 2)
@@ -92,34 +89,32 @@ class Keyframes:
             coordinates = ours.coordinates.expand(batch, -1, -1, -1)
             keyframe_idxs = coordinates if keyframe_idxs is None else torch.cat([keyframe_idxs, coordinates], 2)
             if entries := kwargs.get("guide_attention_entries"):
-                entry = {"pre_filter_count": len(ours.mask), "strength": 1.0, "latent_shape": list(frames.shape[2:])}
-                kwargs["guide_attention_entries"] = [*entries, entry | {"pixel_mask": None}]
+                kwargs["guide_attention_entries"] = [*entries, attention_entry(len(ours.mask))]
 
         if soft:
             timestep = timestep[..., None]
         elif keyframe_idxs is None or denoise_mask is None:
-            options, timestep = _with_rows(executor.class_obj, timestep, video.dtype, options), sigma[..., None]
+            options, timestep = _with_rows(executor, timestep, video.dtype, options), sigma[..., None]
         else:
-            options = _with_rows(
-                executor.class_obj, timestep[:, denoise_mask[0, 0].flatten() >= 0], video.dtype, options
-            )
+            options = _with_rows(executor, timestep[:, denoise_mask[0, 0].flatten() >= 0], video.dtype, options)
             timestep = sigma[..., None].as_subclass(_ForAllTokens)
         args = context, attention_mask, frame_rate, options, keyframe_idxs, *rest
         result = executor(x, timestep, *args, denoise_mask=denoise_mask, **kwargs)
         return result[:, :, :count] if isinstance(result, Tensor) else [result[0][:, :, :count], *result[1:]]
 
 
-def _with_rows(network: Any, timesteps: Tensor, dtype: torch.dtype, options: dict[str, Any]) -> dict[str, Any]:
+def _with_rows(executor: Any, timesteps: Tensor, dtype: torch.dtype, options: dict[str, Any]) -> dict[str, Any]:
     """`transformer_options` under which every block gets these `timesteps` [batch, token], each embedded once."""
     levels, shared = PerToken.distinct(timesteps), {}
-    with host_internals("LTX"):
+    network, before = executor.class_obj, executor.wrappers[: executor.idx]
+    with model_internals("LTX", network, before):
         scaled = levels.rows * network.timestep_scale_multiplier
         for argument, layer in (AUDIO_VIDEO_ROWS if hasattr(network, "a_patchifier") else VIDEO_ROWS).items():
             rows, _ = getattr(network, layer)(scaled, batch_size=len(scaled), hidden_dtype=dtype)
             shared[argument] = levels.with_rows(rows)
 
     def run(block: Block, args: dict[str, Any]) -> dict[str, Any]:
-        with host_internals("LTX"):
+        with model_internals("LTX", network, before):
             if missing := shared.keys() - args.keys():
                 raise KeyError(missing)
         return block(args | shared)

@@ -1,6 +1,6 @@
 """Wan 2.1 and 2.2 in context, and Wan 2.2 5B in place."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,15 +12,17 @@ from ...videocanvas_core.errors import CanvasError
 from ...videocanvas_core.survey import Survey
 from ...videocanvas_core.timegrid import WAN_5B_GRID, WAN_GRID
 from ...videocanvas_core.timeline import Timeline
-from ..provenance import find_adapter
+from ...videocanvas_core.windows import Window
+from ..adapters import find_adapter
 from .base import STOCK_RECIPE, Backbone, Guide
+from .wan_controls import check_images, vace_in
 from .wan_tokens import InContext
 
 SKETCH_SIDES = 48, 80
 
 
 class Wan(Backbone):
-    name, grid, window, context = "Wan text-to-video", WAN_GRID, 81, 9
+    name, grid, window, shortest, context = "Wan text-to-video", WAN_GRID, 81, 49, 9
 
     def __init__(self, model: ModelPatcher, method: str) -> None:
         super().__init__(model, method)
@@ -30,7 +32,11 @@ class Wan(Backbone):
             network.dim * (6 * network.dim + 2 * network.ffn_dim),
         )
         if self.sketch:
-            self.name, self.window = "the sketch model", 33
+            self.name, self.window, self.shortest = "the sketch model", 33, 17
+        if self.kind.__name__ == "WAN21_Vace":
+            self.reads = frozenset({"vace_frames"})
+        elif network.in_dim != network.out_dim:
+            self.reads = frozenset({"concat_latent_image"})
 
     def working_size(self, width: int, height: int) -> tuple[int, int]:
         least, most = SKETCH_SIDES
@@ -71,8 +77,12 @@ class Wan(Backbone):
             )
         return []
 
+    def in_window(self, options: Mapping[str, Any], timeline: Timeline, window: Window) -> dict[str, Any]:
+        check_images(options, timeline)
+        return vace_in(options, timeline, window, self.latent_format)
+
     def wrapper(self, guide: Guide) -> Callable[..., Any] | None:
-        return InContext(guide) if guide.tokens.appended or guide.tokens.in_place.any() else None
+        return InContext(guide) if guide.has_content else None
 
 
 class Wan5B(Wan):
@@ -84,7 +94,7 @@ class Wan5B(Wan):
         recipe = super().choose(method)
         if self.adapter is None and method in ("auto", "in_place"):
             self.untaught = False
-            return replace(STOCK_RECIPE, append=False, outside=False)
+            return replace(STOCK_RECIPE, append=False)
         return recipe
 
     @property

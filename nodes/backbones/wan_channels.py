@@ -69,11 +69,6 @@ class ImageToVideo(Channels):
         mask = rearrange(torch.cat([mask[:1].expand(3, -1, -1), mask]), "(t c) h w -> 1 c t h w", c=4)
         return {"concat_latent_image": codec.raw(frames, "grey"), "concat_mask": mask}
 
-    def condition(self, options: Mapping[str, Any], guide: Guide) -> dict[str, Any]:
-        if guide.channels and options.get("concat_latent_image") is not None:
-            raise CanvasError("The conditioning already holds start or end images. Place those on the canvas instead.")
-        return super().condition(options, guide)
-
     def review(self, timeline: Timeline, survey: Survey) -> list[str]:
         served = {t for usage in survey.usages for t in usage.served} - {0, timeline.canvas.length - 1}
         return (

@@ -13,7 +13,9 @@ from ...videocanvas_core.conditions.rows import PerToken
 from ...videocanvas_core.conditions.tokens import Tokens
 from ...videocanvas_core.errors import CanvasError
 from ...videocanvas_core.timegrid import wan_rope_time
-from .base import Appended, Block, Guide, check_latent, host_internals, with_block_patches
+from ..host_memory import kept_between_passes
+from .base import Appended, Block, Guide, check_latent, with_block_patches
+from .host_changes import model_internals
 
 
 def rope_positions(tokens: Tokens, options: dict[str, float]) -> Tensor:
@@ -44,9 +46,9 @@ class InContext:
 
     def __call__(self, executor: Any, x: Tensor, timestep: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         check_latent(x, self.guide)
-        with host_internals("Wan"):
+        network = executor.class_obj
+        with model_internals("Wan", network, executor.wrappers[: executor.idx]), kept_between_passes():
             context, clip_fea, time_dim_concat, options, *rest = args
-            network = executor.class_obj
             fixed = self._fixed(network, x.device, options.get("rope_options") or {})
         count, full, shares = self.guide.tokens.in_place.numel(), timestep, 1 - fixed.strength
         if timestep.ndim == 2:
@@ -63,7 +65,7 @@ class InContext:
         state = _Pass(count, levels.with_rows(network.time_projection(embedded).unflatten(1, (6, -1))), fixed.rotation)
         if fixed.appended:
             values = rearrange(fixed.appended.at(full / 1000), "b n c y x -> b c n y x")
-            state.extra = (
+            state.embedded = (
                 network.patch_embedding(values.float()).flatten(2).transpose(1, 2).to(x.dtype).expand(len(x), -1, -1)
             )
         options = with_block_patches(options, len(network.blocks), state.run)
@@ -75,7 +77,7 @@ class InContext:
             appended, rotation, strength = None, None, conditions.in_place.flatten()
             if conditions.appended:
                 tokens = Tokens.join(conditions.appended)
-                appended, strength = Appended(tokens, device), torch.cat([strength, tokens.strength])
+                appended, strength = Appended.of(tokens, device), torch.cat([strength, tokens.strength])
                 rotation = network.rope_embedder(rope_positions(tokens, rope)[None].to(device)).movedim(1, 2)
             is_clean = conditions.known() == 1
             clean = (is_clean.to(device), conditions.latents.to(device)) if is_clean.any() else None
@@ -87,20 +89,21 @@ class _Pass:
     """One forward pass. Each block gets the target and the conditions; the host only ever sees the target."""
 
     def __init__(self, target_count: int, modulation: PerToken, rotation: Tensor | None) -> None:
-        self.count, self.rotation = target_count, rotation
-        self.shared: dict[str, Any] = {"vec": modulation}
-        self.extra: Tensor | None = None
-        self.whole = self.target = Tensor()
+        self.count, self.modulation, self.rotation = target_count, modulation, rotation
+        self.embedded: Tensor | None = None  # the conditions as they enter the first block
+        self.whole: Tensor | None = None  # the last block's result, of which the host has `target`
+        self.target: Tensor | None = None
 
     def run(self, block: Block, args: dict[str, Any]) -> dict[str, Any]:
         if args["img"].shape[1] != self.count:
             raise CanvasError("Wan reference or context latents cannot be mixed with canvas conditions. Remove them.")
-        if self.extra is None or self.rotation is None:
-            return block(args | self.shared)
-        if "pe" not in self.shared:
-            self.shared["pe"] = torch.cat([args["pe"], self.rotation], 1)
+        if self.embedded is None or self.rotation is None:
+            return block(args | {"vec": self.modulation})
         if args["img"] is not self.target:
-            self.whole = torch.cat([args["img"], self.extra], 1)
-        self.whole = block(args | self.shared | {"img": self.whole})["img"]
-        self.target, self.extra = self.whole[:, : self.count], self.whole[:, self.count :]
+            self.whole = torch.cat(
+                [args["img"], self.embedded if self.whole is None else self.whole[:, self.count :]], 1
+            )
+        ours = {"vec": self.modulation, "pe": torch.cat([args["pe"], self.rotation], 1), "img": self.whole}
+        self.whole = block(args | ours)["img"]
+        self.target = self.whole[:, : self.count]
         return {"img": self.target}

@@ -14,7 +14,6 @@ from accelerate.utils import gather_object
 from torch import Tensor
 from tqdm import tqdm
 
-from ...videocanvas_core import __version__
 from ...videocanvas_core.conditions.tokens import TokenConditions, Tokens
 from ...videocanvas_core.digest import digest
 from ...videocanvas_core.errors import CanvasError
@@ -29,6 +28,7 @@ from ..guidance import Conditioning
 from ..provenance import fingerprint
 
 log = logging.getLogger(__name__)
+CACHE_SCHEME = "0.2.0"  # a checkpoint names its examples by their keys, so changing this would orphan it
 
 
 def save_whole(value: object, path: Path) -> None:
@@ -131,7 +131,7 @@ def prepare(
     files = clip_files(settings.data)
     cache.mkdir(parents=True, exist_ok=True)
     side, frames = settings.size or (64 if backbone.sketch else 512), settings.frames or min(backbone.window, 81)
-    recipe = fingerprint(__version__, codec.vae, settings.seed, settings.mix, settings.paradigm, backbone.window)
+    recipe = fingerprint(CACHE_SCHEME, codec.vae, settings.seed, settings.mix, settings.paradigm, backbone.window)
     found: list[Any] = []
     with accelerator.split_between_processes(list(enumerate(files))) as share:
         for number, path in tqdm(share, "encoding", disable=not accelerator.is_main_process):

@@ -6,13 +6,12 @@ from typing import Any
 
 import comfy.sd
 import comfy.utils
-from safetensors import safe_open
 
 from ...videocanvas_core.errors import CanvasError
 from ...videocanvas_core.sketch.scenes import PROMPTS
 from ...videocanvas_core.training.settings import Settings
 from ..guidance import Conditioning
-from ..provenance import SKETCH_KEY
+from ..model_files import SKETCH_KEY, read_header
 from ..sketch_model import TRANSFORMER, WEIGHTS, load_sketch, sketch_conditioning
 from .examples import TextEncoder
 
@@ -33,8 +32,7 @@ def open_sources(settings: Settings) -> tuple[Path, comfy.sd.VAE, TextEncoder]:
     for path in (model, settings.vae, *settings.text_encoder):
         if path and not (path.is_file() and path.suffix in (".safetensors", ".sft")):
             raise CanvasError(f"{path} is missing, or is not a .safetensors file.")
-    with safe_open(model, "pt") as file:
-        names, metadata = list(file.keys()), file.metadata() or {}
+    names, metadata = read_header(model)
     if SKETCH_KEY in metadata:
         return model, load_sketch()[1], sketch_text()
     if not settings.text_encoder or not (settings.vae or any(name.startswith("vae.") for name in names)):

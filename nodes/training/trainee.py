@@ -19,7 +19,7 @@ from ...videocanvas_core.training.settings import Settings
 from ..backbones import backbone_for
 from ..backbones.base import Guide
 from ..guidance import KEY, Conditioning
-from ..provenance import file_metadata
+from ..model_files import file_metadata
 from .examples import Example
 
 # The picture's own layers in every block, and on Wan also those that tell a clean token from a noisy one.

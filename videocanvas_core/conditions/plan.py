@@ -73,8 +73,10 @@ def plan_pieces(footprints: Mapping[int, Footprint], time: TimeGrid, latent_coun
     if recipe.in_place:
         solid = {t: f.strength * (f.cover >= COVERED) for t, f in footprints.items()}
         if recipe.append:
-            # A lone keyframe or a weak condition stays beside the target, which keeps the freedom to move.
-            solid = {t: s * (s == 1) for t, s in solid.items() if t - 1 in solid or t + 1 in solid}
+            whole = [t for t in (0, 1) if t in solid and solid[t].all()]
+            opening = {0: solid[0]} if recipe.opening_in_place and whole == [0] else {}
+            # Any other lone keyframe or weak condition stays beside the target, which keeps the freedom to move.
+            solid = {t: s * (s == 1) for t, s in solid.items() if t - 1 in solid or t + 1 in solid} | opening
         take(_video_pieces(solid, time, 0, range(latent_count), "in place"))
     if not recipe.append:
         return pieces

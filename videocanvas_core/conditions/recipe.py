@@ -16,8 +16,11 @@ class Recipe:
     pack: bool = False  # encode runs of frames as video
     own_slots: bool = True  # without `in_place`, a packed run may lie off the target's grid to save tokens
     in_place: bool = False  # let content on the target's grid take the target's tokens
+    opening_in_place: bool = False  # with `in_place`, so does a whole first frame, though lone or weak
     append: bool = True  # False where the model reads nothing but its target
-    outside: bool = True  # context may sit before or after the window
+    outside: bool = True  # context may sit before the window
+    ahead: bool = True  # with `outside`, after it too
+    reach: int | None = None  # how many frames off; by default, a window's length
     fill: Fill = "grey"
     least_cover: float = TOUCHED  # when pruning, the share of a token that must be known to keep it
     whole_slots: bool = False  # the paper's ablation: round each position up to its latent

@@ -31,6 +31,9 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.values)
 
+    def select(self, index: Tensor) -> "Tokens":
+        return Tokens(*(getattr(self, field.name)[index] for field in fields(Tokens)))
+
     @staticmethod
     def join(parts: Sequence["Tokens"]) -> "Tokens":
         return Tokens(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(Tokens)))
