@@ -50,8 +50,11 @@ class Client:
                 await self.call("/upload/image", data=form)
             self.uploaded.add(name)
 
-    async def render(self, job: Job, target: Path, progress: Callable[[int, int], None]) -> None:
-        """Runs a job and downloads its video. Cancelling this cancels that job on the server, and no other."""
+    async def render(self, job: Job, target: Path, progress: Callable[[int, int], None]) -> str:
+        """Runs a job, downloads its video and gives the text that its nodes showed, such as the report.
+
+        Cancelling this cancels that job on the server, and no other.
+        """
         job, prompt_id = job.for_server(), str(uuid.uuid4())
         watcher = asyncio.create_task(self._watch(prompt_id, progress))
         try:
@@ -61,7 +64,9 @@ class Client:
             if (reply := await self.call("/prompt", body))["node_errors"]:  # queued all the same, for its other outputs
                 await self.cancel(prompt_id)
                 raise JobFailed(_refusal(reply))
-            await self._download(_video(await self.finished(prompt_id)), target)
+            await self._download(_video(entry := await self.finished(prompt_id)), target)
+            shown = (str(text) for output in entry["outputs"].values() for text in output.get("text") or ())
+            return "\n\n".join(dict.fromkeys(shown))
         except NETWORK_ERRORS as error:
             raise ServerLost(f"{self.url} does not answer: {error or type(error).__name__}") from error
         except asyncio.CancelledError:

@@ -27,6 +27,7 @@ class Result:
     status: Status
     server: str | None = None
     error: str | None = None
+    report: str | None = None
 
 
 def _receipt(output: Path) -> Path:
@@ -75,9 +76,9 @@ async def _spread(waiting: deque[tuple[Path, Job]], servers: Sequence[str], resu
                     bar.update(value - bar.n)
 
                 try:
-                    await client.render(job, path, progress)
+                    report = await client.render(job, path, progress)
                     _receipt(path).write_text(job.key, "ascii")
-                    results[path] = Result(str(path), "done", client.url)
+                    results[path] = Result(str(path), "done", client.url, report=report)
                 except (JobFailed, OSError) as error:
                     results[path] = Result(str(path), "failed", client.url, str(error))
                 except ServerLost as error:

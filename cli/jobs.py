@@ -141,10 +141,12 @@ class Job:
         return Job(workflow, self.files)
 
     def with_prompt(self, text: str) -> "Job":
-        """Sets the text that feeds the positive input of the canvas's sampler."""
+        """Sets the text that the canvas's sampler gets, as a positive conditioning and as its own prompt."""
         workflow = copy.deepcopy(self.workflow)
-        starts = [inputs.get("positive") for inputs in inputs_of(workflow, "VideoCanvasSampler", "VideoCanvasApply")]
+        samplers = inputs_of(workflow, "VideoCanvasSampler", "VideoCanvasApply")
+        starts = [inputs.get(name) for inputs in samplers for name in ("positive", "guider")]
         places = [place for start in starts for place in _text_inputs(workflow, start, set())]
+        places += [(inputs, "prompt") for inputs in samplers if "prompt" in inputs]
         if not places:
             raise CanvasError(
                 "The workflow has no text encoder before its sampler's positive input, so the prompt has no place."

@@ -22,6 +22,7 @@ from .guidance import KEY, finished_streams
 from .scratch import remove, scratch_videos
 
 SOUND_CHUNK, SOUND_MARGIN = 1000, 50  # latents
+HEADROOM = 5  # standard deviations
 
 
 def _frames(timeline: Timeline, latents: Tensor, vae: VAE) -> Iterator[Tensor]:
@@ -64,6 +65,8 @@ def decode_sound(latents: Tensor, vae: VAE, seconds: float) -> Sound:
         part = part[:, : part.shape[1] - (end - stop) * hop]
         parts.append(part[:, -(stop - start) * hop :] if start else part)
     whole = torch.cat(parts, 1).expand(2, -1)
+    if not vae.extra_1d_channel:  # H3's templates decode with the stock node that turns loud sound down; LTX's do not
+        whole = whole / (whole.std() * HEADROOM).clamp(min=1)
     return Sound(functional.pad(whole, (0, round(seconds * rate) - whole.shape[1])), rate)
 
 

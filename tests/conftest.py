@@ -4,7 +4,6 @@ import asyncio
 import functools
 import os
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -81,10 +80,9 @@ def tiny(checkpoints, vaes):
 def host_nodes():
     """The host's table of nodes, with all that it loads when it starts."""
     import nodes
+    from graphs import off_thread
 
-    # Playwright keeps an event loop running on this thread.
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(asyncio.run, nodes.init_builtin_extra_nodes()).result()
+    off_thread(asyncio.run, nodes.init_builtin_extra_nodes())
     return nodes.NODE_CLASS_MAPPINGS
 
 

@@ -52,16 +52,21 @@ def distance(a, b):
     return max((x - y).abs().max().item() for x, y in pairs)
 
 
-def lora_on(model, seed=0):
+def random_lora(model, seed):
     name, weight = next(
         (n, w) for n, w in model.model.state_dict().items() if "blocks.1." in n and w.ndim == 2 and n.endswith("weight")
     )
     stem, generator = name.removesuffix(".weight"), torch.Generator().manual_seed(seed)
-    lora = {
+    return {
         f"{stem}.lora_up.weight": torch.randn(len(weight), 2, generator=generator),
         f"{stem}.lora_down.weight": torch.randn(2, weight.shape[1], generator=generator),
     }
-    return comfy.sd.load_lora_for_models(model, None, lora, 1.0, 0, lora_metadata={"style": "any"})[0]
+
+
+def lora_on(model, seed=0):
+    return comfy.sd.load_lora_for_models(model, None, random_lora(model, seed), 1.0, 0, lora_metadata={"style": "any"})[
+        0
+    ]
 
 
 @dataclass(eq=False)

@@ -4,6 +4,7 @@ import json
 import shutil
 from collections import Counter
 
+import kornia
 import pytest
 import torch
 import torchvision
@@ -13,6 +14,7 @@ from playwright.sync_api import expect
 from videocanvas.benchmarks.browser import launch
 from videocanvas.benchmarks.sketch_lab import patch_of, unseen_scene
 from videocanvas.cli.bench import learned
+from videocanvas.cli.bench.check import judge_long
 from videocanvas.cli.bench.fidelity import fidelity
 from videocanvas.cli.bench.flow import farneback_motion
 from videocanvas.cli.bench.report import load_measures, summary
@@ -22,6 +24,7 @@ from videocanvas.cli.main import main
 from videocanvas.videocanvas_core.canvas import Canvas
 from videocanvas.videocanvas_core.media.files import open_patch
 from videocanvas.videocanvas_core.media.writer import write_video
+from videocanvas.videocanvas_core.warp import resized
 
 MARKUP = '</script><img src=x onerror="document.title=1"> & é'
 
@@ -184,5 +187,22 @@ def check_page(page, path):
 def test_check_prints_a_table(server, tmp_path, capsys):
     bench("check", "--server", server.url, "--out", tmp_path)
     lines = capsys.readouterr().out.splitlines()
-    assert lines[0].endswith("sketch model") and len(lines) == 8
-    assert any(line.startswith("| patch is kept") and line.endswith("ok |") for line in lines)
+    assert lines[0].endswith("sketch model") and len(lines) == 10
+    for check in ("patch is kept", "video moves", "join does not show"):
+        assert any(line.startswith(f"| {check}") and line.endswith("ok |") for line in lines), lines
+
+
+@pytest.mark.parametrize("clip", [0, 2])
+def test_check_tells_motion_from_a_still_or_a_zoom_and_a_jump_from_a_join(footage, clip):
+    patch = open_patch(footage[clip])
+    real = torch.stack([resized(frame, 320, 192)[:3] for frame in patch.read(range(20, 100))])
+    grain = torch.randn_like(real[:49]) * 2 / 255
+    zoom = kornia.geometry.transform.scale(real[:1].expand(49, -1, -1, -1), torch.linspace(1, 1.15, 49)[:, None])
+    brighter, skipping = torch.cat([real[:25], real[25:49] + 0.06]), torch.cat([real[:25], real[50:74]])
+
+    def verdicts(video):
+        return [passed for *_, passed in judge_long(video.clamp(0, 1), 25, "They join at frame 25.")]
+
+    assert verdicts(real[:49]) == [True, True]
+    assert verdicts(real[:1] + grain) == verdicts(zoom + grain) == [False, True]
+    assert verdicts(brighter) == verdicts(skipping) == [True, False]

@@ -6,7 +6,7 @@ import os
 import comfy.model_management
 import pytest
 import torch
-from comfy_extras import nodes_model_advanced, nodes_slg
+from comfy_extras import nodes_audio, nodes_model_advanced, nodes_slg
 from stock import distance, lora_on, patch
 
 from videocanvas.benchmarks.random_models import load_model, random_prompt
@@ -68,6 +68,8 @@ def test_sound_carries_across_joins_and_keeps_time_over_1000_frames(tiny, vaes, 
     sound = delivery.decode_sound(track, vaes(audio), 1003 / fps)
     assert sound.wave.shape[1] / sound.rate == pytest.approx(1003 / fps, abs=1e-3)
     at_once = vaes(audio).decode(track)[0].T
+    if family == "h3":
+        at_once = nodes_audio.vae_decode_audio(vaes(audio), {"samples": track})["waveform"][0]
     shared = min(at_once.shape[1], sound.wave.shape[1])
     assert (sound.wave[:, :shared] - at_once[:, :shared]).abs().mean() < 0.02 * at_once.abs().mean()
 

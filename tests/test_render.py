@@ -161,6 +161,14 @@ def test_tables(tmp_path):
         read("prompt\né", "cp1252")
 
 
+@pytest.mark.parametrize("name", ["minimax_h3", "ltx_2_5"])
+def test_a_tables_prompt_reaches_every_sampler_and_spares_the_negative(name):
+    workflow = Job.load(ROOT / "workflows" / "api" / f"{name}.json").with_prompt("rain").workflow
+    for sampler in inputs_of(workflow, "VideoCanvasSampler"):
+        positive, negative = (workflow[sampler[side][0]]["inputs"]["text"] for side in ("positive", "negative"))
+        assert positive == "rain" and (sampler["prompt"] == "rain" if name == "minimax_h3" else negative != "rain")
+
+
 def test_exit_codes_and_messages_and_the_server_goes_on(server, tmp_path, capsys):
     out = "-o", tmp_path / "out.mp4"
     late = write_layout(tmp_path, name="a.png", placements=[{"file": "my pictures/a.png", "frame": 130}])

@@ -1,8 +1,10 @@
-"""`videocanvas bench check`: three short renders that show whether a model honours a canvas."""
+"""`videocanvas bench check`: four renders that show whether a model honours a canvas."""
 
 import argparse
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor
 
@@ -16,6 +18,7 @@ from ..farm import render_all
 from ..jobs import EDITOR, Job, inputs_of
 from ..render import EXAMPLE_MEDIA, SKETCH_WORKFLOW, exit_code
 from .fidelity import fidelity, read_video
+from .motion import join_step, own_motion
 from .run import measured_job
 from .sources import save_still, standardised
 from .suite import canvas_of
@@ -23,17 +26,47 @@ from .suite import canvas_of
 KEYFRAME = 14  # inside a slot on every model's grid
 BOX = {"x": 0.3, "y": 0.2, "width": 0.55, "height": 0.6}
 CROP = {"left": 0.3, "top": 0.2, "right": 0.15, "bottom": 0.2}
-CASES = {
-    "keyframe": {"length": 33, "placements": [{"file": "still.png", "frame": KEYFRAME}]},
-    "patch": {"length": 33, "placements": [{"file": "still.png", "frame": KEYFRAME, "crop": CROP, **BOX}]},
-    "loop": {"length": 56, "loop": True, "placements": [{"file": "still.png"}]},
-}
+LEAST_MOTION = 0.02  # widths a second
+MOST_JOIN = 1.5
+LONGEST = 124  # frames in a window
 Row = tuple[str, str, bool]
 
 
-def _judge(name: str, video: Tensor, canvas: Canvas, still: Tensor) -> Iterator[Row]:
+def _cases(length: int) -> dict[str, dict[str, Any]]:
+    """At the workflow's own length, which its model was trained on. The long one takes two windows of that."""
+    still = {"file": "still.png"}
+    return {
+        "keyframe": {"length": length, "placements": [still | {"frame": KEYFRAME}]},
+        "patch": {"length": length, "placements": [still | {"frame": KEYFRAME, "crop": CROP, **BOX}]},
+        "loop": {"length": max(56, length), "loop": True, "placements": [still]},
+        "long": {"length": length * 3 // 2, "placements": [still]},
+    }
+
+
+def _cut_into_windows(job: Job, window: int) -> None:
+    """And show the report, which says where they join."""
+    for name, node in list(job.workflow.items()):
+        if node["class_type"] == "EncodeConditions":
+            node["inputs"]["window"] = window
+            job.workflow[f"{name} report"] = {"class_type": "PreviewAny", "inputs": {"source": [name, 1]}}
+
+
+def judge_long(video: Tensor, fps: float, report: str) -> Iterator[Row]:
+    speed = own_motion(video, fps)
+    yield "video moves", f"{100 * speed:.1f}% of its width a second", speed >= LEAST_MOTION
+    joins = [int(frame) for frame in re.findall(r"They join at frames? (\d+)", report)]
+    if not joins:
+        yield "join does not show", "the report names no join", False
+        return
+    ratio = max(join_step(video, frame) for frame in joins)
+    yield "join does not show", f"step at frame {joins[0]} is {ratio:.2f} of the largest near it", ratio <= MOST_JOIN
+
+
+def _judge(name: str, video: Tensor, canvas: Canvas, still: Tensor, report: str) -> Iterator[Row]:
     found = fidelity(video, canvas)
-    if name == "keyframe":
+    if name == "long":
+        yield from judge_long(video, canvas.fps, report)
+    elif name == "keyframe":
         yield (
             "keyframe peaks on its frame",
             f"{found['peak_error']:.0f} frames off, {found['psnr']:.1f} dB",
@@ -73,21 +106,25 @@ def check(args: argparse.Namespace) -> int:
     )
     args.out.mkdir(parents=True, exist_ok=True)
     save_still(clip[-1], args.out / "still.png")
-    jobs = {}
-    for name, case in CASES.items():
+    jobs, cases = {}, _cases(length := min(max(33, own[0].length), LONGEST))
+    for name, case in cases.items():
         layout = args.out / f"{name}.json"
         layout.write_text(
             Layout.model_validate({"version": 1, "width": width, "height": height, "fps": own[0].fps, **case}).write(),
             "utf-8",
         )
-        jobs[layout.with_suffix(".mp4")] = measured_job(args.workflow, layout)
+        jobs[layout.with_suffix(".mp4")] = job = measured_job(args.workflow, layout)
+        if name == "long":
+            _cut_into_windows(job, length)
+    for path in jobs:  # a skipped job has no report
+        path.unlink(missing_ok=True)
     results, rows = render_all(jobs, args.server, overwrite=True), list[Row]()
-    for name, result in zip(CASES, results, strict=True):
+    for name, result in zip(cases, results, strict=True):
         canvas = canvas_of(args.out / f"{name}.json")
         rows += (
             [(name, " ".join(result.error.split()), False)]
             if result.error
-            else _judge(name, read_video(Path(result.output), canvas), canvas, clip[-1])
+            else _judge(name, read_video(Path(result.output), canvas), canvas, clip[-1], result.report or "")
         )
     models = [
         value
