@@ -6,7 +6,7 @@ from pathlib import Path
 from random import Random
 
 from ..cli.main import main as videocanvas
-from ..videocanvas_core.media.writer import write_video
+from ..videocanvas_core.media.writer import write_playable
 from ..videocanvas_core.sketch.scenes import random_scene
 from .keyframes import measure
 from .sketch_lab import shipped_autoencoder, small_model, table
@@ -37,12 +37,8 @@ def main() -> None:
     for number in range(500):
         side, frames = (64, 17) if number % 3 == 0 else (48, 13)
         if not (path := footage / f"{number}.mp4").exists():
-            write_video(
-                path,
-                random_scene(Random(f"footage {number}"), side, side).render(range(frames)),
-                (side, side),
-                24,
-                lossless=False,
+            write_playable(
+                path, random_scene(Random(f"footage {number}"), side, side).render(range(frames)), (side, side), 24
             )
     if not lora.exists():
         videocanvas(["train", "--model", str(base), "--data", str(footage), "--out", str(lora), *TRAINING.split()])

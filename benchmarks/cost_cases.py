@@ -11,9 +11,9 @@ from nodes import KSampler
 
 from ..nodes.guidance import joined
 from ..nodes.starting_latent import Start
-from ..videocanvas_core import features
 from ..videocanvas_core.canvas import Canvas
 from ..videocanvas_core.geometry import FULL, Box
+from ..videocanvas_core.inpainting import inpaint
 from ..videocanvas_core.patch import TensorPatch
 from .meter import Ratio, Reading, clock_around, compare, seconds
 from .pipeline import Pipeline
@@ -44,9 +44,9 @@ class Bench:
         width, height = self.empty.size
         hole, clip = torch.zeros(height, width), self.empty.place(TensorPatch(self.pixels))
         hole[height // 4 : -height // 4, width // 4 : -width // 4] = 1
-        self.outpainted = features.inpaint(clip, hole, marks_kept=True)
+        self.outpainted = inpaint(clip, hole, marks_kept=True)
         self.ours("outpainting", self.outpainted)
-        self.ours("inpainting", features.inpaint(clip, hole))
+        self.ours("inpainting", inpaint(clip, hole))
 
     def stills(self, frames: tuple[int, ...], box: Box = FULL) -> Canvas:
         canvas = self.empty

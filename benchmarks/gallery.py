@@ -13,6 +13,7 @@ from ..cli.host import import_host
 from ..videocanvas_core import features
 from ..videocanvas_core.canvas import Canvas
 from ..videocanvas_core.conditions.recipe import TOKEN_METHODS
+from ..videocanvas_core.inpainting import inpaint
 from ..videocanvas_core.metrics import psnr, steps
 from ..videocanvas_core.training.masks import random_rectangle
 from .sketch_lab import patch_of, table, unseen_scene
@@ -76,7 +77,7 @@ def painted(seed: int, kind: str, length: int = 17) -> tuple[Canvas, Tensor, Ten
     x, y = rng.randint(4, 60 - side), rng.randint(4, 60 - side)
     known[y : y + side, x : x + side] = 1
     known = 1 - known if kind == "inpainting" else known
-    return features.inpaint(Canvas(64, 64, length).place(patch_of(clip)), known, marks_kept=True), clip, known
+    return inpaint(Canvas(64, 64, length).place(patch_of(clip)), known, marks_kept=True), clip, known
 
 
 def painting(pipeline: Any, seed: int) -> Figures:

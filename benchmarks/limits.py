@@ -71,7 +71,7 @@ def main() -> None:
                 f"a picture of {side:,} px a side",
                 _refusal_ms(partial(open_patch, _huge_png(Path(folder, "a.png"), side))),
             )
-            for side in (9000, 100_000)
+            for side in (16_000, 100_000)
         ]
     print(table(("input", "ms to refuse"), rows), end="\n\n")
     rows = []

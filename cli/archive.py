@@ -3,12 +3,13 @@
 import json
 import shutil
 import zipfile
+from itertools import count, takewhile
 from pathlib import Path, PurePosixPath
 
 from ..videocanvas_core.errors import CanvasError
-from .jobs import MAX_TEXT_BYTES, Job, parse_workflow
+from .jobs import MAX_TEXT_BYTES, NUMBER, Job, numbered, parse_workflow
 
-VERSION = "1"
+PLAIN, WITH_SEQUENCES = b"1", b"2"  # versions; the lowest that holds the job is written
 STAMP, WORKFLOW = "videocanvas_archive", "workflow.json"
 MOST_INFLATION = 20  # media is stored, not deflated
 
@@ -19,9 +20,9 @@ def write_archive(job: Job, path: Path) -> None:
     job = job.for_server()
     try:
         with zipfile.ZipFile(path, "x", strict_timestamps=False) as archive:
-            archive.writestr(STAMP, VERSION)
+            archive.writestr(STAMP, WITH_SEQUENCES if any(NUMBER in name for name in job.files) else PLAIN)
             archive.writestr(WORKFLOW, json.dumps(job.workflow, indent=1))
-            for name, source in job.files.items():
+            for name, source in job.members.items():
                 archive.write(source, name)
     except FileExistsError:
         raise CanvasError(f"{path} exists. Choose another name, or delete it.") from None
@@ -39,14 +40,17 @@ def read_archive(path: Path, folder: Path) -> Job:
                 raise CanvasError(
                     f"{path.name} would unpack to far more than its own size. Make it again with `videocanvas share`."
                 )
-            if archive.read(STAMP) != VERSION.encode():
+            if archive.read(STAMP) not in (PLAIN, WITH_SEQUENCES):
                 raise CanvasError(f"{path.name} is from a newer VideoCanvas. Update the pack.")
             job, files = Job(parse_workflow(archive.read(WORKFLOW), path.name)), {}
             for number, name in enumerate(job.names):
                 suffix = "".join(filter(str.isalnum, PurePosixPath(name).suffix))
-                files[name] = folder / f"{number}.{suffix}"
-                with archive.open(name) as source, files[name].open("wb") as target:
-                    shutil.copyfileobj(source, target)
+                own = f"{number}_{NUMBER}.{suffix}" if NUMBER in name else f"{number}.{suffix}"
+                files[name] = folder / own
+                later = takewhile(sizes.__contains__, (numbered(name, index) for index in count(1)))
+                for index, member in enumerate([numbered(name, 0), *(later if NUMBER in name else ())]):
+                    with archive.open(member) as source, (folder / numbered(own, index)).open("wb") as target:
+                        shutil.copyfileobj(source, target)
     except (zipfile.BadZipFile, KeyError, OSError) as error:
         raise CanvasError(f"{path.name} is not a whole VideoCanvas archive: {error}.") from None
     return Job(job.workflow, files)

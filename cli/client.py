@@ -58,7 +58,7 @@ class Client:
         job, prompt_id = job.for_server(), str(uuid.uuid4())
         watcher = asyncio.create_task(self._watch(prompt_id, progress))
         try:
-            for name, path in job.files.items():
+            for name, path in job.members.items():
                 await self.upload(name, path)
             body = {"prompt": job.workflow, "prompt_id": prompt_id, "client_id": self.id}
             if (reply := await self.call("/prompt", body))["node_errors"]:  # queued all the same, for its other outputs

@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..videocanvas_core.digest import digest, file_digest
+from ..videocanvas_core.digest import digest
 from ..videocanvas_core.errors import CanvasError
 from ..videocanvas_core.layout import Layout
 from ..videocanvas_core.limits import MAX_LAYOUT_BYTES
-from ..videocanvas_core.media.files import inside
+from ..videocanvas_core.media.files import exists, inside
+from ..videocanvas_core.media.sequences import PATTERN, media_digest, sequence_files
 from ..videocanvas_core.problems import decode
 
 Workflow = dict[str, dict[str, Any]]
@@ -24,6 +25,7 @@ FILE_INPUTS = {
     "LoadImageMask": "image",
     "LoadAudio": "audio",
 }
+NUMBER = "####"  # in the name of a sequence on a server or in an archive
 MAX_TEXT_BYTES = 4 * MAX_LAYOUT_BYTES
 
 
@@ -67,6 +69,7 @@ def rename_files(workflow: Workflow, rename: Callable[[str], str]) -> Workflow:
             layout = Layout.read(inputs["layout"])
             for placement in layout.placements:
                 placement.file = placement.file and rename(placement.file)
+                placement.matte = placement.matte and rename(placement.matte)
             inputs["layout"] = layout.write()
     return workflow
 
@@ -80,12 +83,18 @@ def local_path(folder: Path, name: str) -> Path | None:
         path = inside(folder, name)
     except CanvasError:
         return None
-    return path if path.is_file() else None
+    return path if exists(path) else None
 
 
 def server_name(path: Path) -> str:
     """Named by content, so that two files with one name never meet, and a changed file is a changed workflow."""
-    return f"videocanvas/{file_digest(path)[:16]}/{re.sub(r'[^-. 0-9A-Z_a-z]', '_', path.name)}"
+    pattern = PATTERN.fullmatch(path.name) if sequence_files(path) else None
+    parts = (re.sub(r"[^-. 0-9A-Z_a-z]", "_", part) for part in (pattern.group(1, 3) if pattern else [path.name]))
+    return f"videocanvas/{media_digest(path)[:16]}/{NUMBER.join(parts)}"
+
+
+def numbered(name: str, index: int) -> str:
+    return name.replace(NUMBER, f"{index:04}")
 
 
 @dataclass(frozen=True)
@@ -161,6 +170,15 @@ class Job:
             rename_files(self.workflow, lambda name: names.get(name, name)),
             {names[name]: path for name, path in self.files.items()},
         )
+
+    @property
+    def members(self) -> dict[str, Path]:
+        """The `files` of a job for a server, with each sequence as its pictures."""
+        return {
+            numbered(name, index): file
+            for name, path in self.files.items()
+            for index, file in enumerate(sequence_files(path) or [path])
+        }
 
     @property
     def key(self) -> str:

@@ -12,6 +12,7 @@ from ..videocanvas_core.errors import CanvasError
 from ..videocanvas_core.frames import zero_padded
 from ..videocanvas_core.geometry import Box, Easing, Fit, Key
 from ..videocanvas_core.limits import MAX_FPS, MAX_FRAMES
+from ..videocanvas_core.media.files import exists
 from ..videocanvas_core.patch import Patch, TensorPatch
 from ..videocanvas_core.placement import Pin
 from . import sockets
@@ -22,7 +23,7 @@ PREVIEW_PIXELS = 1 << 29  # 8.6 GB of images and masks
 
 
 def _patch_schema(first: Any, **schema: Any) -> io.Schema:
-    mask = io.Mask.Input("mask", optional=True, tooltip="Cuts the patch: one mask for all frames, or one for each.")
+    mask = sockets.mask_input("Cuts the patch.", optional=True)
     output = PatchSocket.Output(
         "patch", "patch", tooltip="Pixels and coverage, ready to place. Transparent means unknown."
     )
@@ -77,7 +78,7 @@ class LoadCanvasPatch(io.ComfyNode):
                 "file",
                 options=input_files(),
                 upload=io.UploadType.image,
-                tooltip="A picture or clip in the input folder.",
+                tooltip="A picture, a clip, or a sequence such as shot_####.png, in the input folder.",
             ),
             node_id="LoadCanvasPatch",
             display_name="Load Canvas Patch",
@@ -91,7 +92,7 @@ class LoadCanvasPatch(io.ComfyNode):
         try:
             return (
                 file is None
-                or input_path(file).is_file()
+                or exists(input_path(file))
                 or f"{file} is missing. Upload it again, or choose another file."
             )
         except CanvasError as error:
@@ -102,7 +103,7 @@ class LoadCanvasPatch(io.ComfyNode):
         return float("nan") if file is None else file_fingerprint(file)
 
     @classmethod
-    def execute(cls, file: str, mask: Tensor | None = None, mask_marks: str = "generate") -> io.NodeOutput:
+    def execute(cls, file: str, mask: Tensor | Patch | None = None, mask_marks: str = "generate") -> io.NodeOutput:
         return io.NodeOutput(masked(load_patch(file), mask, mask_marks))
 
 
@@ -123,7 +124,7 @@ class VideoCanvasPatch(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, source: Any, mask: Tensor | None = None, mask_marks: str = "generate") -> io.NodeOutput:
+    def execute(cls, source: Any, mask: Tensor | Patch | None = None, mask_marks: str = "generate") -> io.NodeOutput:
         patch = TensorPatch(source) if isinstance(source, Tensor) else video_patch(source)
         return io.NodeOutput(masked(patch, mask, mask_marks))
 

@@ -8,16 +8,18 @@ from typing import Any
 import comfy.utils
 import torch
 from comfy.sd import VAE
-from comfy_api.latest import InputImpl
 from torch import Tensor
 from torch.nn import functional
 
 from ..videocanvas_core.decoding import closed, decode_frames
 from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.media.writer import Sound, write_video
-from ..videocanvas_core.restore import restore_frames, restore_sound
+from ..videocanvas_core.media.writer import write_lossless
+from ..videocanvas_core.mixing import restore_sound
+from ..videocanvas_core.restore import restore_frames
+from ..videocanvas_core.sound import Sound, finite, looped
 from ..videocanvas_core.timeline import Timeline
 from .codec import decode
+from .finished_video import FinishedVideo
 from .guidance import KEY, finished_streams
 from .scratch import remove, scratch_videos
 
@@ -47,7 +49,8 @@ def _frames(timeline: Timeline, latents: Tensor, vae: VAE) -> Iterator[Tensor]:
         yield trimmed
 
 
-def decode_sound(latents: Tensor, vae: VAE, seconds: float) -> Sound:
+def decode_sound(latents: Tensor, vae: VAE, seconds: float, overrun: float = 0) -> Sound:
+    """A loop's start fades in from the `overrun` seconds that follow its end."""
     if vae.latent_dim != 2 or vae.latent_channels != latents.shape[1] or vae.output_channels != 2:
         raise CanvasError("The audio VAE belongs to another model. Connect the one that comes with this model.")
     rate = int(getattr(vae, "audio_sample_rate_output", None) or vae.audio_sample_rate)
@@ -64,13 +67,15 @@ def decode_sound(latents: Tensor, vae: VAE, seconds: float) -> Sound:
         part = wave(max(0, start - SOUND_MARGIN), end)
         part = part[:, : part.shape[1] - (end - stop) * hop]
         parts.append(part[:, -(stop - start) * hop :] if start else part)
-    whole = torch.cat(parts, 1).expand(2, -1)
+    whole = finite(torch.cat(parts, 1)).expand(2, -1)
     if not vae.extra_1d_channel:  # H3's templates decode with the stock node that turns loud sound down; LTX's do not
         whole = whole / (whole.std() * HEADROOM).clamp(min=1)
-    return Sound(functional.pad(whole, (0, round(seconds * rate) - whole.shape[1])), rate)
+    samples = round(seconds * rate)
+    whole = functional.pad(whole, (0, max(0, samples - whole.shape[1])))
+    return Sound(looped(whole[:, : samples + round(overrun * rate)], samples), rate)
 
 
-def deliver(latent: dict[str, Any], vae: VAE, restore: bool, audio_vae: VAE | None) -> InputImpl.VideoFromFile:
+def deliver(latent: dict[str, Any], vae: VAE, restore: bool, audio_vae: VAE | None) -> FinishedVideo:
     timeline: Timeline | None = latent.get(KEY)
     if timeline is None:
         raise CanvasError("This latent was not made from a canvas, so it has no size or frame rate. Use VAE Decode.")
@@ -81,16 +86,15 @@ def deliver(latent: dict[str, Any], vae: VAE, restore: bool, audio_vae: VAE | No
         raise CanvasError(f"The latent is a batch of {len(video)} videos. Pick one with Latent From Batch.")
     if video.shape[2] < timeline.latent_shape[1]:
         raise CanvasError("The latent has been cut shorter than its canvas. Use VAE Decode for it.")
-    sound = (
-        decode_sound(sound_latents[0], audio_vae, canvas.length / canvas.fps) if audio_vae and sound_latents else None
-    )
+    seconds, overrun = canvas.length / canvas.fps, timeline.context * canvas.loop / canvas.fps
+    sound = decode_sound(sound_latents[0], audio_vae, seconds, overrun) if audio_vae and sound_latents else None
     frames = _frames(timeline, video, vae)
     if restore:
         frames, sound = restore_frames(canvas, frames), restore_sound(canvas, sound)
 
     path = scratch_videos.new()
     try:
-        write_video(Path(path), frames, canvas.size, canvas.fps, sound)
+        write_lossless(Path(path), frames, canvas.size, canvas.fps, sound)
     except BaseException as error:
         remove(path)
         if isinstance(error, OSError):
@@ -99,7 +103,4 @@ def deliver(latent: dict[str, Any], vae: VAE, restore: bool, audio_vae: VAE | No
                 "the sampled windows are safe."
             ) from error
         raise
-    # A stated duration makes Save Video encode ordinary H.264 instead of copying the lossless stream, which few
-    # players open. It refuses odd sizes there, so those are copied.
-    even = canvas.width % 2 == canvas.height % 2 == 0
-    return InputImpl.VideoFromFile(path, duration=(canvas.length + 1e-4) / canvas.fps if even else 0)
+    return FinishedVideo(path)

@@ -1,6 +1,6 @@
 """Nodes from canvas to canvas: painting, transitions, camera moves and prompts."""
 
-from typing import Any
+from typing import Any, Literal
 
 from comfy_api.latest import io
 from torch import Tensor
@@ -8,7 +8,8 @@ from torch import Tensor
 from ..videocanvas_core import features
 from ..videocanvas_core.canvas import Canvas
 from ..videocanvas_core.geometry import Easing
-from ..videocanvas_core.limits import MAX_FRAMES
+from ..videocanvas_core.inpainting import inpaint
+from ..videocanvas_core.limits import MAX_FRAMES, MAX_PLACEMENTS
 from ..videocanvas_core.patch import Patch
 from . import sockets
 from .sockets import CATEGORY, PatchSocket
@@ -38,19 +39,43 @@ class VideoCanvasInpaint(io.ComfyNode):
             "Inpaint Canvas",
             "Makes a masked region of everything placed so far unknown, so that the model redraws it.",
             ["video inpainting", "remove object", "erase"],
-            io.Mask.Input("mask", tooltip="Stretched over the canvas: one mask for all frames, or one for each."),
+            sockets.mask_input("The region to redraw."),
             sockets.mask_marks_input(),
             io.Int.Input(
                 "grow", default=0, min=-512, max=512, tooltip="Pixels to widen the region by; negative narrows it."
             ),
             io.Int.Input("feather", default=0, min=0, max=512, tooltip="Pixels of soft edge outside the region."),
+            io.Combo.Input(
+                "belongs_to",
+                options=["auto", "canvas", "placement"],
+                default="auto",
+                optional=True,
+                tooltip="What the mask was drawn on. On a placement, it follows that one's trim, crop and moves. "
+                "Auto goes by the mask's size and length, and refuses if they leave it open.",
+            ),
+            io.Int.Input(
+                "placement",
+                default=1,
+                min=1,
+                max=MAX_PLACEMENTS,
+                optional=True,
+                tooltip="Which placement, numbered as in the report. Used only if belongs_to is placement.",
+            ),
         )
 
     @classmethod
     def execute(
-        cls, canvas: Canvas, mask: Tensor, mask_marks: str = "generate", grow: int = 0, feather: int = 0
+        cls,
+        canvas: Canvas,
+        mask: Tensor | Patch,
+        mask_marks: str = "generate",
+        grow: int = 0,
+        feather: int = 0,
+        belongs_to: Literal["auto", "canvas", "placement"] = "auto",
+        placement: int = 1,
     ) -> io.NodeOutput:
-        return io.NodeOutput(features.inpaint(canvas, mask, mask_marks == "keep", grow, feather))
+        owner = placement - 1 if belongs_to == "placement" else belongs_to
+        return io.NodeOutput(inpaint(canvas, mask, mask_marks == "keep", grow, feather, owner))
 
 
 class VideoCanvasOutpaint(io.ComfyNode):

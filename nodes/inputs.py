@@ -1,6 +1,5 @@
 """Patches from what ComfyUI hands over: file names, IMAGE, VIDEO and MASK."""
 
-import io
 from pathlib import Path
 
 import folder_paths
@@ -8,11 +7,14 @@ import torch
 from comfy_api.latest import Input, InputImpl
 from torch import Tensor
 
-from ..videocanvas_core.digest import file_digest
 from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.media.clips import VideoFile
+from ..videocanvas_core.masks import MaskedPatch
 from ..videocanvas_core.media.files import inside, open_patch
-from ..videocanvas_core.patch import MaskedPatch, Patch, TensorPatch
+from ..videocanvas_core.media.sequences import media_digest, sequence_names
+from ..videocanvas_core.patch import Patch, TensorPatch
+from .finished_video import FinishedVideo, as_clip
+
+UNLISTED_KINDS = (".heic", ".heif", ".avif", ".exr", ".webp", ".ts", ".mts", ".m2ts", ".mxf", ".mkv", ".wmv", ".vob")
 
 
 def input_path(name: str) -> Path:
@@ -23,12 +25,16 @@ def input_path(name: str) -> Path:
 
 def input_files() -> list[str]:
     files, _ = folder_paths.recursive_search(folder_paths.get_input_directory())
-    return sorted(Path(name).as_posix() for name in folder_paths.filter_files_content_types(files, ["image", "video"]))
+    # The host asks the system what a suffix means, and systems differ.
+    listed = {*folder_paths.filter_files_content_types(files, ["image", "video"])}
+    names = [Path(name).as_posix() for name in files if name in listed or name.lower().endswith(UNLISTED_KINDS)]
+    pictures = set(folder_paths.filter_files_content_types(names, ["image"]))
+    return sorted(names) + sorted(sequence_names(n for n in names if n in pictures or n.lower().endswith(".exr")))
 
 
 def file_fingerprint(name: str) -> str:
     try:
-        return file_digest(input_path(name))
+        return media_digest(input_path(name))
     except (CanvasError, OSError):
         return "missing"
 
@@ -38,18 +44,13 @@ def load_patch(name: str) -> Patch:
 
 
 def video_patch(video: Input.Video) -> Patch:
-    if type(video) is InputImpl.VideoFromFile:
-        source = video.get_stream_source()
-        if isinstance(source, io.BytesIO):
-            return VideoFile(source.getvalue(), "video", *video.get_active_trim_window())
-        patch = VideoFile(Path(source), Path(source).name, *video.get_active_trim_window())
-        patch.owner = source
-        return patch
+    if type(video) in (InputImpl.VideoFromFile, FinishedVideo):
+        return as_clip(video)
     parts = video.get_components()
     pixels = parts.images if parts.alpha is None else torch.cat([parts.images, parts.alpha], -1)
     sound = parts.audio and (parts.audio["waveform"][0], parts.audio["sample_rate"])
     return TensorPatch(pixels, "video", float(parts.frame_rate), sound)
 
 
-def masked(patch: Patch, mask: Tensor | None, marks: str) -> Patch:
+def masked(patch: Patch, mask: Tensor | Patch | None, marks: str) -> Patch:
     return patch if mask is None else MaskedPatch(patch, mask, marks == "keep")

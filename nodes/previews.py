@@ -17,7 +17,9 @@ from ..videocanvas_core.canvas import Canvas
 from ..videocanvas_core.compose import compose
 from ..videocanvas_core.digest import digest
 from ..videocanvas_core.errors import CanvasError
+from ..videocanvas_core.frame_rates import exact_rate
 from ..videocanvas_core.limits import MAX_FPS, MAX_FRAMES, check_range
+from ..videocanvas_core.masks import MaskedPatch
 from ..videocanvas_core.patch import Patch
 from ..videocanvas_core.warp import resized
 from .inputs import file_fingerprint, load_patch
@@ -72,11 +74,14 @@ def _file(name: str, fingerprint: str) -> Patch:
 def _requested(request: web.Request) -> tuple[Patch, float]:
     fps = float(request.query.get("fps", 24))
     check_range("The frame rate", fps, 1, MAX_FPS)
-    if name := request.query.get("file"):
-        return _file(name, file_fingerprint(name)), fps
-    if patch := _shared.get(request.query.get("token", "")):
-        return patch, fps
-    raise CanvasError("Run the workflow to see this patch.")
+    fps, name, matte = float(exact_rate(fps)), request.query.get("file"), request.query.get("matte")
+    patch = _file(name, file_fingerprint(name)) if name else _shared.get(request.query.get("token", ""))
+    if patch is None:
+        raise CanvasError("Run the workflow to see this patch.")
+    if matte:
+        marks_kept = request.query.get("matte_marks", "keep") == "keep"
+        patch = MaskedPatch(patch, _file(matte, file_fingerprint(matte)), marks_kept, fps)
+    return patch, fps
 
 
 def _info(request: web.Request) -> web.Response:

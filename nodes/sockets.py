@@ -80,6 +80,11 @@ def easing_input(tooltip: str) -> Any:
     return io.Combo.Input("easing", options=list(get_args(Easing)), default="linear", tooltip=tooltip)
 
 
+def mask_input(meaning: str, **options: Any) -> Any:
+    kinds = "A MASK has one frame, or one for each. A matte from Load Canvas Patch is matched by time."
+    return io.MultiType.Input("mask", [io.Mask, PatchSocket], tooltip=f"{meaning} {kinds}", **options)
+
+
 def mask_marks_input(**options: Any) -> Any:
     return io.Combo.Input(
         "mask_marks",

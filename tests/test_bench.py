@@ -23,7 +23,7 @@ from videocanvas.cli.bench.suite import Suite, canvas_of
 from videocanvas.cli.main import main
 from videocanvas.videocanvas_core.canvas import Canvas
 from videocanvas.videocanvas_core.media.files import open_patch
-from videocanvas.videocanvas_core.media.writer import write_video
+from videocanvas.videocanvas_core.media.writer import write_playable
 from videocanvas.videocanvas_core.warp import resized
 
 MARKUP = '</script><img src=x onerror="document.title=1"> & é'
@@ -40,7 +40,7 @@ def real(footage):
 
 def test_the_papers_source_counts_give_the_papers_case_counts(tmp_path):
     (videos := tmp_path / "videos").mkdir()
-    write_video(tmp_path / "clip.mp4", torch.rand(5, 3, 16, 16), (16, 16), 15, lossless=False)
+    write_playable(tmp_path / "clip.mp4", torch.rand(5, 3, 16, 16), (16, 16), 15)
     for number in range(103):
         shutil.copy(tmp_path / "clip.mp4", videos / f"{number}.mp4")
     assert (
@@ -73,8 +73,8 @@ def test_the_filters_say_why(footage, tmp_path, capsys):
     (videos := tmp_path / "videos").mkdir()
     for path in footage[1:]:
         shutil.copy(path, videos)
-    write_video(videos / "frozen.mp4", torch.rand(1, 3, 96, 168).expand(90, -1, -1, -1), (168, 96), 15)
-    write_video(videos / "blurred.mp4", unseen_scene("blurred", 0).render(range(90)), (64, 64), 15)
+    write_playable(videos / "frozen.mp4", torch.rand(1, 3, 96, 168).expand(90, -1, -1, -1), (168, 96), 15)
+    write_playable(videos / "blurred.mp4", unseen_scene("blurred", 0).render(range(90)), (64, 64), 15)
     assert bench("build", "--videos", videos, "--out", tmp_path / "a", "--width", 168, "--height", 96) == 0
     said = capsys.readouterr().out
     assert all(

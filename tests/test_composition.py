@@ -16,8 +16,10 @@ from videocanvas.videocanvas_core.canvas import Canvas
 from videocanvas.videocanvas_core.compose import compose
 from videocanvas.videocanvas_core.errors import CanvasError
 from videocanvas.videocanvas_core.geometry import Box, Key, corners
+from videocanvas.videocanvas_core.inpainting import inpaint
 from videocanvas.videocanvas_core.layout import Layout
-from videocanvas.videocanvas_core.patch import MaskedPatch, TensorPatch
+from videocanvas.videocanvas_core.masks import MaskedPatch
+from videocanvas.videocanvas_core.patch import TensorPatch
 from videocanvas.videocanvas_core.restore import restore_frames
 from videocanvas.videocanvas_core.timegrid import H3_TIME, LTX_TIME, WAN_TIME
 
@@ -141,8 +143,8 @@ def test_the_camera_moves_by_fractions_of_a_pixel():
 def test_inpainting_grows_feathers_and_follows_a_mask_for_each_frame():
     clip, hole = EMPTY.place(patch(4), 2), torch.zeros(4, 64, 96)
     hole[1:, 20:30, 40:50] = 1
-    assert shown(features.inpaint(clip, hole, grow=3))[1][2:6].sum((1, 2)).tolist() == [0, 256, 256, 256]
-    row = shown(features.inpaint(clip, hole[1], feather=6))[1][3, 25]
+    assert shown(inpaint(clip, hole, grow=3))[1][2:6].sum((1, 2)).tolist() == [0, 256, 256, 256]
+    row = shown(inpaint(clip, hole[1], feather=6))[1][3, 25]
     assert row[40:50].all() and 0 < row[36] < row[38] < 1 and not row[:33].any()
 
 
@@ -185,8 +187,8 @@ def test_a_held_frame_is_composed_once():
         (lambda: MaskedPatch(patch(), torch.ones(1, 8, 8), False), "mask for image is empty"),
         (lambda: MaskedPatch(patch(5), torch.ones(3, 8, 8), True), "3 frames, but image has 5"),
         (lambda: flat(1, 1, 1, 0), "wholly transparent"),
-        (lambda: features.inpaint(EMPTY.place(patch(5)), torch.zeros(1, 8, 8)), "mask is empty"),
-        (lambda: features.inpaint(EMPTY.place(patch(5)), torch.ones(3, 8, 8)), "3 frames, which fits neither"),
+        (lambda: inpaint(EMPTY.place(patch(5)), torch.zeros(1, 8, 8)), "mask is empty"),
+        (lambda: inpaint(EMPTY.place(patch(5)), torch.ones(3, 8, 8)), "3 frames, which fits neither"),
         (lambda: features.transition(EMPTY, patch(8), patch(3), 5, context=6), "lasts 3 frames.*context"),
         (lambda: EMPTY.prompted(0, 6).prompted(6, -1), "frames 0 to 6 and frames 6 to 11 overlap"),
         (lambda: Canvas(8193, 8, 8), "8,192"),
@@ -200,3 +202,19 @@ def test_a_held_frame_is_composed_once():
 def test_bad_input(action, message):
     with pytest.raises(CanvasError, match=message):
         action()
+
+
+def test_what_was_counted_from_the_end_follows_a_transition():
+    first, second = (TensorPatch(torch.rand(9, 8, 8, 3)) for _ in range(2))
+    still, short = TensorPatch(torch.rand(1, 8, 8, 3)), Canvas(8, 8, 17)
+    canvas = short.place(still, -1).place(still, 16).place(still, 2, keys=(Key(-1, Box(0.5)),)).prompted(3, -1, "rain")
+    joined = features.transition(canvas, first, second, 24)
+    assert sorted((p.frame, p.stop) for p in joined.placements if p.patch is still) == [(2, 42), (16, 17), (41, 42)]
+    assert joined.prompts[0].frames == range(3, 42)
+    with pytest.raises(CanvasError, match="A prompt ends at frame 70"):
+        features.transition(Canvas(8, 8, 81).prompted(30, 70, "rain"), first, second, 24)
+
+
+@pytest.mark.parametrize(("typed", "meant"), [(23.98, 24), (23.976, 24), (29.97, 30), (59.94, 60)])
+def test_a_rounded_ntsc_rate_means_the_exact_one(typed, meant):
+    assert Canvas(8, 8, 1, typed).fps == meant * 1000 / 1001 and Canvas(8, 8, 1, meant).fps == meant

@@ -16,6 +16,7 @@ from videocanvas.videocanvas_core import features
 from videocanvas.videocanvas_core.canvas import Canvas
 from videocanvas.videocanvas_core.compose import compose
 from videocanvas.videocanvas_core.geometry import Box, Key
+from videocanvas.videocanvas_core.inpainting import inpaint
 from videocanvas.videocanvas_core.media.files import open_patch
 
 pytestmark = pytest.mark.usefixtures("inference")
@@ -42,7 +43,7 @@ def test_any_size_and_length_comes_back_exactly(sketch, width, height, length):
     assert sketch.frames(latent).shape == (length, 3, height, width)
 
 
-@pytest.mark.parametrize(("width", "height", "fps", "codec"), [(70, 50, 29.97, "h264"), (63, 65, 16, "png")])
+@pytest.mark.parametrize(("width", "height", "fps", "codec"), [(70, 50, 29.97, "h264"), (63, 65, 16, "vp9")])
 def test_frames_reach_get_video_components_without_loss_and_save(sketch, tmp_path, width, height, fps, codec):
     latent = sketch.sample(sketch.encode(Canvas(width, height, 14, fps)), steps=2)
     video = sketch.decode(latent)
@@ -117,7 +118,7 @@ def real_canvases(footage, size=(128, 96)):
     empty, hole = Canvas(*size, 22, 25), torch.zeros(8, 8)
     hole[2:6, 2:5] = 1
     return {
-        "inpaint": features.inpaint(empty.place(bunny, trim=30), hole, grow=2, feather=4),
+        "inpaint": inpaint(empty.place(bunny, trim=30), hole, grow=2, feather=4),
         "outpaint": features.outpaint(empty.place(phone), size[0] * 3 // 2, size[1]),
         "transition": features.transition(empty, phone, bikes, 12, context=9),
         "moving patch": empty.place(bikes, box=Box(0, 0, 0.5, 0.6), keys=(Key(-1, Box(0.5, 0.3, 0.5, 0.6, 20)),)),
@@ -144,5 +145,5 @@ def test_restore_gives_back_the_sources_own_sound(sketch, footage):
     latent = sketch.sample(sketch.encode(canvas), steps=1)
     wave, source = sketch.decode(latent, "auto").get_components().audio["waveform"][0], bunny.sound(2, 0.8)
     assert source.abs().max() > 0.01 and not wave[:, :9600].any()
-    torch.testing.assert_close(wave[:, 9600:48000], source, atol=1e-4, rtol=0)
+    torch.testing.assert_close(wave[:, 9840:47760], source[:, 240:-240], atol=1e-4, rtol=0)
     assert sketch.decode(latent, "off").get_components().audio is None

@@ -68,7 +68,7 @@ def test_a_layout_equals_the_same_placements_made_by_nodes():
         ('{"version": 1, "placements": [{"file": "a", "y": 1e999}]}', r"placements\[0\].y"),
         ('{"version": 1, "placements": [{}]}', r"placements\[0\]: give either a file or a socket"),
         ('{"version": 1, "length": 1000000000}', "length"),
-        ('{"version": 2, "new": 1}', "version 2, from a newer"),
+        ('{"version": 3, "new": 1}', "version 3, from a newer"),
         ("{}", "version"),
         ('{"version": 1,}', "line 1 column"),
         pytest.param("[" * 100_000, "recursion", id="deep"),

@@ -11,56 +11,17 @@ from pathlib import Path
 import numpy
 import pytest
 import torch
+from cards import COLOURS, assert_card, bar, card, displayed, encode
 from comfy_api.latest import InputImpl
 from PIL import Image, ImageCms
 
 from videocanvas.nodes.canvas_nodes import LoadCanvasPatch, VideoCanvasPatch
-from videocanvas.videocanvas_core.canvas import Canvas
-from videocanvas.videocanvas_core.compose import compose
 from videocanvas.videocanvas_core.errors import CanvasError
 from videocanvas.videocanvas_core.media import hdr
 from videocanvas.videocanvas_core.media.files import open_patch
 
 SHARED = Path(os.environ.get("VIDEOCANVAS_MEDIA", Path(__file__).parents[2] / "shared" / "media"))
 EXPECTED = json.loads((SHARED / "expected.json").read_bytes()) if SHARED.is_dir() else {}
-COLOURS = [[200, 40, 40], [40, 180, 60], [50, 70, 200], [220, 200, 60]]
-
-
-def card(frame=None):
-    """Four flat quadrants. In a clip, a white bar at x = 3 * frame tells the frame."""
-    pixels = numpy.array(COLOURS, numpy.uint8).reshape(2, 2, 3).repeat(32, 0).repeat(48, 1)
-    if frame is not None:
-        pixels[:8, 3 * frame : 3 * frame + 3] = 255
-    return pixels
-
-
-def displayed(patch, frames=range(1), fps=24):
-    canvas = Canvas(*patch.size, patch.length(fps), fps).place(patch)
-    return [frame.rgba for frame in compose(canvas, frames)]
-
-
-def bar(rgba):
-    return round(int((rgba[:3, 3].amin(0) > 0.7).nonzero()[0]) / 3)
-
-
-def assert_card(patch, quadrants=COLOURS, transparent=None, tolerance=6):
-    assert patch.size == (96, 64)
-    (rgba,) = displayed(patch)
-    for index, (y, x) in enumerate([(20, 24), (20, 72), (48, 24), (48, 72)]):
-        expected = [0, 0, 0, 0] if index == transparent else [*quadrants[index], 255]
-        assert (rgba[:, y, x] * 255).tolist() == pytest.approx(expected, abs=tolerance)
-
-
-def encode(path, *options, frames=24, alpha=False):
-    pixels = numpy.stack([card(frame % 30) for frame in range(frames)])
-    if alpha:
-        pixels = numpy.concatenate([pixels, numpy.full_like(pixels[..., :1], 255)], -1)
-        pixels[:, 32:, 48:, 3] = 0
-    source = f"-f rawvideo -pix_fmt {'rgba' if alpha else 'rgb24'} -s 96x64 -r 24 -i -".split()
-    subprocess.run(
-        ["ffmpeg", "-v", "error", *source, *" ".join(options).split(), str(path)], input=pixels.tobytes(), check=True
-    )
-    return path
 
 
 @pytest.mark.parametrize("suffix", ["mov", "mkv", "ts"])
@@ -258,11 +219,10 @@ def test_a_truncated_file_is_named(tmp_path, name, options):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(64), "HEIC"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(64), "damaged"),
         (b"", "damaged"),
         (b"ffconcat version 1.0\nfile other.mp4\n", "no picture or video"),
-        (b"P6 9000 2 255 ", "8,192"),
-        (b"P6 90000 90000 255 ", "8,192"),
+        (b"P6 90000 90000 255 ", "250,000,000 pixels"),
     ],
 )
 def test_refused_by_name(tmp_path, data, message):

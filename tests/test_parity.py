@@ -12,7 +12,8 @@ from videocanvas.benchmarks.random_models import random_prompt
 from videocanvas.nodes.guidance import joined, streams_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.videocanvas_core.canvas import Canvas
-from videocanvas.videocanvas_core.patch import MaskedPatch, TensorPatch
+from videocanvas.videocanvas_core.masks import MaskedPatch
+from videocanvas.videocanvas_core.patch import TensorPatch
 
 pytestmark = pytest.mark.usefixtures("inference")
 TOLERANCE = 1e-4

@@ -12,10 +12,10 @@ from videocanvas.nodes import codec
 from videocanvas.nodes.backbones.minimax_h3_text import aligned
 from videocanvas.nodes.guidance import streams_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply, VideoCanvasUpscale
-from videocanvas.videocanvas_core import features
 from videocanvas.videocanvas_core.canvas import Canvas
 from videocanvas.videocanvas_core.errors import CanvasError
 from videocanvas.videocanvas_core.geometry import Box
+from videocanvas.videocanvas_core.inpainting import inpaint
 from videocanvas.videocanvas_core.media.compression import through_h264
 from videocanvas.videocanvas_core.media.files import open_patch
 from videocanvas.videocanvas_core.patch import TensorPatch
@@ -57,7 +57,7 @@ def test_compression_spreads_nothing_that_a_mask_hides(tiny):
     hole[10:50, 35:69] = 1
     for hidden in (0.0, 1.0):
         canvas = EMPTY.place(TensorPatch(picture().where(hole[..., None] == 0, hidden)))
-        results.append(p.sample(p.encode(features.inpaint(canvas, hole))))
+        results.append(p.sample(p.encode(inpaint(canvas, hole))))
     assert distance(*results) == 0
 
 

@@ -144,13 +144,20 @@ def test_tables(tmp_path):
     for text in (
         'prompt,seed\n"é, 1; 2",7',
         'Prompt; seed\r\n"é, 1; 2"; 7 \r\n\r\n',
+        'sep=;\r\nprompt;seed\r\n"é, 1; 2";7,0\r\n',
+        'Shots, week 1, take 2;\n;\nprompt;seed\n"é, 1; 2";7.0',
         "\nprompt\tseed\t\né, 1; 2\t7\t\n",
     ):
-        assert read(text) == [("é, 1; 2", 7)]
+        assert read(text) == read(text, "utf-8-sig") == read(text, "utf-16") == [("é, 1; 2", 7)]
+    assert read(f"prompt,seed\na,{2**64 - 1}") == [("a", 2**64 - 1)] and len(read("name\nป่า\nป้า")) == 2
     for text, message in [
         ("promt\na", "'promt' is unknown"),
         ("prompt\na, b", "line 2, has a cell under no heading"),
         ("seed\n1.2E+15", "whole number"),
+        (f"seed\n{2**64}", "whole number"),
+        ("seed\n1.000", "whole number"),
+        ("Shots\nname,promt\na,b", "line 2, must be the header"),
+        ("name\n\u00e9\ne\u0301", "same file name"),
         ("name\na\nA", "same file name"),
         ("seed", "no rows"),
         ('prompt\n"a', "cannot be read"),
@@ -232,6 +239,20 @@ def test_an_archive_keeps_two_files_of_one_name_and_renders_elsewhere(server, tm
     shutil.rmtree(tmp_path / "work")
     assert render(archive, "--server", server.url, "-o", tmp_path / "out.mp4") == 0
     assert frames(tmp_path / "out.mp4")[[0, -1]].mean((2, 3)).argmax(1).tolist() == [1, 2]
+
+
+def test_mattes_and_sequences_are_uploaded_archived_and_swapped(server, tmp_path):
+    placement = {"file": "é_%02d.png", "matte": "matte.png", "matte_marks": "generate"}
+    layout = write_layout(tmp_path, version=2, placements=[placement])
+    for t, colour in enumerate(["red", "lime", "blue", "red", "lime"]):
+        Image.new("RGB", (48, 48), colour).save(tmp_path / f"é_{t + 7:02}.png")
+    (matte := Image.new("L", (48, 48))).paste(255, (32, 32, 48, 48))
+    matte.save(tmp_path / "matte.png")
+    assert main(["share", str(layout), "-o", str(archive := tmp_path / "job.zip")]) == 0
+    (table := tmp_path / "rows.csv").write_text("name,Matte.PNG\na,matte.png")
+    for source, options, name in ((layout, ("--table", table), "out_a.mp4"), (archive, (), "out.mp4")):
+        assert render(source, *options, "--server", server.url, "-o", tmp_path / "out.mp4") == 0
+        assert frames(tmp_path / name)[..., :24, :24].mean((2, 3)).argmax(1).tolist() == [0, 1, 2, 0, 1]
 
 
 def test_an_archive_cannot_write_outside_its_folder(tmp_path):

@@ -27,7 +27,7 @@ from videocanvas.videocanvas_core.canvas import Canvas
 from videocanvas.videocanvas_core.conditions.adapter import EVERY_FORM
 from videocanvas.videocanvas_core.conditions.masked import Masked
 from videocanvas.videocanvas_core.errors import CanvasError
-from videocanvas.videocanvas_core.media.writer import write_video
+from videocanvas.videocanvas_core.media.writer import write_playable
 from videocanvas.videocanvas_core.sketch.scenes import random_scene
 from videocanvas.videocanvas_core.training.settings import Settings
 
@@ -35,12 +35,8 @@ from videocanvas.videocanvas_core.training.settings import Settings
 def write_clips(folder, count=3, frames=22):
     folder.mkdir(exist_ok=True)
     for number in range(count):
-        write_video(
-            folder / f"{number}.mp4",
-            random_scene(Random(number), 64, 64).render(range(frames)),
-            (64, 64),
-            24,
-            lossless=False,
+        write_playable(
+            folder / f"{number}.mp4", random_scene(Random(number), 64, 64).render(range(frames)), (64, 64), 24
         )
     (folder / "0.txt").write_bytes(b"\xef\xbb\xbfleft\r\n")
     return folder
@@ -216,7 +212,7 @@ def test_bad_input(clips, tmp_path, capsys):
     refused(flags(clips, out, "--config", str(config)), "lerning_rate: unknown key")
     write_clips(folder, 1)
     (folder / "broken.mp4").write_bytes(b"not a video")
-    write_video(folder / "short.mp4", torch.rand(3, 3, 64, 64), (64, 64), 24)
+    write_playable(folder / "short.mp4", torch.rand(3, 3, 64, 64), (64, 64), 24)
     assert main(flags(folder, out, "--steps", "1")) == 0
     said = capsys.readouterr().out
     assert "Skipped 2 files" in said and "broken.mp4 is damaged" in said and "short.mp4 is too short" in said

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .errors import CanvasError
+from .frame_rates import exact_rate
 from .geometry import FULL, WHOLE, Box, Fit, Key, Path, Rect, touches_canvas
 from .limits import MAX_FPS, MAX_FRAMES, MAX_PLACEMENTS, MAX_SIDE, check_range
 from .patch import Patch
@@ -17,6 +18,7 @@ class Prompt:
     frames: range
     text: str = ""
     conditioning: Any = field(default=None, compare=False)
+    from_end: tuple[bool, bool] = False, False  # whether its first and last frames were counted back from -1
 
     def __str__(self) -> str:
         return f"frames {self.frames[0]} to {self.frames[-1]}"
@@ -39,6 +41,7 @@ class Canvas:
         check_range("The canvas's height", self.height, 1, MAX_SIDE)
         check_range("The canvas's length", self.length, 1, MAX_FRAMES)
         check_range("The canvas's frame rate", self.fps, 1, MAX_FPS)
+        object.__setattr__(self, "fps", float(exact_rate(self.fps)))
         check_range("The number of placements", len(self.placements), 0, MAX_PLACEMENTS)
 
     @property
@@ -76,13 +79,15 @@ class Canvas:
     ) -> "Canvas":
         """Add a placement on top. By default a clip plays whole, and a still lasts one frame or to its last key."""
         label = f"Placement {len(self.placements) + 1} ({patch.name})"
-        frame = self.resolve(frame, f"{label} starts")
+        start = Key(self.resolve(frame, f"{label} starts"), box, from_end=frame < 0)
         check_range(f"The strength of {label}", strength, 0, 1)
         available = patch.length(self.fps)
         check_range(f"The trim of {label}, in frames,", trim, 0, available - 1)
-        placement = Placement(patch, frame, 1, Path.fixed(box, frame), fit, strength, trim, crop, pin, erases)
-        placement = replace(placement, duration=available - trim if duration is None else duration)
-        check_range(f"The duration of {label}", placement.duration, 1, MAX_FRAMES * MAX_FPS)
+        asked = available - trim if duration is None else duration
+        check_range(f"The duration of {label}", asked, 1, MAX_FRAMES * MAX_FPS)
+        placement = Placement(
+            patch, start.frame, asked, Path((start,)), fit, strength, trim, crop, pin, erases, asked=asked
+        )
         placement = self._keyed(placement, keys, label)
         if duration is not None and duration < placement.duration:
             raise CanvasError(f"{label} has a key at frame {placement.stop - 1}, after it ends. Make it last longer.")
@@ -90,28 +95,73 @@ class Canvas:
         return replace(self, placements=(*self.placements, placement))
 
     def move_last(self, key: Key, pin: Pin) -> "Canvas":
-        """Add a key to the newest placement, which then lasts at least until that key."""
+        """Add a key to the newest placement, which then lasts at least until that key. Its masks move with it."""
         if not self.placements or self.placements[-1].views:
             raise CanvasError("There is nothing to move. Put this right after the placement, before any camera.")
-        placement = self._keyed(replace(self.placements[-1], pin=pin), (key,), self.label(len(self.placements) - 1))
-        return replace(self, placements=(*self.placements[:-1], placement))
+        moved = len(self.placements) - 1 - self.placements[-1].follows
+        placements = (
+            self._keyed(replace(p, pin=pin), (key,), self.label(moved)) if index - p.follows == moved else p
+            for index, p in enumerate(self.placements)
+        )
+        return replace(self, placements=tuple(placements))
+
+    def lasting(self, length: int) -> "Canvas":
+        """At another length. What was counted back from the end, or lasted to it, follows the end."""
+        resized = replace(self, length=length, placements=(), prompts=())
+
+        def written(frame: int, from_end: bool) -> int:
+            return frame - self.length * from_end
+
+        def path(old: Path, label: str) -> Path:
+            keys = (replace(key, frame=written(key.frame, key.from_end)) for key in old.keys)
+            return resized._path(tuple(keys), label)
+
+        placements = []
+        for index, old in enumerate(self.placements):
+            label, own = self.label(index), path(old.path, self.label(index))
+            if (
+                old.erases
+                and old.asked is None
+                and not old.follows
+                and not old.patch.is_still
+                and length != self.length
+            ):
+                raise CanvasError(
+                    f"{label} was made for a canvas of {self.length} frames. Inpaint after the transition."
+                )
+            first, last = own.keys[0].frame, own.keys[-1].frame
+            views = tuple(replace(view, path=path(view.path, "A camera move")) for view in old.views)
+            duration = max(length - first if old.asked is None else old.asked, last - first + 1)
+            placements.append(replace(old, frame=first, duration=duration, path=own, views=views))
+        for prompt in self.prompts:
+            first, last = map(written, (prompt.frames[0], prompt.frames[-1]), prompt.from_end)
+            resized = resized.prompted(first, last, prompt.text, prompt.conditioning)
+        return replace(resized, placements=tuple(placements))
 
     def prompted(self, first: int, last: int, text: str = "", conditioning: Any = None) -> "Canvas":
+        from_end = first < 0, last < 0
         first, last = self.resolve(first, "A prompt starts"), self.resolve(last, "A prompt ends")
         if last < first:
             raise CanvasError(f"A prompt ends at frame {last}, before it starts at frame {first}. Swap the two.")
-        prompt = Prompt(range(first, last + 1), text, conditioning)
+        prompt = Prompt(range(first, last + 1), text, conditioning, from_end)
         for other in self.prompts:
             if first <= other.frames[-1] and other.frames[0] <= last:
                 raise CanvasError(f"The prompts for {other} and {prompt} overlap. Give each frame one prompt.")
         return replace(self, prompts=(*self.prompts, prompt))
 
-    def _keyed(self, placement: Placement, keys: tuple[Key, ...], label: str) -> Placement:
-        keys = tuple(replace(key, frame=self.resolve(key.frame, f"{label} has a key")) for key in keys)
+    def _path(self, keys: tuple[Key, ...], label: str) -> Path:
+        """From keys that may count back from -1."""
+        resolved = tuple(
+            replace(key, frame=self.resolve(key.frame, f"{label} has a key"), from_end=key.from_end or key.frame < 0)
+            for key in keys
+        )
         try:
-            path = Path(placement.path.keys + keys)
+            return Path(resolved)
         except CanvasError as error:
             raise CanvasError(f"{label}: {error}") from None
+
+    def _keyed(self, placement: Placement, keys: tuple[Key, ...], label: str) -> Placement:
+        path = self._path(placement.path.keys + keys, label)
         return replace(
             placement, path=path, duration=max(placement.duration, path.keys[-1].frame - placement.frame + 1)
         )

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from .canvas import Canvas
 from .frames import Frame
+from .geometry import Matrix, Rect
 from .placement import Placement
 from .warp import Layer, warp
 
@@ -35,11 +37,18 @@ class _Track:
         while self.picture[0] < self.indices[frame]:
             self.picture = next(self.pictures)
         if key != self.drawn[0]:
-            self.drawn = key, warp(self.picture[1], *self.pose, size)
+            self.drawn = key, (_eraser if self.placement.erases else warp)(self.picture[1], *self.pose, size)
         layer = self.drawn[1]
         if frame == self.last:
             self.picture, self.drawn, self.pictures = (-1, torch.empty(0)), (None, None), zip((), (), strict=True)
         return layer
+
+
+def _eraser(rgba: Tensor, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> Layer | None:
+    """Resampling mixes hidden pixels into their neighbours, so each pixel that takes any of one is erased whole."""
+    coverage = rgba[3:]
+    layer = warp(torch.cat([(coverage >= 1).float().expand(3, -1, -1), coverage]), shown, matrix, size)
+    return layer and replace(layer, rgba=layer.rgba[3].where(layer.rgba[0] < 1e-6, 1).expand(4, -1, -1))
 
 
 def compose(

@@ -1,16 +1,9 @@
-"""Painting, transitions and camera moves: each is a function from canvas to canvas."""
+"""Outpainting, transitions and camera moves: each is a function from canvas to canvas."""
 
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import torch
-from kornia.filters import gaussian_blur2d
-from torch import Tensor
-from torch.nn import functional
-
 from .canvas import Canvas
-from .digest import digest
 from .errors import CanvasError
 from .geometry import Box, Easing, Key, Path, fitted
 from .limits import MAX_BOX, check_range
@@ -18,60 +11,9 @@ from .patch import Patch
 from .placement import View
 
 
-class Hole(Patch):
-    """A mask [frame, H, W] as a patch, grown and feathered as it is read.
-
-    `grow` and `feather` are in its own pixels.
-    """
-
-    def __init__(self, mask: Tensor, marks_kept: bool, grow: int, feather: int) -> None:
-        self.mask, self.marks_kept, self.grow, self.feather = mask, marks_kept, grow, feather
-        self.name, self.count, self.size = "inpainting mask", len(mask), (mask.shape[2], mask.shape[1])
-        self.key = digest((mask, marks_kept, grow, feather))
-
-    def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        for index in indices:
-            mask = self.mask[index].cpu().float().nan_to_num(0).clamp(0, 1)[None, None]
-            hole = _grown(1 - mask if self.marks_kept else mask, self.grow)
-            if self.feather:
-                # The feather lies outside the hole, so nothing of what it hides comes back.
-                half = math.ceil(self.feather / 2)
-                soft = gaussian_blur2d(_grown(hole, half), 2 * half + 1, (half / 2, half / 2), "replicate")
-                hole = torch.maximum(hole, soft.clamp(0, 1))
-            yield hole[0].expand(4, -1, -1)
-
-
-def _grown(mask: Tensor, pixels: int) -> Tensor:
-    if pixels < 0:
-        return 1 - _grown(1 - mask, -pixels)
-    # Two thin passes: kornia's dilation unfolds the whole square, which takes gigabytes at 720p.
-    wide = functional.max_pool2d(mask, (1, 2 * pixels + 1), 1, (0, pixels))
-    return functional.max_pool2d(wide, (2 * pixels + 1, 1), 1, (pixels, 0))
-
-
 def _require_content(canvas: Canvas, action: str) -> None:
     if not canvas.placements:
         raise CanvasError(f"There is nothing on the canvas to {action}. Place a clip or picture first.")
-
-
-def inpaint(canvas: Canvas, mask: Tensor, marks_kept: bool = False, grow: int = 0, feather: int = 0) -> Canvas:
-    """Make a region unknown. The mask spans the canvas; `grow` and `feather` are in the canvas's pixels."""
-    _require_content(canvas, "inpaint")
-    mask = mask.reshape(-1, *mask.shape[-2:])
-    if mask.min() >= 1 if marks_kept else mask.max() <= 0:
-        raise CanvasError("The inpainting mask is empty. Paint it, or switch mask_marks between 'keep' and 'generate'.")
-    scale = mask.shape[-1] / canvas.width
-    hole = Hole(mask, marks_kept, round(grow * scale), round(feather * scale))
-    clips = [p for p in canvas.placements if p.patch.count == hole.count and not p.erases]
-    if hole.count > 1 and clips:  # one mask for each stored frame of a clip: it follows that clip's timing
-        hole.timing, clip = clips[-1].patch.timing, clips[-1]
-        return canvas.place(hole, clip.frame, fit="stretch", duration=clip.duration, trim=clip.trim, erases=True)
-    if hole.count not in (1, canvas.length):
-        raise CanvasError(
-            f"The inpainting mask has {hole.count} frames, which fits neither the canvas ({canvas.length}) nor a clip "
-            "on it. Give one mask for all frames, or one for each."
-        )
-    return canvas.place(hole, fit="stretch", duration=canvas.length, erases=True)
 
 
 def _viewed(canvas: Canvas, path: Path, size: tuple[int, int]) -> Canvas:
@@ -111,10 +53,11 @@ def camera(
     if last <= first:
         raise CanvasError(f"The camera move starts at frame {first} and ends at frame {last}. End it later.")
     if hold_stills:
-        held = (replace(p, duration=canvas.length - p.frame) if p.duration == 1 else p for p in canvas.placements)
+        held = (p.to_the_end(canvas.length) if p.duration == 1 else p for p in canvas.placements)
         canvas = replace(canvas, placements=tuple(held))
     end = Box((1 - zoom) / 2 - pan, (1 - zoom) / 2 + tilt, zoom, zoom, -roll)
-    return _viewed(canvas, Path((Key(first, Box()), Key(last, end, easing))), canvas.size)
+    keys = Key(first, Box(), from_end=frames[0] < 0), Key(last, end, easing, from_end=frames[1] < 0)
+    return _viewed(canvas, Path(keys), canvas.size)
 
 
 def loosened_opening(canvas: Canvas, strength: float) -> Canvas:
@@ -137,9 +80,7 @@ def transition(canvas: Canvas, first: Patch, second: Patch, gap: int, context: i
                 f"Use a longer clip, or set context to {length} or less."
             )
     before, after = (context or length for length in lengths)
-    canvas = replace(canvas, length=before + gap + after)
-    for placement in canvas.placements:
-        canvas.resolve(placement.path.keys[-1].frame, f"{placement.patch.name} is placed")
+    canvas = canvas.lasting(before + gap + after)
     joined = (
         replace(canvas, placements=())
         .place(first, trim=lengths[0] - before)

@@ -50,16 +50,31 @@ def zero_padded(rgba: Tensor) -> Tensor:
 
 
 def edge_extended(rgba: Tensor) -> Tensor:
-    """[n, 4, H, W] with the known colours spread smoothly outwards, by push-pull over a pyramid."""
+    """[n, 4, H, W] with the known colours spread smoothly outwards.
+
+    Faint pixels keep their own share, but do not spread: that would bring back what a soft mask all but hides.
+    """
+    colour, coverage = rgba[:, :3], rgba[:, 3:]
+    if coverage.min() >= 1:
+        return colour
+    firm = rgba * (coverage >= coverage.amax((2, 3), keepdim=True) / 2)
+    return torch.addcmul(colour, _spread(firm), 1 - coverage)
+
+
+def _pushed_and_pulled(rgba: Tensor) -> Tensor:
     colour, coverage = rgba[:, :3], rgba[:, 3:]
     if coverage.min() >= 1:
         return colour
     if coverage.shape[-2:] == (1, 1):
         return torch.where(coverage > 0, colour / coverage, 0.5)
+    return torch.addcmul(colour, _spread(rgba), 1 - coverage)
+
+
+def _spread(rgba: Tensor) -> Tensor:
+    """The colours around each pixel, from the next level of a pyramid."""
     coarse = functional.avg_pool2d(rgba, 2, ceil_mode=True)
     coarse = coarse / coarse[:, 3:].clamp(min=0.25)
-    spread = functional.interpolate(edge_extended(coarse), rgba.shape[-2:], mode="bilinear")
-    return torch.addcmul(colour, spread, 1 - coverage)
+    return functional.interpolate(_pushed_and_pulled(coarse), rgba.shape[-2:], mode="bilinear")
 
 
 def filled(rgba: Tensor, fill: Fill) -> Tensor:

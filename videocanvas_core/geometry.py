@@ -67,6 +67,7 @@ class Key:
     frame: int
     box: Box
     easing: Easing = "linear"
+    from_end: bool = False  # its frame was counted back from -1, so it follows the canvas's end
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from .canvas import Canvas
 from .errors import CanvasError
 from .geometry import Box, Easing, Fit, Key
 from .limits import MAX_BOX, MAX_FPS, MAX_FRAMES, MAX_LAYOUT_BYTES, MAX_PLACEMENTS, MAX_SIDE
+from .masks import MaskedPatch
 from .patch import Patch
 from .placement import Pin
 from .problems import decode, explain
 
-VERSION = 1
+VERSION = 2
 Socket = Literal["patch_1", "patch_2", "patch_3", "patch_4"]
 # In JSON 14.0 is the same number as 14, and scripts often write it so.
 Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -72,6 +73,8 @@ class LayoutPlacement(Boxed):
     keys: list[LayoutKey] = []
     pin: Pin = "every_frame"
     erases: bool = False
+    matte: str | None = None
+    matte_marks: Literal["keep", "generate"] = "keep"
 
     @model_validator(mode="after")
     def _has_one_source(self) -> "LayoutPlacement":
@@ -90,7 +93,7 @@ class Layout(Strict):
     """A VideoCanvas layout."""
 
     schema_: str | None = Field(None, alias="$schema")
-    version: Literal[1]
+    version: Literal[1, 2]
     width: Side = 832
     height: Side = 480
     length: FrameCount = 81
@@ -98,6 +101,12 @@ class Layout(Strict):
     loop: bool = False
     placements: list[LayoutPlacement] = Field([], max_length=MAX_PLACEMENTS)
     prompts: list[LayoutPrompt] = Field([], max_length=MAX_PLACEMENTS)
+
+    @model_validator(mode="after")
+    def _fits_its_version(self) -> "Layout":
+        if self.version < 2 and any(p.matte is not None for p in self.placements):
+            raise ValueError('a matte needs "version": 2')
+        return self
 
     @staticmethod
     def read(text: str | bytes) -> "Layout":
@@ -121,7 +130,7 @@ class Layout(Strict):
 
     @property
     def files(self) -> list[str]:
-        return list(dict.fromkeys(p.file for p in self.placements if p.file is not None))
+        return list(dict.fromkeys(name for p in self.placements for name in (p.file, p.matte) if name is not None))
 
     def canvas(
         self, load: Callable[[str], Patch], sockets: Mapping[str, Patch] | None = None, base: Canvas | None = None
@@ -138,6 +147,8 @@ class Layout(Strict):
                     f"Placement {len(canvas.placements) + 1} uses {p.socket}, which is not connected. "
                     "Connect it, or delete the placement."
                 )
+            if p.matte is not None:
+                patch = MaskedPatch(patch, files[p.matte], p.matte_marks == "keep", canvas.fps)
             crop = p.crop.left, p.crop.top, 1 - p.crop.left - p.crop.right, 1 - p.crop.top - p.crop.bottom
             keys = tuple(Key(key.frame, key.box, key.easing) for key in p.keys)
             options = p.model_dump(include={"fit", "strength", "duration", "trim", "pin", "erases"})

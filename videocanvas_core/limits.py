@@ -5,6 +5,7 @@ import math
 from .errors import CanvasError
 
 MAX_SIDE = 8192
+MAX_STILL_PIXELS = 250_000_000  # phones reach 200 million
 MAX_FRAMES = 100_000
 MAX_PLACEMENTS = 2000
 MAX_LAYOUT_BYTES = 4_000_000
@@ -20,6 +21,15 @@ def check_range(what: str, value: float, low: float, high: float) -> None:
 def check_picture(name: str, width: int, height: int) -> None:
     if max(width, height) > MAX_SIDE:
         raise CanvasError(f"{name} is {width}x{height}, past the limit of {MAX_SIDE:,} px a side. Scale it down.")
+
+
+def too_many_pixels(name: str) -> CanvasError:
+    return CanvasError(f"{name} is past the limit of {MAX_STILL_PIXELS:,} pixels. Scale it down.")
+
+
+def check_still(name: str, width: int, height: int) -> None:
+    if width * height > MAX_STILL_PIXELS:
+        raise too_many_pixels(name)
 
 
 def check_clip(name: str, frames: int) -> None:

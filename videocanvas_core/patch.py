@@ -10,13 +10,13 @@ from itertools import repeat
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from .digest import digest
 from .errors import CanvasError
-from .limits import check_clip, check_picture
+from .limits import check_clip, check_still
+from .sound import stereo
 
-SAMPLE_RATE = 48_000
+MASK_NOISE = 0.03
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,9 @@ class Timing:
     def regular(count: int, fps: float) -> "Timing":
         return Timing(tuple(index / fps for index in range(count)), count / fps)
 
+    def index_at(self, seconds: float) -> int:
+        return bisect_right(self.starts, seconds + self.precision) - 1
+
 
 class Patch(ABC):
     """`size` is the displayed size. With no `timing`, each stored frame lasts one frame of the canvas."""
@@ -41,6 +44,7 @@ class Patch(ABC):
     count: int
     timing: Timing | None = None
     opaque: bool = False
+    has_sound: bool = False
 
     @abstractmethod
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
@@ -55,7 +59,7 @@ class Patch(ABC):
         return 0 if self.opaque else index
 
     def sound(self, start: float, seconds: float) -> Tensor | None:
-        """Stereo [2, samples] at SAMPLE_RATE, if the patch has any."""
+        """Stereo [2, samples] at SAMPLE_RATE, if the patch has any. It is shorter if the sound ends first."""
         return None
 
     @property
@@ -77,7 +81,12 @@ class Patch(ABC):
         """The stored frame that shows this many canvas frames in. The last one holds."""
         if self.timing is None:
             return min(frame, self.count - 1)
-        return bisect_right(self.timing.starts, frame / fps + self.timing.precision) - 1
+        return self.timing.index_at(frame / fps)
+
+
+def snapped(coverage: Tensor) -> Tensor:
+    """In 0..1, and exactly 0 or 1 if nearly so. Codecs and loaders leave noise there, which lets pixels through."""
+    return coverage.where(coverage > MASK_NOISE, 0).masked_fill_(coverage >= 1 - MASK_NOISE, 1)
 
 
 def premultiplied(pixels: Tensor) -> Tensor:
@@ -89,19 +98,11 @@ def premultiplied(pixels: Tensor) -> Tensor:
     else:
         rgba[:3].copy_(colours).nan_to_num_(0).clamp_(0, 1)
     if pixels.shape[-1] == 4:
-        rgba[3] = pixels[..., 3] / 255 if pixels.dtype == torch.uint8 else pixels[..., 3].nan_to_num(0).clamp(0, 1)
+        rgba[3] = snapped(pixels[..., 3] / 255 if pixels.dtype == torch.uint8 else pixels[..., 3])
         rgba[:3] *= rgba[3]
     else:
         rgba[3] = 1
     return rgba
-
-
-def resampled(wave: Tensor, rate: int, skip: int, samples: int) -> Tensor:
-    """[channel, sample] at SAMPLE_RATE, from `skip` samples in, cut or padded to exactly `samples`."""
-    from scipy.signal import resample_poly  # slow to import, and few renders need it
-
-    part = torch.from_numpy(resample_poly(wave, SAMPLE_RATE, rate, axis=1))[:, skip:]
-    return functional.pad(part, (0, samples - part.shape[1]))
 
 
 class TensorPatch(Patch):
@@ -113,10 +114,10 @@ class TensorPatch(Patch):
         if pixels.ndim != 4 or pixels.shape[-1] not in (1, 3, 4) or pixels.numel() == 0:
             raise CanvasError(f"{name} must hold at least one grey, RGB or RGBA frame, not {tuple(pixels.shape)}.")
         self.name, self.count, self.size = name, len(pixels), (pixels.shape[2], pixels.shape[1])
-        check_picture(name, *self.size)
+        check_still(name, *self.size)
         check_clip(name, self.count)
         self.pixels, self.audio, self.key = pixels, sound, digest((pixels, fps))
-        self.opaque = pixels.shape[-1] != 4
+        self.opaque, self.has_sound = pixels.shape[-1] != 4, sound is not None
         self.timing = Timing.regular(self.count, fps) if fps else None
         if not (self.opaque or pixels[..., 3].any()):
             raise CanvasError(f"{name} is wholly transparent, so there is nothing to place. Check its alpha channel.")
@@ -125,50 +126,4 @@ class TensorPatch(Patch):
         return (premultiplied(self.pixels[index].cpu()) for index in indices)
 
     def sound(self, start: float, seconds: float) -> Tensor | None:
-        if self.audio is None:
-            return None
-        wave, rate = self.audio
-        return resampled(
-            wave[:2].expand(2, -1).float().cpu(), rate, round(start * SAMPLE_RATE), round(seconds * SAMPLE_RATE)
-        )
-
-
-class MaskedPatch(Patch):
-    """A patch cut by a mask [1 or frame, H, W] of any size, which marks either what to keep or what to generate."""
-
-    def __init__(self, patch: Patch, mask: Tensor, marks_kept: bool) -> None:
-        mask = mask.reshape(-1, *mask.shape[-2:])
-        if len(mask) not in (1, patch.count):
-            raise CanvasError(
-                f"The mask for {patch.name} has {len(mask)} frames, but {patch.name} has {patch.count}. "
-                "Give one mask for all frames, or one for each."
-            )
-        if mask.max() <= 0 if marks_kept else mask.min() >= 1:
-            raise CanvasError(
-                f"The mask for {patch.name} is empty: it keeps nothing. "
-                "Paint the mask, or switch mask_marks between 'keep' and 'generate'."
-            )
-        self.patch, self.mask, self.marks_kept = patch, mask, marks_kept
-        self.name, self.size, self.count, self.timing = patch.name, patch.size, patch.count, patch.timing
-        self.key = digest((patch.key, mask, marks_kept))
-
-    def _kept(self, index: int, size: Sequence[int]) -> Tensor:
-        mask = self.mask[min(index, len(self.mask) - 1)].cpu().float().nan_to_num(0).clamp(0, 1)
-        if mask.shape != size:
-            mask = functional.interpolate(mask[None, None], tuple(size), mode="bilinear", antialias=True)[0, 0]
-        return mask if self.marks_kept else 1 - mask
-
-    def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        for index, rgba in zip(indices, self.patch.read(indices), strict=True):
-            yield rgba * self._kept(index, rgba.shape[1:])
-
-    def outlines(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        if not self.patch.opaque:
-            return self.read(indices)
-        return (self._kept(index, self.size[::-1]).expand(4, -1, -1) for index in indices)
-
-    def outline_index(self, index: int) -> int:
-        return self.patch.outline_index(index) if len(self.mask) == 1 else index
-
-    def sound(self, start: float, seconds: float) -> Tensor | None:
-        return self.patch.sound(start, seconds)
+        return None if self.audio is None else stereo(*self.audio, start, seconds)

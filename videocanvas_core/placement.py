@@ -1,7 +1,7 @@
 """A patch's place in space and time."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from .geometry import FULL, WHOLE, Fit, Matrix, Path, Rect, fitted, onto
@@ -22,7 +22,8 @@ class View:
 class Placement:
     """`duration` frames from `frame`, showing the patch from `trim` frames in and only its `crop`.
 
-    A placement that erases makes unknown whatever lies beneath its coverage.
+    A placement that erases makes unknown whatever lies beneath its coverage. A mask `follows` the placement that
+    it was drawn on, which is that many before it.
     """
 
     patch: Patch
@@ -36,6 +37,8 @@ class Placement:
     pin: Pin = "every_frame"
     erases: bool = False
     views: tuple[View, ...] = ()
+    follows: int = 0
+    asked: int | None = 1  # its duration but for its keys, or None if it lasts to the canvas's end
 
     @property
     def stop(self) -> int:
@@ -47,10 +50,18 @@ class Placement:
         return self.duration > 1 and self.pin == "every_frame" and self.strength == 1 and not self.erases
 
     @property
+    def is_heard(self) -> bool:
+        """A clip plays its sound at any strength above 0, and under other layers."""
+        return self.patch.has_sound and self.duration > 1 and self.strength > 0 and not self.erases
+
+    @property
     def is_whole_still(self) -> bool:
         """Whether it is one opaque picture that fills the canvas and does not move."""
         plain = self.fit != "contain" and self.crop == WHOLE and not (self.views or self.erases)
         return plain and [key.box for key in self.path.keys] == [FULL] and self.patch.is_opaque_still
+
+    def to_the_end(self, length: int) -> "Placement":
+        return replace(self, duration=length - self.frame, asked=None)
 
     def frames(self, within: range) -> Sequence[int]:
         """The frames on which it is known."""

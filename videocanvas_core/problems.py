@@ -7,11 +7,11 @@ from .errors import CanvasError
 MOST_SHOWN = 5
 
 
-def decode(data: bytes, subject: str) -> str:
+def decode(data: bytes, subject: str, encoding: str = "UTF-8") -> str:
     try:
-        return data.decode("utf-8-sig")
+        return data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError:
-        raise CanvasError(f"{subject} is not UTF-8 text. Save it again with the encoding UTF-8.") from None
+        raise CanvasError(f"{subject} is not {encoding} text. Save it again with the encoding UTF-8.") from None
 
 
 def explain(error: ValidationError, subject: str) -> str:

@@ -12,6 +12,11 @@ from .timeline import Timeline
 
 def refuse_lost(timeline: Timeline, survey: Survey, recipe: Recipe) -> None:
     canvas, time = timeline.canvas, timeline.grid.time
+    if survey.all_known and not timeline.redo and any(p.erases and p.strength > 0 for p in canvas.placements):
+        raise CanvasError(
+            "The inpainting leaves nothing to generate: later placements cover all that it makes unknown. "
+            "Inpaint after placing them."
+        )
     for index, (placement, usage) in enumerate(zip(canvas.placements, survey.usages, strict=True)):
         label, frames = canvas.label(index), placement.frames(range(canvas.length))
         if not usage.shown and not any(touches_canvas(placement.pose(t, canvas.aspect)[1]) for t in frames):
@@ -85,11 +90,11 @@ def _fate(timeline: Timeline, index: int, usage: Usage) -> str:
     if placement.erases:
         return "makes what lies beneath it unknown"
     if not usage.shown:
-        return (
-            "outside the range to redo"
-            if timeline.redo
-            else "NOT USED: none of it shows, as it is hidden or transparent"
-        )
+        if timeline.redo:
+            return "outside the range to redo"
+        if placement.is_heard:
+            return "only its sound is used, as its picture is hidden or transparent"
+        return "NOT USED: none of it shows, as it is hidden or transparent"
     forms = ", ".join(
         f"{count:,} tokens {'as stills' if form == 'still' else 'as channels' if form == 'channels' else form}"
         for form, count in usage.tokens.items()

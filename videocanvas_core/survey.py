@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .conditions.plan import Footprint, Piece, runs
-from .conditions.recipe import TOUCHED
+from .conditions.recipe import COVERED, TOUCHED
 from .frames import Frame
 from .timeline import Timeline
 
@@ -29,16 +29,22 @@ class Usage:
 class Survey:
     usages: list[Usage]
     added_tokens: list[int]  # for each window
+    all_known: bool
 
 
 def survey(timeline: Timeline, plan: Planner) -> Survey:
     usages, added = [Usage() for _ in timeline.canvas.placements], []
+    full: set[int] = set()
     for window in timeline.windows:
         footprints, owners, previous = {}, {}, None
         for t, frame in timeline.placed(timeline.open_frames(window), outline=True):
             if frame is not previous:
                 previous, footprint = frame, Footprint.of(frame, timeline.grid.token_pixels)
-                cells = _cells_by_owner(frame, footprint, timeline.grid.token_pixels)
+                cells, is_full = (
+                    _cells_by_owner(frame, footprint, timeline.grid.token_pixels),
+                    frame.coverage.min() >= COVERED,
+                )
+            full.update([t] if is_full else ())
             footprints[t - window.origin], owners[t - window.origin] = footprint, cells
             for index, mask in cells.items():
                 usages[index].shown[t] = float(footprint.cover[mask].max())
@@ -55,7 +61,7 @@ def survey(timeline: Timeline, plan: Planner) -> Survey:
                             counts[index] = max(counts[index], count)
                 for index, count in counts.items():
                     usages[index].tokens[piece.form] += count
-    return Survey(usages, added)
+    return Survey(usages, added, len(full) == timeline.canvas.length)
 
 
 def _cells_by_owner(frame: Frame, footprint: Footprint, token_pixels: int) -> dict[int, Tensor]:

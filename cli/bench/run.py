@@ -2,13 +2,13 @@
 
 import argparse
 import json
-import re
 from dataclasses import asdict
 from pathlib import Path
 
 from ..farm import render_all
 from ..jobs import Job, inputs_of
 from ..render import SKETCH_WORKFLOW, exit_code
+from ..variants import file_stem
 from .suite import Suite, layout_path
 
 
@@ -23,7 +23,9 @@ def measured_job(workflow: Path | None, layout: Path, caption: str = "") -> Job:
 def run(args: argparse.Namespace) -> int:
     suite = Suite.read(args.folder)
     out = (
-        args.folder / "runs" / re.sub(r"[^\w-]+", "_", args.name or (args.workflow.stem if args.workflow else "sketch"))
+        args.folder
+        / "runs"
+        / file_stem((args.name or (args.workflow.stem if args.workflow else "sketch")).replace(".", " "))
     )
     layouts = [layout_path(args.folder, case) for case in suite.cases]
     jobs = {

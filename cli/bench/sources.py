@@ -13,7 +13,7 @@ from ...videocanvas_core.compose import compose
 from ...videocanvas_core.errors import CanvasError
 from ...videocanvas_core.frames import zero_padded
 from ...videocanvas_core.media.files import media_files, open_patch, read_caption
-from ...videocanvas_core.media.writer import as_bytes, write_video
+from ...videocanvas_core.media.writer import as_bytes, write_playable
 from ...videocanvas_core.patch import Patch
 
 LEAST_SHARPNESS, LEAST_MOTION, LEAST_SECONDS = 200, 5, 5
@@ -82,9 +82,7 @@ def read_sources(
             # Without the filters a short clip is kept, and plays forwards and back to fill the length.
             swing = torch.arange(canvas.length) % max(1, 2 * len(video) - 2)
             video = video[torch.minimum(swing, 2 * len(video) - 2 - swing)]
-            write_video(
-                out / f"{stem}.mp4", video, canvas.size, canvas.fps, lossless=canvas.width % 2 + canvas.height % 2 > 0
-            )
+            write_playable(out / f"{stem}.mp4", video, canvas.size, canvas.fps)
             video = standardised(open_patch(out / f"{stem}.mp4"), canvas)
         stills, found = {}, dict[str, Path]()
         for anchor, frame in anchor_frames(canvas.length).items():

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from comfy.sd import VAE
 
-from ...videocanvas_core.media.writer import write_video
+from ...videocanvas_core.media.writer import write_playable
 from ...videocanvas_core.metrics import Peaks, psnr
 from ...videocanvas_core.training.objective import shifted
 from ...videocanvas_core.training.paradigms import under
@@ -36,12 +36,8 @@ def write_samples(
             .lerp(x, is_target)
         )
         video, (keyframe, t) = decode(vae, trainee.backbone.latent_format.process_out(x)), example.keyframe
-        write_video(
-            stem.with_name(f"{stem.name}_{number}.mp4"),
-            video,
-            (video.shape[3], video.shape[2]),
-            example.fps,
-            lossless=False,
+        write_playable(
+            stem.with_name(f"{stem.name}_{number}.mp4"), video, (video.shape[3], video.shape[2]), example.fps
         )
         peaks.append(Peaks(psnr(video, keyframe)[None], torch.tensor([t])))
     return {

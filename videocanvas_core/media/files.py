@@ -10,24 +10,29 @@ from ..patch import Patch
 from ..problems import decode
 from .clips import VideoFile
 from .pictures import PictureFile
+from .sequences import PictureSequence, sequence_files
 
-HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 NOT_MEDIA = (".txt", ".json", ".toml", ".md", ".csv", ".db", ".ini", ".safetensors", ".pt")
 
 
 def open_patch(path: Path, name: str | None = None) -> Patch:
     name = name or path.name
+    if sequence_files(path):
+        return PictureSequence(path, name)
     if not os.path.isfile(path):
         raise CanvasError(f"{name} is missing. Upload it again, or choose another file.")
     try:
-        return PictureFile(path, name)
+        picture = PictureFile(path, name)
     except UnidentifiedImageError:
-        with path.open("rb") as file:
-            header = file.read(12)
-    if header[4:8] == b"ftyp" and header[8:] in HEIF_BRANDS:
-        # FFmpeg would open it and hand over one tile of the photo.
-        raise CanvasError(f"{name} is a HEIC photo, which cannot be read here. Export it as JPEG or PNG.")
-    return VideoFile(path, name)
+        return VideoFile(path, name)
+    if not picture.visible:
+        raise CanvasError(f"{name} is wholly transparent, so there is nothing to place. Check its alpha channel.")
+    return picture
+
+
+def exists(path: Path) -> bool:
+    """As a file, or as a sequence."""
+    return os.path.isfile(path) or bool(sequence_files(path))
 
 
 def inside(folder: Path, name: str) -> Path:

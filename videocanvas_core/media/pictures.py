@@ -1,79 +1,119 @@
-"""Stills and animations that Pillow reads, as a viewer would show them."""
+"""Stills and animations, as a viewer would show them."""
 
 import io
+import math
+import struct
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import accumulate
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 import numpy
 import torch
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from torch import Tensor
 
 from ..digest import file_digest
 from ..errors import CanvasError
-from ..limits import MAX_SIDE, check_clip, check_picture
+from ..limits import MAX_SIDE, check_clip, check_still, too_many_pixels
 from ..patch import Patch, Timing, premultiplied
+from . import heif
+from .containers import damaged
+from .ffmpeg_stills import ORIENTATION, decode_still
+from .orientation import Orientation
 
-FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "AVIF", "TIFF", "BMP", "TGA", "PPM", "JPEG2000")
+FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "AVIF", "TIFF", "BMP", "TGA", "PPM", "JPEG2000", "ICO")
 ANIMATIONS = ("PNG", "WEBP", "GIF", "AVIF")  # the extra frames of a JPEG or TIFF are previews and pages
+PILLOW_REFUSALS = (OSError, SyntaxError, EOFError, ValueError, IndexError, RuntimeError, Image.DecompressionBombError)
 
 _in_use: WeakValueDictionary[str, Tensor] = WeakValueDictionary()
 
 
 class PictureFile(Patch):
-    """Raises Pillow's UnidentifiedImageError if the file is no picture."""
+    """Raises Pillow's UnidentifiedImageError if the file is no picture.
+
+    Pillow reads most. FFmpeg reads more formats, and files whose metadata Pillow refuses.
+    """
+
+    may_move = False
 
     def __init__(self, path: Path, name: str) -> None:
-        self.path, self.name = path, name
+        self.path, self.name, self.by_pillow = path, name, not heif.is_heic(path)
+        try:
+            self._survey()
+        except CanvasError:
+            raise
+        except PILLOW_REFUSALS as refusal:
+            if self.may_move:
+                raise damaged(name) from refusal
+            self.by_pillow = False
+            try:
+                self._survey()
+            except (CanvasError, UnidentifiedImageError):
+                if isinstance(refusal, Image.DecompressionBombError):
+                    raise too_many_pixels(name) from None
+                raise
+        self.key = file_digest(path)
+
+    def _survey(self) -> None:
         with self._open() as image:
-            check_picture(name, *image.size)
-            self.count = getattr(image, "n_frames", 1) if image.format in ANIMATIONS else 1
-            check_clip(name, self.count)
+            check_still(self.name, *image.size)
+            self.may_move = image.format == "GIF" or (
+                image.format in ANIMATIONS and getattr(image, "is_animated", False)
+            )
+            # An APNG may begin with a picture for viewers that do not animate.
+            self.first = int(bool(image.info.get("default_image")))
+            self.count = getattr(image, "n_frames", 1) - self.first if image.format in ANIMATIONS else 1
+            check_clip(self.name, self.count)
             self.opaque = self.count == 1 and not image.has_transparency_data
-            milliseconds, visible = [], self.opaque
+            milliseconds, self.visible = [], self.opaque
             for index in range(self.count):
-                image.seek(index)
+                image.seek(self.first + index)
                 image.load()
-                visible = visible or image.convert("RGBA").getchannel("A").getbbox() is not None
+                self.visible = self.visible or bool(_pixels(image)[..., 3].any())
                 # Browsers play a delay of 10 ms or less at 100 ms.
                 milliseconds.append(delay if (delay := image.info.get("duration", 0)) > 10 else 100)
-            turned = image.getexif().get(ExifTags.Base.Orientation, 1) in (5, 6, 7, 8)
-            self.size = (image.height, image.width) if turned else image.size
-        if not visible:
-            raise CanvasError(f"{name} is wholly transparent, so there is nothing to place. Check its alpha channel.")
+            self.orientation = _orientation(image)
+            left, top, right, bottom = self.box = heif.clean_aperture(self.path, image.size)
+        self.size = self.orientation.size(right - left, bottom - top)
         *starts, end = (total / 1000 for total in accumulate(milliseconds, initial=0))
-        self.timing, self.key = Timing(tuple(starts), end, 1e-3), file_digest(path)
+        self.timing = Timing(tuple(starts), end, 1e-3)
 
     @contextmanager
     def _open(self) -> Iterator[Image.Image]:
-        try:
+        if self.by_pillow:
             with Image.open(self.path, formats=FORMATS) as image:
                 yield image
-        except (Image.UnidentifiedImageError, CanvasError):
-            raise
-        except Image.DecompressionBombError as error:
-            raise CanvasError(f"{self.name} is past the limit of {MAX_SIDE:,} px a side. Scale it down.") from error
-        except (OSError, SyntaxError, EOFError, ValueError, IndexError) as error:
-            raise CanvasError(f"{self.name} is damaged or cut short. Export or upload it again.") from error
+        else:
+            yield (heif.decode_heic if heif.is_heic(self.path) else decode_still)(self.path, self.name)
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        if self.is_still:
-            yield self._still()
+        if not self.is_still:
+            yield from self._frames(indices)
             return
+        # However many placements show a still at once, it is in memory once.
+        if (rgba := _in_use.get(self.key)) is None:
+            (rgba,) = self._frames([0])
+            _in_use[self.key] = rgba
+        yield rgba
+
+    def _frames(self, indices: Sequence[int]) -> Iterator[Tensor]:
         with self._open() as image:
             for index in indices:
-                image.seek(index)
-                yield premultiplied(_pixels(ImageOps.exif_transpose(image)))
+                image.seek(self.first + index)
+                shown = image if self.box == (0, 0, *image.size) else image.crop(self.box)
+                # No canvas has more pixels than this, and a phone's 200 million would take gigabytes.
+                if (factor := math.ceil(math.sqrt(shown.width * shown.height) / MAX_SIDE)) > 1:
+                    shown = shown.resize((shown.width // factor, shown.height // factor), Image.Resampling.BOX)
+                yield premultiplied(self.orientation.upright(_pixels(shown)))
 
-    def _still(self) -> Tensor:
-        """However many placements show it at once, it is in memory once."""
-        if (rgba := _in_use.get(self.key)) is None:
-            with self._open() as image:
-                rgba = _in_use[self.key] = premultiplied(_pixels(ImageOps.exif_transpose(image)))
-        return rgba
+
+def _orientation(image: Image.Image) -> Orientation:
+    try:
+        return image.info.get(ORIENTATION) or Orientation.of_exif(image.getexif().get(ExifTags.Base.Orientation))
+    except (*PILLOW_REFUSALS, struct.error):
+        return Orientation()
 
 
 def _pixels(image: Image.Image) -> Tensor:
@@ -83,11 +123,12 @@ def _pixels(image: Image.Image) -> Tensor:
         return torch.stack([*[grey if image.mode == "F" else grey / 65535] * 3, alpha], -1)
     rgba = image.convert("RGBA")
     if profile := image.info.get("icc_profile"):
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        space = source.profile.xcolor_space.strip()
-        if space == ("CMYK" if image.mode == "CMYK" else "RGB"):
-            managed = ImageCms.profileToProfile(
-                image.convert(space), source, ImageCms.createProfile("sRGB"), outputMode="RGB"
-            )
-            rgba = Image.merge("RGBA", (*(managed or rgba).split()[:3], rgba.getchannel("A")))
+        with suppress(OSError, ImageCms.PyCMSError):  # a viewer ignores a broken profile
+            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+            space = source.profile.xcolor_space.strip()
+            if space == ("CMYK" if image.mode == "CMYK" else "RGB"):
+                managed = ImageCms.profileToProfile(
+                    image.convert(space), source, ImageCms.createProfile("sRGB"), outputMode="RGB"
+                )
+                rgba = Image.merge("RGBA", (*(managed or rgba).split()[:3], rgba.getchannel("A")))
     return torch.from_numpy(numpy.array(rgba))

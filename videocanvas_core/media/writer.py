@@ -1,55 +1,92 @@
-"""Writes frames to an MP4 as they come."""
+"""Writes frames to a video file as they come."""
 
+import json
+from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
-from fractions import Fraction
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import av
 import torch
 from torch import Tensor
 
+from ..frame_rates import exact_rate
+from ..sound import Sound, finite, limited
+from .colour import as_bt709, tag_as_bt709
 
-@dataclass(frozen=True, eq=False)
-class Sound:
-    wave: Tensor  # [2, samples]
-    rate: int
-
-
-def exact_rate(fps: float) -> Fraction:
-    """29.97 and its kin mean multiples of 1000/1001."""
-    ntsc = Fraction(round(fps * 1.001) * 1000, 1001)
-    return ntsc if abs(ntsc - fps) < 0.005 and fps != round(fps) else Fraction(fps).limit_denominator(1000)
+CRF = 18
 
 
 def as_bytes(pixels: Tensor) -> Tensor:
     """[3, H, W] in 0..1 as [H, W, 3] bytes."""
-    return pixels.mul(255).round_().clamp_(0, 255).to(torch.uint8).permute(1, 2, 0).contiguous()
+    return pixels.mul(255).nan_to_num_(0).round_().clamp_(0, 255).to(torch.uint8).permute(1, 2, 0).contiguous()
 
 
-def write_video(
-    path: Path,
+def write_lossless(
+    path: Path, frames: Iterable[Tensor], size: tuple[int, int], fps: float, sound: Sound | None = None
+) -> None:
+    """Frames are [3, H, W]. The MP4 holds PNGs, the one codec that ComfyUI reads back exactly."""
+    with av.open(str(path), "w", format="mp4") as container:
+        video = container.add_stream("png", exact_rate(fps), {"compression_level": "1", "pred": "up"})
+        _write(container, video, "rgb24", frames, size, "flac", sound)
+
+
+def write_playable(
+    path: Path | str | BytesIO,
     frames: Iterable[Tensor],
     size: tuple[int, int],
     fps: float,
     sound: Sound | None = None,
-    lossless: bool = True,
+    *,
+    container_format: str = "mp4",
+    h264: bool = False,
+    crf: float = CRF,
+    metadata: dict[str, Any] | None = None,
 ) -> None:
-    """Frames are [3, H, W]. A lossless file holds PNGs, the one codec that ComfyUI reads back exactly.
+    """Tagged BT.709, at its exact size.
 
-    Any other is H.264, which plays anywhere but rounds odd sides up.
+    It is H.264, unless that is not asked for and the size is odd or the file WebM. H.264 can have an odd side only in
+    4:4:4, which Chromium alone plays; VP9 has no such limit.
     """
-    with av.open(str(path), "w", format="mp4") as container:
-        options = {"compression_level": "1", "pred": "up"} if lossless else {"crf": "17"}
-        video = container.add_stream("png" if lossless else "libx264", exact_rate(fps), options)
-        assert isinstance(video, av.VideoStream)
-        video.width, video.height = size if lossless else (side + side % 2 for side in size)
-        video.pix_fmt = "rgb24" if lossless else "yuv420p"
-        if sound:
-            audio = container.add_stream("flac", sound.rate, layout="stereo")
-            block = av.AudioFrame.from_ndarray(sound.wave.clamp(-1, 1).contiguous().numpy(), "fltp", "stereo")
-            block.sample_rate, block.pts = sound.rate, 0
-            container.mux([*audio.encode(block), *audio.encode()])
-        for pixels in frames:
-            container.mux(video.encode(av.VideoFrame.from_ndarray(as_bytes(pixels).numpy(), "rgb24")))
-        container.mux(video.encode())
+    odd, webm = bool(size[0] % 2 or size[1] % 2), container_format == "webm"
+    codec, options = "libx264", {"crf": f"{crf:g}"}
+    if webm or (odd and not h264):
+        codec, options = "libvpx-vp9", {"crf": str(round(crf)), "b": "0", "cpu-used": "4", "row-mt": "1"}
+    # MP4 drops tags that it does not know unless told; moving its index to the front needs a file that can be reopened.
+    file = path if isinstance(path, BytesIO) else str(path)
+    flags = (
+        {"movflags": "use_metadata_tags" + "+faststart" * isinstance(file, str)} if container_format == "mp4" else {}
+    )
+    with av.open(file, "w", format=container_format, container_options=flags) as container:
+        for tag, value in (metadata or {}).items():
+            container.metadata[tag] = value if isinstance(value, str) else json.dumps(value)
+        video: Any = container.add_stream(codec, exact_rate(fps), options)
+        tag_as_bt709(video.codec_context)
+        pixel_format = "yuv444p" if odd and codec == "libx264" else "yuv420p"
+        _write(container, video, pixel_format, frames, size, "libopus" if webm else "aac", sound)
+
+
+def _write(
+    container: Any,
+    video: Any,
+    pixel_format: str,
+    frames: Iterable[Tensor],
+    size: tuple[int, int],
+    sound_codec: str,
+    sound: Sound | None,
+) -> None:
+    video.width, video.height, video.pix_fmt = *size, pixel_format
+    waiting: deque[Any] = deque()
+    if sound and sound.wave.numel():
+        audio = container.add_stream(sound_codec, sound.rate, layout="stereo")
+        audio.bit_rate = 192_000
+        block = av.AudioFrame.from_ndarray(limited(finite(sound.wave)).contiguous().numpy(), "fltp", "stereo")
+        block.sample_rate, block.pts = sound.rate, 0
+        waiting.extend([*audio.encode(block), *audio.encode()])
+    for index, pixels in enumerate(frames):
+        while waiting and waiting[0].pts * waiting[0].time_base <= index / video.codec_context.framerate:
+            container.mux(waiting.popleft())
+        frame = av.VideoFrame.from_ndarray(as_bytes(pixels).numpy(), "rgb24")
+        container.mux(video.encode(frame if pixel_format == "rgb24" else as_bt709(frame, pixel_format)))
+    container.mux([*video.encode(), *waiting])

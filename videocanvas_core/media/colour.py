@@ -1,0 +1,33 @@
+"""Between a video frame's own colours and RGB, without the drift of FFmpeg's fast defaults."""
+
+import av
+import torch
+from torch import Tensor
+
+from .hdr import HLG, PQ, tone_mapped
+
+BT709, UNSPECIFIED, LIMITED_RANGE = 1, 2, 1  # as FFmpeg numbers them
+# Bilinear chroma, exact rounding, and chroma at full width on both sides. The default loses over a level each time.
+EXACT = 0x2 | 0x40000 | 0x2000 | 0x4000
+
+
+def rgba_of(frame: av.VideoFrame) -> Tensor:
+    """Bytes [H, W, 4] as a player shows them. It takes an untagged frame as BT.709 if it is larger than SD."""
+    is_hd = max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) > 576
+    if frame.colorspace == UNSPECIFIED and is_hd:
+        frame.colorspace = BT709
+    if frame.color_trc not in (PQ, HLG):
+        return torch.from_numpy(frame.reformat(format="rgba", interpolation=EXACT).to_ndarray())
+    # Planar, as with these flags FFmpeg's packed 16-bit RGB comes out in the wrong colours.
+    pixels = torch.from_numpy(frame.reformat(format="gbrap16le", interpolation=EXACT).to_ndarray()).float().div_(65535)
+    pixels[..., :3] = tone_mapped(pixels[..., :3], frame.color_trc)
+    return pixels.mul_(255).round_().byte()
+
+
+def as_bt709(frame: av.VideoFrame, pixel_format: str) -> av.VideoFrame:
+    return frame.reformat(format=pixel_format, dst_colorspace="ITU709", dst_color_range="MPEG", interpolation=EXACT)
+
+
+def tag_as_bt709(encoder: av.VideoCodecContext) -> None:
+    encoder.colorspace = encoder.color_primaries = encoder.color_trc = BT709
+    encoder.color_range = LIMITED_RANGE
