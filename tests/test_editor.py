@@ -309,7 +309,7 @@ def test_an_upstream_patch_is_placed_like_a_file(ui):
     ("text", "message"),
     [
         ('{"version": 1, "placements": [{"file": "a", "frmae": 1}]}', r"placements\[0\].frmae"),
-        ('{"version": 2}', "newer"),
+        ('{"version": 3}', "newer"),
         ("{oops", "mistake"),
     ],
 )
@@ -423,3 +423,56 @@ def test_javascript_reads_the_same_geometry_and_layouts_as_python(ui):
         )
     assert slots == list(table["slot_starts"].values())
     assert Layout.read(rewritten) == Layout.read(json.dumps(VERSION_1))
+
+
+def test_a_matte_is_chosen_shown_and_removed(ui, tmp_path):
+    ui.load(ONE)
+    ui.click(ui.stage(0.3, 0.3))
+    (matte := Image.new("L", (32, 32))).paste(255, (0, 0, 16, 32))
+    matte.save(tmp_path / "left_half.png")
+    with ui.page.expect_file_chooser() as chooser:
+        ui.root.get_by_text("Add matte…").click()
+    chooser.value.set_files(tmp_path / "left_half.png")
+    ui.until("editor.session.layout.placements[0].matte && editor.session.picture(editor.session.selection[0], 0)")
+    alphas = ui.js("""const { image } = editor.session.picture(editor.session.selection[0], 0);
+        const context = new OffscreenCanvas(4, 1).getContext('2d');
+        context.drawImage(image, 0, 0, 4, 1);
+        return [0, 3].map((x) => context.getImageData(x, 0, 1, 1).data[3]);""")
+    assert alphas == [255, 0] and ui.layout().version == 2 and ui.first("matte") == ["left_half.png"]
+    ui.root.get_by_text("Remove matte").click()
+    assert ui.layout() == Layout.read(json.dumps(ONE))
+
+
+@pytest.mark.parametrize(("kind", "widget"), [("LoadCanvasPatch", "file"), ("LoadImageMask", "image")])
+def test_paint_from_the_mask_editor_is_what_is_generated(ui, server, tmp_path, kind, widget):
+    page, workflow = ui.page, json.loads((ROOT / "workflows" / "sketch_inpaint.json").read_bytes())
+    for node in workflow["nodes"]:
+        if node["type"] == "LoadCanvasPatch":
+            node["widgets_values"][0] = STILL
+    page.evaluate("(workflow) => app.loadGraphData(workflow)", workflow)
+    node = f"app.graph.nodes.find((node) => node.type === '{kind}')"
+    page.evaluate(f"() => {{ app.canvas.centerOnNode({node}); app.canvas.selectItems([{node}]); }}")
+    page.wait_for_function(f"() => {node}.imgs?.length")
+    page.evaluate("() => app.extensionManager.command.execute('Comfy.MaskEditor.OpenMaskEditor')")
+    (picture := page.locator("#maskEditorCanvasContainer")).wait_for()
+    page.wait_for_timeout(1500)
+    box = picture.bounding_box()
+    ui.drag(*((box["x"] + x * box["width"], box["y"] + 0.1 * box["height"]) for x in (0.1, 0.3)))
+    page.get_by_role("dialog").get_by_text("Save", exact=True).click()
+    picture.wait_for(state="detached")
+    prompt = page.evaluate("async () => (await app.graphToPrompt()).output")
+    page.evaluate("() => app.loadGraphData(JSON.parse(JSON.stringify(app.graph.serialize())))")
+    assert page.evaluate("async () => (await app.graphToPrompt()).output") == prompt
+    ids = {node["class_type"]: key for key, node in prompt.items()}
+    assert "painted" in prompt[ids[kind]]["inputs"][widget]
+    prompt = {key: prompt[key] for key in "12345"} | {
+        "a": {"class_type": "VideoCanvasPreview", "inputs": {"canvas": [ids["VideoCanvasInpaint"], 0], "last": 0}},
+        "b": {"class_type": "MaskToImage", "inputs": {"mask": ["a", 1]}},
+        "c": {"class_type": "SaveImage", "inputs": {"images": ["b", 0], "filename_prefix": tmp_path.name}},
+    }
+    queued = page.request.post(f"{server.url}/prompt", data={"prompt": prompt}).json()["prompt_id"]
+    while not (history := page.request.get(f"{server.url}/history/{queued}").json()):
+        page.wait_for_timeout(100)
+    saved = page.request.get(f"{server.url}/view", params=history[queued]["outputs"]["c"]["images"][0]).body()
+    mask = Image.open(io.BytesIO(saved)).convert("L")
+    assert mask.getpixel((64, 25)) == 255 and mask.getpixel((290, 25)) == 0

@@ -17,11 +17,13 @@ type Placement = PathKey & {
   keys: PathKey[];
   pin: "every_frame" | "keys";
   erases: boolean;
+  matte: string | null;
+  matte_marks: "keep" | "generate";
 };
 type PromptRange = { first: number; last: number; text: string };
 type Settings = { width: number; height: number; length: number; fps: number; loop: boolean };
 type Layout = Settings & { version: number; placements: Placement[]; prompts: PromptRange[] };
-type Source = { file: string } | { token: string };
+type Source = ({ file: string } | { token: string }) & { matte?: string; matte_marks?: string };
 type Info = { size: Point; length: number; key: string; sheet: number; problem?: string };
 type Picture = { image: ImageBitmap; top: number; height: number };
 type LastRun = { sockets: Record<string, string>; base: (Settings & { token: string }) | null };

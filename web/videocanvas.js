@@ -22,6 +22,19 @@ const host = {
   },
 };
 
+/** The host's mask editor reads and saves its file through a widget named `image`. @param {any} node */
+function acceptPaint(node) {
+  const file = node.widgets.find((/** @type {{ name: string }} */ { name }) => name === "file");
+  const image = node.addWidget("text", "image", "", null, { serialize: false, hidden: true });
+  Object.assign(image, { serialize: false, hidden: true });
+  Object.defineProperty(image, "value", {
+    get: () => file.value,
+    set(name) {
+      if (name && !app.configuringGraph) file.value = name;
+    },
+  });
+}
+
 /** The host's own upload button takes pictures only. @param {any} node */
 function addClipUpload(node) {
   const file = node.widgets.find((/** @type {{ name: string }} */ { name }) => name === "file");
@@ -51,7 +64,9 @@ app.registerExtension({
   }),
   nodeCreated(node) {
     if (node.comfyClass === NODE) node.setSize([780, 700]);
-    if (node.comfyClass === "LoadCanvasPatch") addClipUpload(node);
+    if (node.comfyClass !== "LoadCanvasPatch") return;
+    addClipUpload(node);
+    acceptPaint(node);
   },
   afterConfigureGraph: inherit,
   /** @param {Record<string, unknown>} outputs */

@@ -5,7 +5,7 @@ import { add, coverKeys, keyHere, promptRoom, setBox, setStop, shift } from "./e
 import { clamp } from "./geometry.js";
 import { newPlacement, rules } from "./layout.js";
 import { nameOf } from "./session.js";
-import { relink } from "./uploads.js";
+import { chooseMatte, relink } from "./uploads.js";
 
 export class Inspector {
   element = el("div", { className: "vc-inspector" });
@@ -23,7 +23,8 @@ export class Inspector {
     const { session } = this;
     const [lead] = session.selection;
     const prompt = session.layout.prompts[session.view.prompt];
-    const about = lead && [nameOf(lead), session.trouble(lead), lead.keys.length > 0, Boolean(keyHere(session, lead))];
+    const keys = lead && [lead.keys.length > 0, Boolean(keyHere(session, lead))];
+    const about = lead && [nameOf(lead), session.trouble(lead), lead.matte, keys];
     const shape = JSON.stringify([
       session.view.selected,
       prompt && session.view.prompt,
@@ -161,7 +162,7 @@ export class Inspector {
         (value) => session.selection.forEach((p) => set(p, value)),
         unit,
       );
-    /** @type {(label: string, name: "fit" | "strength" | "pin" | "erases") => HTMLElement} */
+    /** @type {(label: string, name: "fit" | "strength" | "pin" | "erases" | "matte_marks") => HTMLElement} */
     const plain = (label, name) =>
       each(
         label,
@@ -216,9 +217,21 @@ export class Inspector {
       ),
       ...(lead().keys.length ? [plain("Pin on", "pin")] : []),
       plain("Erase", "erases"),
+      ...(lead().matte === null ? [] : [plain("Matte marks", "matte_marks")]),
       ...(keyHere(session, lead()) ? this.#key() : []),
       ...(count === 1 && !trouble ? [this.#button("Replace file…", () => relink(session, lead()))] : []),
+      ...(count === 1 ? [this.#matte(lead)] : []),
     ];
+  }
+
+  /** @param {() => Placement} lead */
+  #matte(lead) {
+    const { session } = this;
+    return lead().matte === null
+      ? this.#button("Add matte…", () => chooseMatte(session, lead()))
+      : this.#button("Remove matte", () =>
+          session.edit(() => Object.assign(lead(), { matte: null, matte_marks: "keep" })),
+        );
   }
 
   #crop() {

@@ -50,7 +50,10 @@ function written(value, field) {
 /** @type {(field: any) => any} */
 const plain = (field) => (field.default === undefined ? undefined : read(field.default, field, ""));
 
-/** Throws an explanation for anything that is not a layout of this version. @type {(text: string) => Layout} */
+/** The lowest that holds it, so that older packs open it if they can. @type {(layout: Layout) => number} */
+export const neededVersion = ({ placements }) => (placements.some(({ matte }) => matte !== null) ? 2 : 1);
+
+/** Throws an explanation for anything that is not a layout of a known version. @type {(text: string) => Layout} */
 export function parse(text) {
   if (text.length > MAX_BYTES) throw new Error("The layout is past the limit of 4 MB.");
   let value;
@@ -59,12 +62,12 @@ export function parse(text) {
   } catch (error) {
     fail("", /** @type {Error} */ (error).message);
   }
-  const ours = ROOT.properties.version.const;
+  const ours = ROOT.properties.version.enum.at(-1);
   if (value?.version > ours)
     throw new Error(`The layout is version ${value.version}, from a newer VideoCanvas. Update the pack.`);
   /** @type {Layout} */
   const layout = read(value, ROOT, "");
-  if (layout.version !== ours) fail("version", `it should be ${ours}`);
+  if (layout.version < neededVersion(layout)) fail("", 'a matte needs "version": 2');
   layout.placements.forEach(({ file, socket, crop }, index) => {
     if ((file === null) === (socket === null)) fail(`placements[${index}]`, "give either a file or a socket");
     if (Math.max(crop.left + crop.right, crop.top + crop.bottom) > 0.9995)

@@ -17,7 +17,7 @@ export class Media {
 
   /** @param {Source} source @param {number} fps */
   request(source, fps) {
-    const id = `${fps} ${"file" in source ? source.file : source.token}`;
+    const id = JSON.stringify([fps, source]);
     let entry = this.#infos.get(id);
     if (!entry) {
       const ready = this.host
@@ -44,7 +44,7 @@ export class Media {
 
   /** @param {Source} source @param {number} fps @returns {Info | undefined} */
   info(source, fps) {
-    const id = `${fps} ${"file" in source ? source.file : source.token}`;
+    const id = JSON.stringify([fps, source]);
     return this.request(source, fps).info ?? this.previous?.get(id)?.info;
   }
 

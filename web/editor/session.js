@@ -1,7 +1,7 @@
 // One editor's state. The layout text is the only part that is saved; the rest is how it is being looked at.
 
 import { boxAt, clamp } from "./geometry.js";
-import { parse, serialise } from "./layout.js";
+import { neededVersion, parse, serialise } from "./layout.js";
 import { Media } from "./media.js";
 
 const BLANK = '{"version": 1}';
@@ -59,6 +59,7 @@ export class Session {
 
   /** Save what has been done to `layout`, as one undo step. */
   commit() {
+    this.layout.version = neededVersion(this.layout);
     const text = serialise(this.layout);
     if (!this.problem && text !== serialise(parse(this.text))) {
       this.host.undoable(() => (this.text = text));
@@ -132,9 +133,10 @@ export class Session {
   }
 
   /** @param {Placement} placement @returns {Source | undefined} */
-  source({ file, socket }) {
+  source({ file, socket, matte, matte_marks }) {
     const token = socket && this.connected.includes(socket) && this.view.lastRun?.sockets[socket];
-    return file !== null ? { file } : token ? { token } : undefined;
+    const cut = matte === null ? {} : { matte, matte_marks };
+    return file !== null ? { file, ...cut } : token ? { token, ...cut } : undefined;
   }
 
   /** @param {Placement} placement */

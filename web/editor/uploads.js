@@ -19,7 +19,11 @@ export async function upload(host, file) {
 
 /** @type {(multiple: boolean, use: (files: File[]) => void) => void} */
 export function chooseFiles(multiple, use) {
-  const input = el("input", { type: "file", accept: "image/*,video/*,.mkv,.mov", multiple });
+  const input = el("input", {
+    type: "file",
+    accept: "image/*,video/*,.mkv,.mov,.heic,.heif,.exr,.mts,.m2ts,.mxf",
+    multiple,
+  });
   input.onchange = () => use([...(input.files ?? [])]);
   input.click();
 }
@@ -47,6 +51,10 @@ async function receive(session, files, use) {
 /** @type {(session: Session, files: File[], centre?: Point) => Promise<void>} */
 export const addFiles = (session, files, centre = [0.5, 0.5]) =>
   receive(session, files, (name, { size }) => add(session, [placementFor(session, name, size, centre)]));
+
+/** @type {(session: Session, placement: Placement) => void} */
+export const chooseMatte = (session, placement) =>
+  chooseFiles(false, (files) => receive(session, files, (matte) => (placement.matte = matte)));
 
 /** A missing file is replaced wherever it is used. @type {(session: Session, placement: Placement) => void} */
 export function relink(session, placement) {
