@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import av
+from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
 from ..digest import digest, file_digest
@@ -65,13 +66,15 @@ class VideoFile(Patch):
                     raise damaged(self.name)
                 yield shown[1]
 
-    def _shown(self, frame: av.VideoFrame) -> Tensor:
-        pixels = self.orientation.upright(rgba_of(frame))
+    def _shown(self, frame: av.VideoFrame, reformatter: VideoReformatter | None = None) -> Tensor:
+        pixels = self.orientation.upright(rgba_of(frame, reformatter))
         x, y, width, height = self.crop or (0, 0, *pixels.shape[1::-1])
         return pixels[y : y + height, x : x + width]
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        for pixels in map(self._shown, self._decode(indices)):
+        reformatter = VideoReformatter()
+        for frame in self._decode(indices):
+            pixels = self._shown(frame, reformatter)
             # An opaque frame needs no multiplying, and leaving its channels interleaved saves a slow transpose.
             yield pixels.float().div_(255).permute(2, 0, 1) if self.opaque else premultiplied(pixels)
 

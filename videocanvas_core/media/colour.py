@@ -1,7 +1,10 @@
 """Between a video frame's own colours and RGB, without the drift of FFmpeg's fast defaults."""
 
+from functools import partial
+
 import av
 import torch
+from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
 from .hdr import HLG, PQ, tone_mapped
@@ -11,15 +14,19 @@ BT709, UNSPECIFIED, LIMITED_RANGE = 1, 2, 1  # as FFmpeg numbers them
 EXACT = 0x2 | 0x40000 | 0x2000 | 0x4000
 
 
-def rgba_of(frame: av.VideoFrame) -> Tensor:
-    """Bytes [H, W, 4] as a player shows them. It takes an untagged frame as BT.709 if it is larger than SD."""
+def rgba_of(frame: av.VideoFrame, reformatter: VideoReformatter | None = None) -> Tensor:
+    """Bytes [H, W, 4] as a player shows them. It takes an untagged frame as BT.709 if it is larger than SD.
+
+    Frames that share a `reformatter` are spared setting it up.
+    """
+    convert = partial((reformatter or VideoReformatter()).reformat, frame, interpolation=EXACT)
     is_hd = max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) > 576
     if frame.colorspace == UNSPECIFIED and is_hd:
         frame.colorspace = BT709
     if frame.color_trc not in (PQ, HLG):
-        return torch.from_numpy(frame.reformat(format="rgba", interpolation=EXACT).to_ndarray())
+        return torch.from_numpy(convert(format="rgba").to_ndarray())
     # Planar, as with these flags FFmpeg's packed 16-bit RGB comes out in the wrong colours.
-    pixels = torch.from_numpy(frame.reformat(format="gbrap16le", interpolation=EXACT).to_ndarray()).float().div_(65535)
+    pixels = torch.from_numpy(convert(format="gbrap16le").to_ndarray()).float().div_(65535)
     pixels[..., :3] = tone_mapped(pixels[..., :3], frame.color_trc)
     return pixels.mul_(255).round_().byte()
 
