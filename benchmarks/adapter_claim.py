@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+from videocanvas_core.media.writer import write_playable
+from videocanvas_core.training.sketch.scenes import random_scene
+
 from ..cli.main import main as videocanvas
-from ..videocanvas_core.media.writer import write_playable
-from ..videocanvas_core.sketch.scenes import random_scene
-from .keyframes import measure
+from ..tests.support.keyframe_figures import measure
 from .sketch_lab import shipped_autoencoder, small_model, table
 
 TRAINING = (
@@ -28,9 +29,9 @@ def main() -> None:
     import folder_paths
     import nodes
 
-    from ..nodes.sketch_export import save_transformer
-    from .pipeline import Pipeline
-    from .random_models import load_model
+    from ..nodes.backbones.sketch.export import save_transformer
+    from ..tests.support.pipeline import Pipeline
+    from ..tests.support.random_models import load_model
 
     save_transformer(network, base, None)
     footage.mkdir(exist_ok=True)

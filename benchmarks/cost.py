@@ -11,13 +11,15 @@ from pathlib import Path
 
 import torch
 
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.compose import compose
+from videocanvas_core.media.files import open_patch
+
 from ..cli.host import import_host
-from ..videocanvas_core.canvas import Canvas
-from ..videocanvas_core.compose import compose
-from ..videocanvas_core.media.files import open_patch
+from ..tests.support.footage import real_footage
 from .meter import Ratio
 from .real_sizes import FAMILIES
-from .sketch_lab import real_footage, table
+from .sketch_lab import table
 
 FULL_STEPS = 4  # as few as a distilled model takes, so that what is paid once a render weighs most
 
@@ -60,9 +62,9 @@ def main() -> None:
         import_host(Path(folder))
         from comfy.model_management import unload_all_models
 
+        from ..tests.support.pipeline import Pipeline
+        from ..tests.support.random_models import MODELS, VAES, random_prompt
         from .cost_cases import CASES, Bench
-        from .pipeline import Pipeline
-        from .random_models import MODELS, VAES, random_prompt
 
         print(torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU")
         for name in args.names:

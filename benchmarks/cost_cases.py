@@ -9,14 +9,15 @@ import torch
 from comfy_extras import nodes_lt, nodes_minimax_h3
 from nodes import KSampler
 
-from ..nodes.guidance import joined
-from ..nodes.starting_latent import Start
-from ..videocanvas_core.canvas import Canvas
-from ..videocanvas_core.geometry import FULL, Box
-from ..videocanvas_core.inpainting import inpaint
-from ..videocanvas_core.patch import TensorPatch
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas.patch import TensorPatch
+from videocanvas_core.compose.inpainting import inpaint
+from videocanvas_core.geometry import FULL, Box
+
+from ..nodes.engine.attach import joined
+from ..nodes.engine.starting_latent import Start
+from ..tests.support.pipeline import Pipeline
 from .meter import Ratio, Reading, clock_around, compare, seconds
-from .pipeline import Pipeline
 
 QUARTER = Box(0, 0, 0.5, 0.5)
 MOST_MEMORY = 1.10

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import mean, quantiles
 
 from ..cli.server import LocalServer
-from .browser import launch, open_comfy
+from ..tests.support.browser import launch, open_comfy
 from .sketch_lab import table
 
 # Reading a pixel back makes the browser finish drawing inside the timing.

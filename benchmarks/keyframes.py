@@ -1,48 +1,13 @@
-"""The paper's Figure 4, through the nodes: does likeness to a keyframe peak on the keyframe's own frame?"""
+"""Prints and plots the keyframe figures, over more clips than the tests take."""
 
 import argparse
-from dataclasses import dataclass
 from pathlib import Path
-from random import Random
-from typing import Any
 
-import torch
+from videocanvas_core.metrics import Peaks
 
 from ..cli.host import import_host
-from ..videocanvas_core.canvas import Canvas
-from ..videocanvas_core.metrics import Peaks, psnr, steps
-from ..videocanvas_core.training.masks import random_blob, random_rectangle
-from .sketch_lab import patch_of, table, unseen_scene
-
-
-@dataclass(frozen=True)
-class Figures:
-    peaks: Peaks
-    motion: float  # as a share of the true clips'
-
-    @property
-    def row(self) -> tuple[str, ...]:
-        return (
-            f"{self.peaks.within(0):.0%}",
-            f"{self.peaks.within(1):.0%}",
-            f"{self.peaks.decibels:.1f}",
-            f"{self.motion:.2f}",
-        )
-
-
-def measure(pipeline: Any, clips: int, length: int, method: str = "auto", patches: bool = False) -> Figures:
-    """Targets step through every frame after the first, so every offset in a slot gets an equal share."""
-    curves, targets, made, true = [], [], 0.0, 0.0
-    for number in range(clips):
-        clip, target = unseen_scene(f"keyframes {length}", number).render(range(length)), 1 + number * 5 % (length - 1)
-        mask = (random_rectangle, random_blob)[number // 4 % 2](Random(number), 64, 64) if patches else None
-        video = pipeline.render(
-            Canvas(64, 64, length).place(patch_of(clip[target : target + 1], mask), target), number, method
-        )
-        curves.append(psnr(video, clip[target], mask))
-        targets.append(target)
-        made, true = made + steps(video).mean().item(), true + steps(clip).mean().item()
-    return Figures(Peaks(torch.stack(curves), torch.tensor(targets)), made / true)
+from ..tests.support.keyframe_figures import measure
+from .sketch_lab import table
 
 
 def plot(fractional: Peaks, rounded: Peaks, path: Path) -> None:
@@ -69,7 +34,7 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, default=Path("keyframes.png"))
     args = parser.parse_args()
     import_host()
-    from .pipeline import Pipeline
+    from ..tests.support.pipeline import Pipeline
 
     pipeline, arms = (
         Pipeline.sketch(),

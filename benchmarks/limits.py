@@ -11,16 +11,17 @@ from pathlib import Path
 
 import torch
 
-from ..videocanvas_core.canvas import Canvas
-from ..videocanvas_core.conditions.plan import plan_pieces
-from ..videocanvas_core.conditions.recipe import Recipe
-from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.layout import Layout
-from ..videocanvas_core.media.files import open_patch
-from ..videocanvas_core.patch import TensorPatch
-from ..videocanvas_core.survey import survey
-from ..videocanvas_core.timegrid import WAN_GRID, WAN_TIME
-from ..videocanvas_core.timeline import Timeline
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas.layout import Layout
+from videocanvas_core.canvas.patch import TensorPatch
+from videocanvas_core.conditions.plan import plan_pieces
+from videocanvas_core.conditions.recipe import Recipe
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import open_patch
+from videocanvas_core.render.timeline import Timeline
+from videocanvas_core.render.usage import survey
+from videocanvas_core.timegrid import WAN_GRID, WAN_TIME
+
 from .meter import seconds
 from .sketch_lab import table
 

@@ -8,18 +8,19 @@ from random import Random
 import torch
 from torch import Tensor, nn
 
-from ..videocanvas_core.conditions.plan import Slot
-from ..videocanvas_core.conditions.recipe import Recipe
-from ..videocanvas_core.conditions.tokens import TokenConditions, Tokens
-from ..videocanvas_core.frames import Frame
-from ..videocanvas_core.sketch.autoencoder import Autoencoder
-from ..videocanvas_core.sketch.batches import Batch, SketchEncoder, as_tokens
-from ..videocanvas_core.sketch.schedule import Budget
-from ..videocanvas_core.sketch.train_transformer import fresh_batches, train_transformer
-from ..videocanvas_core.sketch.transformer import TOKEN_WIDTH, Transformer
-from ..videocanvas_core.timegrid import WAN_TIME
-from ..videocanvas_core.training.paradigms import RECIPES, Paradigm, under
-from ..videocanvas_core.training.sampler import Clip, encode_frames, slot_ends, whole_frames
+from videocanvas_core.compose.frames import Frame
+from videocanvas_core.conditions.plan import Slot
+from videocanvas_core.conditions.recipe import Recipe
+from videocanvas_core.conditions.tokens import TokenConditions, Tokens
+from videocanvas_core.timegrid import WAN_TIME
+from videocanvas_core.training.paradigms import RECIPES, Paradigm, under
+from videocanvas_core.training.sampler import Clip, encode_frames, slot_ends, whole_frames
+from videocanvas_core.training.sketch.autoencoder import Autoencoder
+from videocanvas_core.training.sketch.batches import Batch, SketchEncoder, as_tokens
+from videocanvas_core.training.sketch.schedule import Budget
+from videocanvas_core.training.sketch.train_transformer import fresh_batches, train_transformer
+from videocanvas_core.training.sketch.transformer import TOKEN_WIDTH, Transformer
+
 from .sketch_lab import short_shape, small_model
 
 STEPS = 500

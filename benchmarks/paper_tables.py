@@ -9,16 +9,18 @@ from random import Random
 import torch
 from torch import Tensor
 
-from ..videocanvas_core.frames import Frame
-from ..videocanvas_core.metrics import Peaks, psnr, steps
-from ..videocanvas_core.sketch.autoencoder import Autoencoder
-from ..videocanvas_core.sketch.batches import scene_clip
-from ..videocanvas_core.sketch.transformer import Transformer
-from ..videocanvas_core.training.masks import random_rectangle
-from ..videocanvas_core.training.paradigms import RECIPES
-from ..videocanvas_core.training.sampler import Clip
+from videocanvas_core.compose.frames import Frame
+from videocanvas_core.metrics import Peaks, psnr, steps
+from videocanvas_core.training.masks import random_rectangle
+from videocanvas_core.training.paradigms import RECIPES
+from videocanvas_core.training.sampler import Clip
+from videocanvas_core.training.sketch.autoencoder import Autoencoder
+from videocanvas_core.training.sketch.batches import scene_clip
+from videocanvas_core.training.sketch.transformer import Transformer
+
+from ..tests.support.footage import unseen_scene
 from .paper_arms import ALIGNMENTS, Arm
-from .sketch_lab import complete, shipped_autoencoder, table, unseen_scene
+from .sketch_lab import complete, shipped_autoencoder, table
 
 Known = dict[int, Tensor]  # a mask for each known frame
 WHOLE = torch.ones(64, 64)

@@ -7,16 +7,18 @@ from random import Random
 
 import torch
 
-from ..videocanvas_core.conditions.plan import Footprint, plan_pieces
-from ..videocanvas_core.conditions.recipe import COVERED, Recipe
-from ..videocanvas_core.conditions.tokens import TokenConditions, encode_pieces
-from ..videocanvas_core.frames import Frame
-from ..videocanvas_core.metrics import Peaks, border, psnr, steps
-from ..videocanvas_core.sketch.autoencoder import Autoencoder
-from ..videocanvas_core.sketch.batches import SketchEncoder
-from ..videocanvas_core.timegrid import WAN_GRID, WAN_TIME
-from ..videocanvas_core.training.masks import random_blob, random_rectangle
-from .sketch_lab import complete, shipped_autoencoder, small_model, table, unseen_scene
+from videocanvas_core.compose.frames import Frame
+from videocanvas_core.conditions.plan import Footprint, plan_pieces
+from videocanvas_core.conditions.recipe import COVERED, Recipe
+from videocanvas_core.conditions.tokens import TokenConditions, encode_pieces
+from videocanvas_core.metrics import Peaks, border, psnr, steps
+from videocanvas_core.timegrid import WAN_GRID, WAN_TIME
+from videocanvas_core.training.masks import random_blob, random_rectangle
+from videocanvas_core.training.sketch.autoencoder import Autoencoder
+from videocanvas_core.training.sketch.batches import SketchEncoder
+
+from ..tests.support.footage import unseen_scene
+from .sketch_lab import complete, shipped_autoencoder, small_model, table
 
 EDGE = Recipe(prune=True, fill="edge")
 ARMS = {

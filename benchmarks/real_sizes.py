@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas import Canvas
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Family:
         """Copies of one layer: a few in float32, or if `full` the real number, in bf16 and kept on the GPU."""
         from comfy import model_management
 
-        from .random_models import load_model, save_model
+        from ..tests.support.random_models import load_model, save_model
 
         if full:
             model_management.vram_state = model_management.VRAMState.HIGH_VRAM

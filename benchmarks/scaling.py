@@ -8,17 +8,18 @@ import tempfile
 import time
 from pathlib import Path
 
+from videocanvas_core.canvas import Canvas, features
+from videocanvas_core.media.files import open_patch
+
 from ..cli.host import import_host
-from ..videocanvas_core import features
-from ..videocanvas_core.canvas import Canvas
-from ..videocanvas_core.media.files import open_patch
-from .sketch_lab import patch_of, real_footage, table, unseen_scene
+from ..tests.support.footage import patch_of, real_footage, unseen_scene
+from .sketch_lab import table
 
 
 def render(length: int, source: Path | None, folder: Path) -> tuple[float, float]:
     """CPU seconds and peak megabytes, from the canvas to a saved H.264 file."""
     import_host(folder)
-    from .pipeline import Pipeline
+    from ..tests.support.pipeline import Pipeline
 
     pipeline, start = Pipeline.sketch(), time.process_time()
     if source:

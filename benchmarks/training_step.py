@@ -6,10 +6,11 @@ from pathlib import Path
 
 import torch
 
+from videocanvas_core.conditions.plan import Slot
+from videocanvas_core.conditions.tokens import TokenConditions, Tokens
+from videocanvas_core.training.settings import Settings
+
 from ..cli.host import import_host
-from ..videocanvas_core.conditions.plan import Slot
-from ..videocanvas_core.conditions.tokens import TokenConditions, Tokens
-from ..videocanvas_core.training.settings import Settings
 from .meter import compare
 from .real_sizes import FAMILIES
 from .sketch_lab import table
@@ -20,10 +21,10 @@ def main() -> None:
     parser.add_argument("--full", action="store_true", help="all 30 layers on 77 frames of 672x384: for a GPU")
     full = parser.parse_args().full
     import_host()
-    from ..nodes.training import loop
-    from ..nodes.training.examples import Example, Material
-    from ..nodes.training.trainee import Trainee
-    from .random_models import random_prompt, save_model
+    from ..nodes.trainer import loop
+    from ..nodes.trainer.examples import Example, Material
+    from ..nodes.trainer.trainable_model import TrainableModel
+    from ..tests.support.random_models import random_prompt, save_model
 
     (count, rows, columns), prompt = (20, 24, 42) if full else (9, 6, 8), random_prompt("wan")
     with tempfile.TemporaryDirectory() as name, loop.training_mode():
@@ -33,8 +34,10 @@ def main() -> None:
             loop.accelerator_for(settings),
             save_model("wan", folder, num_layers=30 if full else 2, **FAMILIES["wan"].widths),
         )
-        trainee = Trainee(path, settings, dtype := torch.bfloat16 if full else torch.float32).to(accelerator.device)
-        model, optimiser = accelerator.prepare(trainee, torch.optim.AdamW(trainee.trained.values(), fused=True))
+        trainable = TrainableModel(path, settings, dtype := torch.bfloat16 if full else torch.float32).to(
+            accelerator.device
+        )
+        model, optimiser = accelerator.prepare(trainable, torch.optim.AdamW(trainable.trained.values(), fused=True))
         latents = torch.randn(16, count, 2 * rows, 2 * columns)
         stills = tuple(Tokens.of(latents[:, 0], Slot(range(t, t + 1), torch.ones(rows, columns))) for t in (3, 14, 30))
         Example(latents, TokenConditions(stills, latents, torch.zeros(count, rows, columns)), 16).save(
@@ -46,7 +49,7 @@ def main() -> None:
 
         def bare() -> None:
             with accelerator.autocast():
-                result = trainee.base.diffusion_model(
+                result = trainable.base.diffusion_model(
                     as_many_tokens, as_many_tokens.new_ones(1), prompt[0][0].to(as_many_tokens), transformer_options={}
                 )
             result.square().mean().backward()

@@ -6,7 +6,8 @@ import zipfile
 from itertools import count, takewhile
 from pathlib import Path, PurePosixPath
 
-from ..videocanvas_core.errors import CanvasError
+from videocanvas_core.errors import CanvasError
+
 from .jobs import MAX_TEXT_BYTES, NUMBER, Job, numbered, parse_workflow
 
 PLAIN, WITH_SEQUENCES = b"1", b"2"  # versions; the lowest that holds the job is written

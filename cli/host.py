@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from ..videocanvas_core.errors import CanvasError
+from videocanvas_core.errors import CanvasError
 
 
 def host_path() -> Path:

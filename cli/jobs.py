@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..videocanvas_core.digest import digest
-from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.layout import Layout
-from ..videocanvas_core.limits import MAX_LAYOUT_BYTES
-from ..videocanvas_core.media.files import exists, inside
-from ..videocanvas_core.media.sequences import PATTERN, media_digest, sequence_files
-from ..videocanvas_core.problems import decode
+from videocanvas_core.canvas.layout import Layout
+from videocanvas_core.digest import digest
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.limits import MAX_LAYOUT_BYTES
+from videocanvas_core.media.files import exists, inside
+from videocanvas_core.media.sequences import PATTERN, media_digest, sequence_files
+from videocanvas_core.validation import decode
 
 Workflow = dict[str, dict[str, Any]]
 EDITOR = "VideoCanvasEditor"

@@ -8,9 +8,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from ..videocanvas_core import __version__
-from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.training.settings import Settings
+from videocanvas_core import __version__
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.training.settings import Settings
 
 EXIT_CODES = "Exit codes: 0 done, 1 a job failed, 2 bad input, 3 no server answers, 130 interrupted."
 

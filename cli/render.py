@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from ..videocanvas_core.contact_sheet import contact_sheet
-from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.layout import Layout
-from ..videocanvas_core.media.files import open_patch
+from videocanvas_core.canvas.layout import Layout
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import open_patch
+
 from .archive import read_archive, write_archive
-from .farm import Result, render_all
+from .contact_sheet import contact_sheet
+from .dispatch import Result, render_all
 from .jobs import EDITOR, Job, inputs_of, local_path
 from .server import PACK
 from .variants import variants

@@ -7,11 +7,13 @@ import sys
 import time
 from pathlib import Path
 
-from ..videocanvas_core.errors import CanvasError
+import videocanvas_core
+from videocanvas_core.errors import CanvasError
+
 from .host import has_accelerator, host_path
 
 PACK = Path(__file__).parents[1]
-PARTS = ("nodes", "videocanvas_core", "web", "weights", "workflows")
+PARTS = ("nodes", "web", "weights", "workflows")
 START_SECONDS = 300
 
 
@@ -26,6 +28,7 @@ class LocalServer:
         target = self.folder / "custom_nodes" / "videocanvas"
         for part in PARTS:
             shutil.copytree(PACK / part, target / part, dirs_exist_ok=True)
+        shutil.copytree(Path(videocanvas_core.__file__).parent, target / "videocanvas_core", dirs_exist_ok=True)
         shutil.copy(PACK / "__init__.py", target)
         (self.folder / "user").mkdir(exist_ok=True)
         with socket.create_server(("127.0.0.1", 0)) as free:

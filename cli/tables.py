@@ -9,8 +9,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.problems import decode
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.validation import decode
+
 from .jobs import read_bytes
 
 HEADER_WITHIN = 10  # rows

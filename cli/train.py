@@ -9,10 +9,11 @@ from typing import Any
 import torch
 from safetensors.torch import save_file
 
-from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.problems import decode
-from ..videocanvas_core.training.footage import clip_files
-from ..videocanvas_core.training.settings import Settings
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.training.footage import clip_files
+from videocanvas_core.training.settings import Settings
+from videocanvas_core.validation import decode
+
 from .host import import_host
 from .jobs import read_bytes
 
@@ -64,12 +65,12 @@ def train(args: argparse.Namespace) -> int:
 
         PartialState()  # gives this process its GPU, before ComfyUI asks which one is current
     import_host()
-    from ..nodes.training import loop
-    from ..nodes.training.sources import open_sources
+    from ..nodes.trainer import loop
+    from ..nodes.trainer.sources import open_sources
 
-    trainee, skipped = loop.train(settings, *open_sources(settings))
-    if trainee:
-        weights, metadata = trainee.export()
+    trainable, skipped = loop.train(settings, *open_sources(settings))
+    if trainable:
+        weights, metadata = trainable.export()
         save_file(weights, partial := settings.folder / "result.partial", metadata)
         partial.replace(settings.out)
         print(f"Wrote {settings.out}. Skipped {len(skipped)} files.", *skipped, sep="\n  ")
@@ -78,13 +79,14 @@ def train(args: argparse.Namespace) -> int:
 
 def train_sketch(args: argparse.Namespace) -> int:
     import_host(cpu=True)
-    from ..nodes.sketch_export import save_autoencoder, save_transformer
-    from ..nodes.sketch_model import AUTOENCODER, TRANSFORMER
-    from ..videocanvas_core.conditions.adapter import EVERY_FORM
-    from ..videocanvas_core.sketch.schedule import Budget
-    from ..videocanvas_core.sketch.train_autoencoder import train_autoencoder
-    from ..videocanvas_core.sketch.train_transformer import mixed_batches, train_transformer
-    from ..videocanvas_core.sketch.transformer import Size, Transformer
+    from videocanvas_core.conditions.adapter import EVERY_FORM
+    from videocanvas_core.training.sketch.schedule import Budget
+    from videocanvas_core.training.sketch.train_autoencoder import train_autoencoder
+    from videocanvas_core.training.sketch.train_transformer import mixed_batches, train_transformer
+    from videocanvas_core.training.sketch.transformer import Size, Transformer
+
+    from ..nodes.backbones.sketch.export import save_autoencoder, save_transformer
+    from ..nodes.backbones.sketch.loading import AUTOENCODER, TRANSFORMER
 
     if (args.out / TRANSFORMER).exists():
         raise CanvasError(f"{args.out} already holds a sketch model. Choose another folder.")

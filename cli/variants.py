@@ -5,8 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.media.files import exists
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import exists
+
 from .jobs import Job
 from .tables import folded, read_rows
 

@@ -6,18 +6,19 @@ import torch
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..videocanvas_core.canvas import Canvas
-from ..videocanvas_core.compose import compose
-from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.frames import zero_padded
-from ..videocanvas_core.geometry import Box, Easing, Fit, Key
-from ..videocanvas_core.limits import MAX_FPS, MAX_FRAMES
-from ..videocanvas_core.media.files import exists
-from ..videocanvas_core.patch import Patch, TensorPatch
-from ..videocanvas_core.placement import Pin
-from . import sockets
-from .inputs import file_fingerprint, input_files, input_path, load_patch, masked, video_patch
-from .sockets import CATEGORY, PatchSocket
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas.patch import Patch, TensorPatch
+from videocanvas_core.canvas.placement import Pin
+from videocanvas_core.compose import compose
+from videocanvas_core.compose.frames import zero_padded
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.geometry import Box, Easing, Fit, Key
+from videocanvas_core.limits import MAX_FPS, MAX_FRAMES
+from videocanvas_core.media.files import exists
+
+from .host import sockets
+from .host.inputs import file_fingerprint, input_files, input_path, load_patch, masked, video_patch
+from .host.sockets import CATEGORY, PatchSocket
 
 PREVIEW_PIXELS = 1 << 29  # 8.6 GB of images and masks
 

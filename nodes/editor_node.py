@@ -4,14 +4,15 @@ from typing import Any, get_args
 
 from comfy_api.latest import io
 
-from ..videocanvas_core.canvas import Canvas
-from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.layout import Layout, Socket
-from ..videocanvas_core.patch import Patch
-from . import sockets
-from .inputs import file_fingerprint, load_patch
-from .previews import share, share_canvas
-from .sockets import CATEGORY, CanvasSocket, PatchSocket
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas.layout import Layout, Socket
+from videocanvas_core.canvas.patch import Patch
+from videocanvas_core.errors import CanvasError
+
+from .host import sockets
+from .host.inputs import file_fingerprint, load_patch
+from .host.previews import share, share_canvas
+from .host.sockets import CATEGORY, CanvasSocket, PatchSocket
 
 
 class VideoCanvasEditor(io.ComfyNode):

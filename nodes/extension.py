@@ -8,7 +8,7 @@ import folder_paths
 from comfy_api.latest import ComfyExtension, io
 
 from . import canvas_nodes, editor_node, feature_nodes, sampling_nodes, training_node
-from .previews import add_routes
+from .host.previews import add_routes
 
 EXAMPLES = Path(__file__).parents[1] / "workflows" / "media"
 

@@ -5,14 +5,14 @@ from typing import Any, Literal
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..videocanvas_core import features
-from ..videocanvas_core.canvas import Canvas
-from ..videocanvas_core.geometry import Easing
-from ..videocanvas_core.inpainting import inpaint
-from ..videocanvas_core.limits import MAX_FRAMES, MAX_PLACEMENTS
-from ..videocanvas_core.patch import Patch
-from . import sockets
-from .sockets import CATEGORY, PatchSocket
+from videocanvas_core.canvas import Canvas, features
+from videocanvas_core.canvas.patch import Patch
+from videocanvas_core.compose.inpainting import inpaint
+from videocanvas_core.geometry import Easing
+from videocanvas_core.limits import MAX_FRAMES, MAX_PLACEMENTS
+
+from .host import sockets
+from .host.sockets import CATEGORY, PatchSocket
 
 
 def _feature(node_id: str, display_name: str, description: str, aliases: list[str], *inputs: Any) -> io.Schema:

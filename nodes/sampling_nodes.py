@@ -5,21 +5,22 @@ from typing import Any
 import comfy.samplers
 from comfy_api.latest import io, ui
 
-from ..videocanvas_core.canvas import Canvas
-from ..videocanvas_core.conditions.recipe import METHODS
-from ..videocanvas_core.limits import MAX_FRAMES
-from ..videocanvas_core.sketch.scenes import PROMPTS
-from . import sockets
-from .conditions import Conditions
-from .delivery import deliver
-from .denoising import Schedule, prompts_of
-from .guidance import Conditioning, finished_streams
-from .prompts import Prompts
-from .rendering import apply, render, window_store
-from .scratch import scratch_videos
-from .sketch_model import load_sketch, sketch_conditioning
-from .sockets import CATEGORY, ConditionsSocket
-from .upscaling import upscaled
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.conditions.recipe import METHODS
+from videocanvas_core.limits import MAX_FRAMES
+from videocanvas_core.training.sketch.scenes import PROMPTS
+
+from .backbones.ltx.upscaling import upscaled
+from .backbones.sketch.loading import load_sketch, sketch_conditioning
+from .engine.attach import Conditioning, finished_streams
+from .engine.decode import decode_video
+from .engine.denoise import Schedule, prompts_of
+from .engine.encode import Conditions
+from .engine.prompts import Prompts
+from .engine.sample import apply, render, window_store
+from .host import sockets
+from .host.sockets import CATEGORY, ConditionsSocket
+from .host.temporary_videos import temporary_videos
 
 
 def _conditions_outputs() -> list[Any]:
@@ -379,8 +380,8 @@ class DecodeVideo(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, **_: Any) -> int:
-        return scratch_videos.generation()
+        return temporary_videos.generation()
 
     @classmethod
     def execute(cls, latent: dict[str, Any], vae: Any, restore: str = "auto", audio_vae: Any = None) -> io.NodeOutput:
-        return io.NodeOutput(deliver(latent, vae, restore == "auto", audio_vae))
+        return io.NodeOutput(decode_video(latent, vae, restore == "auto", audio_vae))

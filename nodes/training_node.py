@@ -11,11 +11,12 @@ import comfy.utils
 import folder_paths
 from comfy_api.latest import io
 
-from ..videocanvas_core.errors import CanvasError
-from ..videocanvas_core.media.files import inside
-from ..videocanvas_core.training.settings import Settings
-from .model_files import is_sketch, source_file
-from .sockets import CATEGORY
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import inside
+from videocanvas_core.training.settings import Settings
+
+from .host.model_files import is_sketch, source_file
+from .host.sockets import CATEGORY
 
 
 def _folder(name: str) -> Path:
@@ -97,9 +98,9 @@ class VideoCanvasTrainLoRA(io.ComfyNode):
     ) -> io.NodeOutput:
         if missing := [name for name in ("accelerate", "peft", "tensorboard") if not find_spec(name)]:
             raise CanvasError(f"Training needs {' and '.join(missing)}. Install with pip in ComfyUI's Python.")
-        from .training.examples import TextEncoder
-        from .training.loop import train
-        from .training.sources import encoder_of, sketch_text
+        from .trainer.examples import TextEncoder
+        from .trainer.loop import train
+        from .trainer.sources import encoder_of, sketch_text
 
         path = source_file(model)
         if path is None or model.patches:
@@ -124,15 +125,15 @@ class VideoCanvasTrainLoRA(io.ComfyNode):
                 "out": Path(scratch, "lora.safetensors"),
                 "sample_every": 0,
             }
-            trainee, skipped = train(
+            trainable, skipped = train(
                 Settings.of({**where, "size": size or None, "frames": frames or None, **options}),
                 path,
                 vae,
                 text,
                 on_step,
             )
-        assert trainee
-        lora, metadata = trainee.export()
+        assert trainable
+        lora, metadata = trainable.export()
         tenth = max(1, len(losses) // 10)
         summary = (
             f"Loss: {sum(losses[:tenth]) / tenth:.3f} at first, {sum(losses[-tenth:]) / tenth:.3f} at last. "

@@ -95,20 +95,11 @@ def test(arguments: list[str]) -> None:
     run(PROGRAMS / "lint-imports")
     # mypy names a package after its folder, and a clone may have any name.
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(
-            ROOT,
-            Path(folder, "videocanvas"),
-            ignore=shutil.ignore_patterns(".*", "tests", "node_modules", "build", "output"),
-        )
-        run(
-            PROGRAMS / "mypy",
-            "--config-file",
-            ROOT / "pyproject.toml",
-            "--cache-dir",
-            ROOT / ".mypy_cache",
-            "videocanvas",
-            folder=Path(folder),
-        )
+        left_out = shutil.ignore_patterns(".*", "test_*", "conftest.py", "node_modules", "build", "output")
+        shutil.copytree(ROOT, Path(folder, "videocanvas"), ignore=left_out)
+        Path(folder, "videocanvas", "videocanvas_core").rename(Path(folder, "videocanvas_core"))
+        settings = "--config-file", ROOT / "pyproject.toml", "--cache-dir", ROOT / ".mypy_cache"
+        run(PROGRAMS / "mypy", *settings, "videocanvas", "videocanvas_core", folder=Path(folder))
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # the models are tiny, and servers and a browser share the cores
     run(PROGRAMS / "pytest", *arguments)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import gc
 import os
 import tempfile
 from pathlib import Path
@@ -10,8 +11,8 @@ import pytest
 import torch
 from hypothesis import settings
 
-from videocanvas.benchmarks.sketch_lab import real_footage
 from videocanvas.cli.host import import_host
+from videocanvas.tests.support.footage import real_footage
 
 BASE = tempfile.TemporaryDirectory(prefix="videocanvas_tests_")
 for name in ("input", "custom_nodes", "user"):
@@ -28,6 +29,19 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture(autouse=True)
+def no_leaked_model():
+    """While a model outlives its patcher, the host collects all garbage on every load, and everything crawls."""
+    from comfy.model_management import current_loaded_models as loaded
+
+    yield
+    if any(model.is_dead() for model in loaded):
+        gc.collect()
+    leaked = [type(model.real_model()).__name__ for model in loaded if model.is_dead()]
+    loaded[:] = [model for model in loaded if not model.is_dead()]
+    assert not leaked
+
+
 @pytest.fixture
 def inference():
     with torch.inference_mode():
@@ -36,7 +50,7 @@ def inference():
 
 @pytest.fixture(scope="session")
 def sketch():
-    from videocanvas.benchmarks.pipeline import Pipeline
+    from videocanvas.tests.support.pipeline import Pipeline
 
     with torch.inference_mode():
         return Pipeline.sketch()
@@ -44,7 +58,7 @@ def sketch():
 
 @pytest.fixture(scope="session")
 def checkpoints(tmp_path_factory):
-    from videocanvas.benchmarks.random_models import save_model
+    from videocanvas.tests.support.random_models import save_model
 
     folder = tmp_path_factory.mktemp("checkpoints")
     save = functools.cache(save_model)
@@ -53,7 +67,7 @@ def checkpoints(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def vaes():
-    from videocanvas.benchmarks.random_models import VAES
+    from videocanvas.tests.support.random_models import VAES
 
     return functools.cache(lambda name: VAES[name]())
 
@@ -61,8 +75,8 @@ def vaes():
 @pytest.fixture(scope="session")
 def tiny(checkpoints, vaes):
     """A pipeline on a tiny random instance of a family."""
-    from videocanvas.benchmarks.pipeline import Pipeline
-    from videocanvas.benchmarks.random_models import MODELS, load_model, random_prompt
+    from videocanvas.tests.support.pipeline import Pipeline
+    from videocanvas.tests.support.random_models import MODELS, load_model, random_prompt
 
     @functools.cache
     def build(family, dtype=torch.float32, seed=0):
@@ -80,7 +94,8 @@ def tiny(checkpoints, vaes):
 def host_nodes():
     """The host's table of nodes, with all that it loads when it starts."""
     import nodes
-    from graphs import off_thread
+
+    from videocanvas.tests.support.graphs import off_thread
 
     off_thread(asyncio.run, nodes.init_builtin_extra_nodes())
     return nodes.NODE_CLASS_MAPPINGS
@@ -88,7 +103,7 @@ def host_nodes():
 
 @pytest.fixture(scope="session")
 def upscaler(host_nodes):
-    from videocanvas.benchmarks.random_models import save_upscaler
+    from videocanvas.tests.support.random_models import save_upscaler
 
     (folder := Path(BASE.name, "models", "latent_upscale_models")).mkdir(parents=True, exist_ok=True)
     return host_nodes["LatentUpscaleModelLoader"].execute(save_upscaler(folder).name)[0]
@@ -114,7 +129,7 @@ def footage():
 
 @pytest.fixture(scope="module")
 def browser():
-    from videocanvas.benchmarks.browser import launch
+    from videocanvas.tests.support.browser import launch
 
     with launch() as running:
         yield running

@@ -13,11 +13,12 @@ from typing import Any
 import torch
 from PIL import Image
 
-from ...videocanvas_core.canvas import Canvas
-from ...videocanvas_core.errors import CanvasError
-from ...videocanvas_core.layout import Layout
-from ...videocanvas_core.media.files import open_patch
-from ...videocanvas_core.training.masks import random_rectangle
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas.layout import Layout
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import open_patch
+from videocanvas_core.training.masks import random_rectangle
+
 from .sources import ANCHORS, Source, anchor_frames, read_sources, save_still, standardised
 from .suite import Case, Suite, Task, layout_path
 

@@ -8,13 +8,14 @@ from typing import Any
 
 from torch import Tensor
 
-from ...videocanvas_core import __version__
-from ...videocanvas_core.canvas import Canvas
-from ...videocanvas_core.errors import CanvasError
-from ...videocanvas_core.layout import Layout
-from ...videocanvas_core.media.files import open_patch
-from ...videocanvas_core.metrics import border, steps
-from ..farm import render_all
+from videocanvas_core import __version__
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas.layout import Layout
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import open_patch
+from videocanvas_core.metrics import border, steps
+
+from ..dispatch import render_all
 from ..jobs import EDITOR, Job, inputs_of
 from ..render import EXAMPLE_MEDIA, SKETCH_WORKFLOW, exit_code
 from .fidelity import fidelity, read_video

@@ -5,12 +5,12 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ...videocanvas_core.canvas import Canvas
-from ...videocanvas_core.compose import compose
-from ...videocanvas_core.conditions.recipe import COVERED
-from ...videocanvas_core.errors import CanvasError
-from ...videocanvas_core.media.files import open_patch
-from ...videocanvas_core.metrics import psnr
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.compose import compose
+from videocanvas_core.conditions.recipe import COVERED
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import open_patch
+from videocanvas_core.metrics import psnr
 
 
 def read_video(path: Path, canvas: Canvas) -> Tensor:

@@ -4,8 +4,8 @@ import numpy
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ...videocanvas_core.errors import CanvasError
-from ...videocanvas_core.media.writer import as_bytes
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.writer import as_bytes
 
 try:
     import cv2

@@ -5,7 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...videocanvas_core.metrics import steps
+from videocanvas_core.metrics import steps
+
 from .flow import farneback, fastest, texture
 
 WIDTH = 256  # flow is taken at this width, so that the figure does not depend on the video's size

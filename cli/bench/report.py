@@ -11,8 +11,9 @@ import torch
 from scipy import stats
 from tqdm import tqdm
 
-from ...videocanvas_core.errors import CanvasError
-from ...videocanvas_core.media.files import inside
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import inside
+
 from .fidelity import fidelity, read_video
 from .learned import METRICS, Measure, frechet_distance
 from .page import write_page

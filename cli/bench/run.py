@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from ..farm import render_all
+from ..dispatch import render_all
 from ..jobs import Job, inputs_of
 from ..render import SKETCH_WORKFLOW, exit_code
 from ..variants import file_stem

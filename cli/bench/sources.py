@@ -8,13 +8,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ...videocanvas_core.canvas import Canvas
-from ...videocanvas_core.compose import compose
-from ...videocanvas_core.errors import CanvasError
-from ...videocanvas_core.frames import zero_padded
-from ...videocanvas_core.media.files import media_files, open_patch, read_caption
-from ...videocanvas_core.media.writer import as_bytes, write_playable
-from ...videocanvas_core.patch import Patch
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas.patch import Patch
+from videocanvas_core.compose import compose
+from videocanvas_core.compose.frames import zero_padded
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import media_files, open_patch, read_caption
+from videocanvas_core.media.writer import as_bytes, write_playable
 
 LEAST_SHARPNESS, LEAST_MOTION, LEAST_SECONDS = 200, 5, 5
 ANCHORS = ("start", "middle", "end")

@@ -5,11 +5,12 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from ...videocanvas_core.canvas import Canvas
-from ...videocanvas_core.errors import CanvasError
-from ...videocanvas_core.layout import Layout
-from ...videocanvas_core.media.files import inside, open_patch
-from ...videocanvas_core.problems import explain
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas.layout import Layout
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import inside, open_patch
+from videocanvas_core.validation import explain
+
 from ..jobs import read_bytes
 
 Task = Literal["AnyI2V", "AnyP2V", "AnyV2V"]

@@ -4,8 +4,9 @@ from importlib import import_module
 
 from comfy.model_patcher import ModelPatcher
 
-from ...videocanvas_core.conditions.recipe import METHODS
-from ...videocanvas_core.errors import CanvasError
+from videocanvas_core.conditions.recipe import METHODS
+from videocanvas_core.errors import CanvasError
+
 from .base import Backbone
 from .host_changes import host_changed, model_internals
 
@@ -31,7 +32,7 @@ def backbone_for(model: ModelPatcher, method: str = "auto") -> Backbone:
     if method not in METHODS:
         raise CanvasError(f"There is no method '{method}'. Choose one of {', '.join(METHODS)}.")
     try:
-        family = import_module(f".{FAMILIES[kind]}", __name__)
+        family = import_module(f".{FAMILIES[kind]}.backbone", __name__)
     except ImportError as error:
         if not (error.name or "").startswith("comfy."):
             raise

@@ -10,23 +10,24 @@ from comfy.model_patcher import ModelPatcher
 from comfy.sd import VAE
 from torch import Tensor
 
-from ...videocanvas_core.canvas import Canvas
-from ...videocanvas_core.conditions.masked import Masked
-from ...videocanvas_core.conditions.plan import Footprint, Piece, plan_pieces
-from ...videocanvas_core.conditions.recipe import Recipe
-from ...videocanvas_core.conditions.tokens import TokenConditions, Tokens, encode_pieces
-from ...videocanvas_core.errors import CanvasError
-from ...videocanvas_core.frames import Frame
-from ...videocanvas_core.soundtrack import SoundGrid, SoundWindow
-from ...videocanvas_core.survey import Survey
-from ...videocanvas_core.timegrid import TokenGrid
-from ...videocanvas_core.timeline import Timeline
-from ...videocanvas_core.training.objective import condition_sigma, noised
-from ...videocanvas_core.windows import Window
-from ..adapters import find_adapter
-from ..codec import Codec
-from ..model_files import is_sketch
-from ..stills import StillRecipe
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.compose.frames import Frame
+from videocanvas_core.conditions.plan import Footprint, Piece, plan_pieces
+from videocanvas_core.conditions.recipe import Recipe
+from videocanvas_core.conditions.tokens import TokenConditions, Tokens, encode_pieces
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.render.soundtrack import SoundGrid, SoundWindow
+from videocanvas_core.render.streams import Stream
+from videocanvas_core.render.timeline import Timeline
+from videocanvas_core.render.usage import Survey
+from videocanvas_core.render.windows import Window
+from videocanvas_core.timegrid import TokenGrid
+from videocanvas_core.training.objective import condition_sigma, noised
+
+from ..host.adapters import find_adapter
+from ..host.codec import Codec
+from ..host.model_files import is_sketch
+from .stills import StillRecipe
 
 # For weights that only ever saw whole frames, and none outside the video. The experiment is in docs/measurements.md.
 STOCK_RECIPE = Recipe(prune=True, pack=True, in_place=True, outside=False, fill="edge")
@@ -35,7 +36,7 @@ Block = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
-class Known:
+class WindowContent:
     """What one window of `shape` (latents, token rows, token columns) knows, all by its own indices."""
 
     shape: tuple[int, int, int]
@@ -45,14 +46,14 @@ class Known:
 
 
 @dataclass(frozen=True, eq=False)
-class Guide:
+class EncodedWindow:
     """One window's conditions, encoded. `channels` are values for the CONDITIONING, and `tail` follows the LATENT."""
 
     tokens: TokenConditions
     fps: float = 24.0
     channels: Mapping[str, Any] = field(default_factory=dict)
     sound: SoundWindow | None = None
-    tail: Masked | None = None
+    tail: Stream | None = None
 
     @property
     def has_content(self) -> bool:
@@ -153,11 +154,11 @@ class Backbone(ABC):
         """Refuse what only this family cannot honour, and return remarks for the report."""
         return []
 
-    def guide(self, known: Known, codec: Codec, fps: float) -> Guide:
+    def guide(self, known: WindowContent, codec: Codec, fps: float) -> EncodedWindow:
         distinct = {frame: Footprint.of(frame, self.grid.token_pixels) for frame in set(known.frames.values())}
         pieces = self.plan({t: distinct[frame] for t, frame in known.frames.items()}, known.shape[0])
         tokens = encode_pieces(pieces, known.frames, known.shape, self.grid, self.recipe, codec)
-        return Guide(tokens.carrying(known.latents(), self.grid.time, self.recipe.in_place), fps)
+        return EncodedWindow(tokens.carrying(known.latents(), self.grid.time, self.recipe.in_place), fps)
 
     def guide_latents(self, options: Mapping[str, Any], timeline: Timeline) -> int:
         """How many latents other nodes have appended to the picture, by what one CONDITIONING entry says."""
@@ -174,19 +175,19 @@ class Backbone(ABC):
         """Whether text is encoded for each window, by `tokenize`. `main_prompt` says that the sampler was given one."""
         return False
 
-    def tokenize(self, clip: Any, text: str, known: Known, fps: float) -> Any:
+    def tokenize(self, clip: Any, text: str, known: WindowContent, fps: float) -> Any:
         return clip.tokenize(text)
 
-    def condition(self, options: Mapping[str, Any], guide: Guide) -> dict[str, Any]:
+    def condition(self, options: Mapping[str, Any], guide: EncodedWindow) -> dict[str, Any]:
         """One CONDITIONING entry's options, with what this family reads from them."""
         return {**options, **guide.channels}
 
     @abstractmethod
-    def wrapper(self, guide: Guide) -> Callable[..., Any] | None:
+    def wrapper(self, guide: EncodedWindow) -> Callable[..., Any] | None:
         """The DIFFUSION_MODEL wrapper that delivers the guide, or None if the host's own code will do."""
 
 
-def check_latent(x: Tensor, guide: Guide, extra_latents: int = 0) -> None:
+def check_latent(x: Tensor, guide: EncodedWindow, extra_latents: int = 0) -> None:
     _, count, *size = guide.tokens.latents.shape
     if list(x.shape[2:]) != [count + extra_latents, *size]:
         raise CanvasError(

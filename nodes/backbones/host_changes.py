@@ -8,7 +8,7 @@ from typing import Any
 
 import comfyui_version
 
-from ...videocanvas_core.errors import CanvasError
+from videocanvas_core.errors import CanvasError
 
 NEWEST_TESTED = 0, 33
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from ..compose.frames import Fill
 from ..errors import CanvasError
-from ..frames import Fill
 from .recipe import Recipe
 
 KEY = "videocanvas"

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..frames import Frame
+from ..compose.frames import Frame
 from ..timegrid import TimeGrid
 from .recipe import COVERED, TOUCHED, Recipe
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ..frames import Fill
+from ..compose.frames import Fill
 
 TOUCHED = 1e-3
 COVERED = 0.99

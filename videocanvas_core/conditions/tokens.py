@@ -8,7 +8,7 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from ..frames import Fill, Frame
+from ..compose.frames import Fill, Frame
 from ..timegrid import TimeGrid, TokenGrid
 from .plan import Piece, Slot
 from .recipe import Recipe

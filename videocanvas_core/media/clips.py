@@ -7,10 +7,10 @@ import av
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
+from ..canvas.patch import Patch, Timing, premultiplied
 from ..digest import digest, file_digest
 from ..limits import check_picture
-from ..patch import Patch, Timing, premultiplied
-from ..sound import SAMPLE_RATE, laid_out
+from ..waveform import SAMPLE_RATE, laid_out
 from .clip_index import ROUNDING, ClipIndex, decoded, entry, video_stream
 from .colour import rgba_of
 from .containers import damaged, default_stream, frames_of, is_indexed, opened, packets

@@ -5,9 +5,9 @@ from pathlib import Path, PureWindowsPath
 
 from PIL import UnidentifiedImageError
 
+from ..canvas.patch import Patch
 from ..errors import CanvasError
-from ..patch import Patch
-from ..problems import decode
+from ..validation import decode
 from .clips import VideoFile
 from .pictures import PictureFile
 from .sequences import PictureSequence, sequence_files

@@ -14,10 +14,10 @@ import torch
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from torch import Tensor
 
+from ..canvas.patch import Patch, Timing, premultiplied
 from ..digest import file_digest
 from ..errors import CanvasError
 from ..limits import MAX_SIDE, check_clip, check_still, too_many_pixels
-from ..patch import Patch, Timing, premultiplied
 from . import heif
 from .containers import damaged
 from .ffmpeg_stills import ORIENTATION, decode_still

@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 from PIL import UnidentifiedImageError
 from torch import Tensor
 
+from ..canvas.patch import Patch
 from ..digest import digest, file_digest
 from ..errors import CanvasError
 from ..limits import check_clip
-from ..patch import Patch
 from .containers import damaged
 from .pictures import PictureFile
 

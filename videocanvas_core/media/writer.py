@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ..frame_rates import exact_rate
-from ..sound import Sound, finite, limited
+from ..waveform import Sound, finite, limited
 from .colour import as_bt709, tag_as_bt709
 
 CRF = 18

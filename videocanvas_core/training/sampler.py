@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..compose.frames import Frame
 from ..conditions.plan import Footprint, plan_pieces
 from ..conditions.recipe import Recipe
 from ..conditions.tokens import Encoder, TokenConditions, distant, encode_pieces
-from ..frames import Frame
 from ..timegrid import TokenGrid
 from .masks import random_blob, random_rectangle
 

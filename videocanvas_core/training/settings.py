@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from ..conditions.adapter import EVERY_FORM, Adapter
 from ..errors import CanvasError
 from ..limits import MAX_FPS, MAX_SIDE
-from ..problems import explain
+from ..validation import explain
 from .paradigms import Paradigm
 
 PRESETS: dict[str, dict[str, Any]] = {

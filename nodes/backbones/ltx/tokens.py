@@ -1,0 +1,123 @@
+"""Hands condition tokens to LTX as keyframes, without the timestep for each token that the host would then keep."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from einops import rearrange
+from torch import Tensor
+
+from videocanvas_core.conditions.tokens import TokenConditions, Tokens
+
+from ...host.memory import kept_between_passes
+from ..base import Appended, Block, EncodedWindow, check_latent, with_block_patches
+from ..host_changes import model_internals
+from ..shared_timesteps import PerToken
+from .guides import attention_entry, in_whole_frames
+
+# The arguments of a block that hold a row for each picture token, and the layers that embed them.
+VIDEO_ROWS = {"vec": "adaln_single"}
+AUDIO_VIDEO_ROWS = {
+    "v_timestep": "adaln_single",
+    "v_cross_scale_shift_timestep": "av_ca_video_scale_shift_adaln_single",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class _Frames:
+    """The appended tokens as whole frames, on the model's device."""
+
+    appended: Appended
+    mask: Tensor
+    coordinates: Tensor
+
+    @staticmethod
+    def of(conditions: TokenConditions, device: torch.device) -> "_Frames":
+        tokens, mask, coordinates = in_whole_frames(Tokens.join(conditions.appended), conditions.in_place[0].numel())
+        return _Frames(Appended.of(tokens, device), mask.to(device), coordinates.to(device))
+
+
+class _ForAllTokens(Tensor):
+    """A timestep [batch, 1, 1] that is still itself after the host has picked the kept tokens' from it."""
+
+    def __getitem__(self, index: Any) -> Tensor:
+        if isinstance(index, tuple) and isinstance(index[-1], Tensor) and index[-1].dtype == torch.bool:
+            return self.as_subclass(Tensor)
+        return super().__getitem__(index)
+
+
+def is_soft(timesteps: Tensor, sigma: Tensor) -> bool:
+    """Whether the noise mask leaves some token between clean and noisy.
+
+    Such a token's prediction is used, and the model's head makes it with the host's own rows. So the host must then be
+    given every token's timestep.
+    """
+    return timesteps.shape[1] > 1 and bool(((timesteps > 0) & (timesteps < sigma)).any())
+
+
+class Keyframes:
+    """The DIFFUSION_MODEL wrapper: appends the tokens as frames with their own coordinates, and crops the result."""
+
+    def __init__(self, guide: EncodedWindow) -> None:
+        self.guide = guide
+        self.frames: dict[torch.device, _Frames] = {}
+
+    def __call__(
+        self, executor: Any, x: Any, timestep: Tensor, *args: Any, denoise_mask: Tensor | None = None, **kwargs: Any
+    ) -> Any:
+        with model_internals("LTX", executor.class_obj, executor.wrappers[: executor.idx]):
+            context, attention_mask, frame_rate, options, keyframe_idxs, *rest = args
+        video = x[0] if isinstance(x, list) else x
+        batch, _, count, rows, columns = video.shape
+        check_latent(video, self.guide, 0 if keyframe_idxs is None else keyframe_idxs.shape[2] // (rows * columns))
+        timestep = timestep.reshape(batch, -1)
+        sigma = timestep.amax(1, keepdim=True)
+        soft = is_soft(timestep, sigma)
+        timestep = timestep.expand(-1, count * rows * columns)
+
+        if self.guide.tokens.appended:
+            if video.device not in self.frames:
+                with kept_between_passes():
+                    self.frames[video.device] = _Frames.of(self.guide.tokens, video.device)
+            ours = self.frames[video.device]
+            frames = rearrange(ours.appended.at(sigma), "b (t h w) c 1 1 -> b c t h w", h=rows, w=columns)
+            longer = torch.cat([video, frames.to(video.dtype).expand(batch, -1, -1, -1, -1)], 2)
+            x = [longer, *x[1:]] if isinstance(x, list) else longer
+            timestep = torch.cat([timestep, sigma * ours.mask], 1)
+            own = video.new_ones(batch, 1, count, rows, columns) if denoise_mask is None else denoise_mask[:, :1]
+            mask = ours.mask.to(own.dtype).view(1, 1, -1, rows, columns)
+            denoise_mask = torch.cat([own, mask.expand(batch, -1, -1, -1, -1)], 2)
+            coordinates = ours.coordinates.expand(batch, -1, -1, -1)
+            keyframe_idxs = coordinates if keyframe_idxs is None else torch.cat([keyframe_idxs, coordinates], 2)
+            if entries := kwargs.get("guide_attention_entries"):
+                kwargs["guide_attention_entries"] = [*entries, attention_entry(len(ours.mask))]
+
+        if soft:
+            timestep = timestep[..., None]
+        elif keyframe_idxs is None or denoise_mask is None:
+            options, timestep = _with_rows(executor, timestep, video.dtype, options), sigma[..., None]
+        else:
+            options = _with_rows(executor, timestep[:, denoise_mask[0, 0].flatten() >= 0], video.dtype, options)
+            timestep = sigma[..., None].as_subclass(_ForAllTokens)
+        args = context, attention_mask, frame_rate, options, keyframe_idxs, *rest
+        result = executor(x, timestep, *args, denoise_mask=denoise_mask, **kwargs)
+        return result[:, :, :count] if isinstance(result, Tensor) else [result[0][:, :, :count], *result[1:]]
+
+
+def _with_rows(executor: Any, timesteps: Tensor, dtype: torch.dtype, options: dict[str, Any]) -> dict[str, Any]:
+    """`transformer_options` under which every block gets these `timesteps` [batch, token], each embedded once."""
+    levels, shared = PerToken.distinct(timesteps), {}
+    network, before = executor.class_obj, executor.wrappers[: executor.idx]
+    with model_internals("LTX", network, before):
+        scaled = levels.rows * network.timestep_scale_multiplier
+        for argument, layer in (AUDIO_VIDEO_ROWS if hasattr(network, "a_patchifier") else VIDEO_ROWS).items():
+            rows, _ = getattr(network, layer)(scaled, batch_size=len(scaled), hidden_dtype=dtype)
+            shared[argument] = levels.with_rows(rows)
+
+    def run(block: Block, args: dict[str, Any]) -> dict[str, Any]:
+        with model_internals("LTX", network, before):
+            if missing := shared.keys() - args.keys():
+                raise KeyError(missing)
+        return block(args | shared)
+
+    return with_block_patches(options, len(network.transformer_blocks), run)

@@ -1,0 +1,1 @@
+"""The sketch model, which comes with the pack."""

@@ -1,0 +1,47 @@
+"""The control videos that ComfyUI's own Wan nodes put on a conditioning, cut for each window."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.render.timeline import Timeline
+from videocanvas_core.render.windows import Window
+
+
+def vace_in(options: Mapping[str, Any], timeline: Timeline, window: Window, latent_format: Any) -> dict[str, Any]:
+    if not (controls := options.get("vace_frames")):
+        return {}
+    time, length = timeline.grid.time, timeline.canvas.length
+    for control in controls:
+        # The stock node puts a reference before the video, with a zero latent as its part to redraw.
+        redrawn = control[:, 16:, :1]
+        if torch.allclose(redrawn, latent_format.process_out(torch.zeros_like(redrawn)), atol=1e-3):
+            raise CanvasError(
+                "The conditioning holds WanVaceToVideo's reference image, which VideoCanvas cannot use yet. "
+                "Disconnect reference_image, or place the picture on the canvas."
+            )
+        _check_shape(control, timeline, "WanVaceToVideo's control video")
+    # A loop runs on past its end into its own start.
+    latents = [k if k < time.latent_count(length) else time.latent_of(time.origin(k) - length) for k in window.latents]
+    return {name: [part[:, :, latents] for part in options[name]] for name in ("vace_frames", "vace_mask")}
+
+
+def check_images(options: Mapping[str, Any], timeline: Timeline) -> None:
+    if (images := options.get("concat_latent_image")) is None:
+        return
+    if len(timeline.windows) > 1 or timeline.redo or any(p.strength > 0 for p in timeline.canvas.placements):
+        raise CanvasError("The conditioning already holds start or end images. Place those on the canvas instead.")
+    _check_shape(images, timeline, "the start and end images")
+
+
+def _check_shape(latents: Tensor, timeline: Timeline, what: str) -> None:
+    time, (width, height) = timeline.grid.time, timeline.padded_size
+    count = time.latent_count(timeline.canvas.length)
+    if latents.shape[2:] != (count, *timeline.latent_shape[2:]):
+        raise CanvasError(
+            f"The conditioning holds {what} at another size or length than the canvas. Set that node to "
+            f"{width}x{height} and {time.length(count)} frames."
+        )

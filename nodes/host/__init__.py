@@ -1,0 +1,1 @@
+"""ComfyUI's files, sockets, VAE and memory, as the pack uses them."""

@@ -1,0 +1,96 @@
+"""Socket types and the inputs that several nodes share."""
+
+from typing import Any, get_args
+
+from comfy_api.latest import io
+
+from videocanvas_core.geometry import Easing
+from videocanvas_core.limits import MAX_BOX, MAX_FRAMES, MAX_SIDE
+
+CATEGORY = "VideoCanvas"
+CanvasSocket = io.Custom("VIDEO_CANVAS")
+PatchSocket = io.Custom("CANVAS_PATCH")
+ConditionsSocket = io.Custom("CANVAS_CONDITIONS")
+
+
+def canvas_input(tooltip: str = "The canvas to build on. It is not changed; a new one comes out.") -> Any:
+    return CanvasSocket.Input("canvas", tooltip=tooltip)
+
+
+def canvas_output() -> Any:
+    return CanvasSocket.Output("canvas", "canvas", tooltip="The canvas with this change made.")
+
+
+def frame_input(name: str, default: int, meaning: str, **options: Any) -> Any:
+    return io.Int.Input(
+        name,
+        default=default,
+        min=-MAX_FRAMES,
+        max=MAX_FRAMES,
+        tooltip=f"{meaning} Frames count from 0; -1 is the last.",
+        **options,
+    )
+
+
+def side_input(name: str, default: int) -> Any:
+    return io.Int.Input(
+        name,
+        default=default,
+        min=1,
+        max=MAX_SIDE,
+        tooltip=f"The video's {name} in pixels. Any number comes back exactly.",
+    )
+
+
+def box_inputs() -> list[Any]:
+    meanings = {
+        "x": "The box's left edge, as a fraction of the canvas's width. It may hang over the edge.",
+        "y": "The box's top edge, as a fraction of the canvas's height. It may hang over the edge.",
+        "width": "The box's width, as a fraction of the canvas's. 1 is the whole width.",
+        "height": "The box's height, as a fraction of the canvas's. 1 is the whole height.",
+    }
+    return [
+        io.Float.Input(
+            name,
+            default=float(len(name) > 1),
+            min=0.001 if len(name) > 1 else -MAX_BOX,
+            max=MAX_BOX,
+            step=0.001,
+            round=0.0001,
+            tooltip=tooltip,
+        )
+        for name, tooltip in meanings.items()
+    ]
+
+
+def rotation_input(**options: Any) -> Any:
+    return io.Float.Input(
+        "rotation",
+        default=0.0,
+        min=-3600,
+        max=3600,
+        step=1,
+        round=0.01,
+        tooltip="Degrees clockwise about the box's centre.",
+        **options,
+    )
+
+
+def easing_input(tooltip: str) -> Any:
+    return io.Combo.Input("easing", options=list(get_args(Easing)), default="linear", tooltip=tooltip)
+
+
+def mask_input(meaning: str, **options: Any) -> Any:
+    kinds = "A MASK has one frame, or one for each. A matte from Load Canvas Patch is matched by time."
+    return io.MultiType.Input("mask", [io.Mask, PatchSocket], tooltip=f"{meaning} {kinds}", **options)
+
+
+def mask_marks_input(**options: Any) -> Any:
+    return io.Combo.Input(
+        "mask_marks",
+        options=["generate", "keep"],
+        default="generate",
+        tooltip="What the mask's white marks. Load Image and the mask editor mark what to generate; "
+        "a segmentation marks what to keep.",
+        **options,
+    )

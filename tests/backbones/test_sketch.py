@@ -1,0 +1,84 @@
+"""The method's behaviour on the sketch model, through the nodes, with restore off.
+
+These are smaller, seeded versions of docs/measurements.md. Each is a statistic over many clips, never over one.
+"""
+
+import itertools
+
+import cv2
+import pytest
+import torch
+
+from videocanvas.nodes.backbones.sketch.loading import sketch_conditioning
+from videocanvas.tests.support import feature_figures
+from videocanvas.tests.support.footage import patch_of, unseen_scene
+from videocanvas.tests.support.keyframe_figures import measure
+from videocanvas_core.canvas import Canvas
+
+pytestmark = pytest.mark.usefixtures("inference")
+
+
+def means(measurement, sketch, seeds):
+    return {
+        name: values.mean().item() for name, values in feature_figures.over_seeds(measurement, sketch, seeds).items()
+    }
+
+
+@pytest.mark.parametrize("length", [17, 33])
+def test_likeness_peaks_on_the_keyframe_and_the_video_moves(sketch, length):
+    found = measure(sketch, 32, length)
+    assert found.peaks.within(0) >= 0.75 and found.peaks.within(1) >= 0.96
+    assert found.peaks.decibels >= 28 and found.motion >= 0.7
+
+
+def test_with_positions_rounded_it_does_not(sketch):
+    assert measure(sketch, 32, 17, "whole_slots").peaks.within(0) <= 0.35
+
+
+def test_a_patch_peaks_on_its_frame(sketch):
+    assert measure(sketch, 32, 17, patches=True).peaks.within(0) >= 0.65
+
+
+def test_a_long_video_keeps_its_background_its_motion_and_its_appointment(sketch):
+    found = means(lambda *arguments: feature_figures.long_video(*arguments, length=400, keyframe=351), sketch, 3)
+    assert found["frames"] == 400 and found["keyframe's error, frames"] <= 1
+    assert found["late motion / early"] >= 0.7 and found["largest background drift, /255"] < 8
+    assert found["step at joins / median step"] <= 1.3
+
+
+def test_a_loop_wraps_like_any_other_step(sketch):
+    assert 0.7 <= means(feature_figures.loop, sketch, 32)["wrap step / median step"] <= 1.3
+
+
+def test_a_pan_moves_as_far_as_it_is_asked_to(sketch):
+    assert means(feature_figures.pan, sketch, 6)["measured shift / request"] == pytest.approx(1, abs=0.1)
+
+
+def test_painting_keeps_what_is_known(sketch):
+    assert min(means(feature_figures.painting, sketch, 8).values()) >= 27
+
+
+def test_the_savings_keep_fidelity(sketch):
+    found = means(feature_figures.savings, sketch, 12)
+    for figure, slack in (("dB where known", 0.5), ("share of frames that peak in place", 0.05)):
+        for method in ("pruned", "packed", "in_place"):
+            assert found[f"{method}, {figure}"] >= found[f"in_context, {figure}"] - slack
+
+
+def rightward_drift(video):
+    greys = (video.mean(1) * 255).byte().numpy()
+    flows = (
+        cv2.calcOpticalFlowFarneback(a, b, None, 0.5, 2, 21, 3, 5, 1.2, 0)
+        for a, b in zip(greys, greys[1:], strict=False)
+    )
+    return sum(float(flow[..., 0].mean()) for flow in flows)
+
+
+def test_prompt_ranges_nudge_their_own_frames(sketch):
+    drift = torch.zeros(2)
+    for seed, (sign, first, second) in itertools.product(range(5), ((1, "right", "left"), (-1, "left", "right"))):
+        canvas = Canvas(64, 64, 49).place(patch_of(unseen_scene("prompts", seed).render([0])))
+        canvas = canvas.prompted(0, 24, first).prompted(25, -1, conditioning=sketch_conditioning(second))
+        video = sketch.frames(sketch.sample(sketch.encode(canvas), seed, cfg=3.0))
+        drift += sign * torch.tensor([rightward_drift(part) for part in video.split(25)]) / 10
+    assert drift[0] > 1 and drift[1] < -1

@@ -1,0 +1,91 @@
+"""Shorthand for ComfyUI's own nodes, and for small canvases."""
+
+import zlib
+from dataclasses import dataclass
+
+import comfy.sample
+import comfy.sd
+import torch
+from torch.nn import functional
+
+from videocanvas.nodes.engine.attach import streams_of
+from videocanvas.tests.support.random_models import random_prompt
+from videocanvas_core.canvas.patch import TensorPatch
+
+
+def picture(frames=1, height=64, width=96, seed=0):
+    return torch.rand(frames, height, width, 3, generator=torch.Generator().manual_seed(seed))
+
+
+def patch(*args, **kwargs):
+    return TensorPatch(picture(*args, **kwargs))
+
+
+def ksampler(model, positive, negative, latent, seed=0, steps=2, cfg=1.0):
+    import nodes
+
+    return nodes.KSampler().sample(model, seed, steps, cfg, "euler", "simple", positive, negative, latent)[0]
+
+
+def with_noise(model, positive, negative, latent, noise, cfg=1.0):
+    samples = comfy.sample.sample(
+        model,
+        noise,
+        2,
+        cfg,
+        "euler",
+        "simple",
+        positive,
+        negative,
+        latent["samples"],
+        noise_mask=latent.get("noise_mask"),
+        seed=0,
+        disable_pbar=True,
+    )
+    return {**latent, "samples": samples}
+
+
+def distance(a, b):
+    """The largest difference between two LATENTs, over picture and sound."""
+    pairs = list(zip(streams_of(a["samples"]), streams_of(b["samples"]), strict=True))
+    assert all(x.shape == y.shape and x.isfinite().all() and x.std() > 0.01 for x, y in pairs)
+    return max((x - y).abs().max().item() for x, y in pairs)
+
+
+def random_lora(model, seed):
+    name, weight = next(
+        (n, w) for n, w in model.model.state_dict().items() if "blocks.1." in n and w.ndim == 2 and n.endswith("weight")
+    )
+    stem, generator = name.removesuffix(".weight"), torch.Generator().manual_seed(seed)
+    return {
+        f"{stem}.lora_up.weight": torch.randn(len(weight), 2, generator=generator),
+        f"{stem}.lora_down.weight": torch.randn(2, weight.shape[1], generator=generator),
+    }
+
+
+def lora_on(model, seed=0):
+    return comfy.sd.load_lora_for_models(model, None, random_lora(model, seed), 1.0, 0, lora_metadata={"style": "any"})[
+        0
+    ]
+
+
+@dataclass(eq=False)
+class ToyText:
+    """Stands in for a family's text encoder. Its output depends on the words and on every picture that it is shown."""
+
+    family: str
+
+    def __post_init__(self):
+        self.seen = []  # not a field, so no part of its fingerprint
+
+    def tokenize(self, text, images=()):
+        return text, list(images)
+
+    def encode_from_tokens_scheduled(self, tokens):
+        text, images = tokens
+        self.seen.append(tokens)
+        ((words, options),) = random_prompt(self.family, zlib.crc32(text.encode()))
+        pictures = [functional.adaptive_avg_pool2d(image.movedim(-1, 1), 4).flatten(2) * 8 - 4 for image in images]
+        if self.family == "h3":
+            options["minimax_token_tags"] = torch.tensor([0] * 3 * len(pictures) + [1] * words.shape[1])
+        return [[torch.cat([*pictures, words], 1), options]]

@@ -1,0 +1,168 @@
+"""Masks and mattes, and the patches that they cut."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import torch
+from kornia.filters import gaussian_blur2d
+from torch import Tensor
+from torch.nn import functional
+
+from ..digest import digest
+from ..errors import CanvasError
+from .patch import Patch, Timing, snapped
+
+LUMA = torch.tensor([0.2126, 0.7152, 0.0722])
+
+
+class Mask(Patch):
+    """As a patch, it is white wherever it marks."""
+
+    @abstractmethod
+    def levels(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        """[H, W] in 0..1 for each of these stored frames, which must rise."""
+
+    def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        return (level.expand(4, -1, -1) for level in self.levels(indices))
+
+    def is_all(self, level: float) -> bool:
+        return all((frame == level).all() for frame in self.levels(range(self.count)))
+
+
+class TensorMask(Mask):
+    def __init__(self, values: Tensor) -> None:
+        self.values = values.reshape(-1, *values.shape[-2:])
+        self.name, self.count, self.size = "mask", len(self.values), (values.shape[-1], values.shape[-2])
+        self.key = digest(self.values)
+
+    def levels(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        return (snapped(self.values[index].cpu().float()) for index in indices)
+
+
+class Matte(Mask):
+    """A picture, clip or sequence as a mask: its alpha if it has any transparency, or else its brightness."""
+
+    def __init__(self, patch: Patch) -> None:
+        self.patch, self.name, self.count, self.size = patch, patch.name, patch.count, patch.size
+        self.timing, self.key = patch.timing if patch.count > 1 else None, digest(("matte", patch.key))
+
+    @cached_property
+    def _by_alpha(self) -> bool:
+        return any(rgba[3].min() < 1 for rgba in self.patch.outlines(sorted({0, self.count // 2, self.count - 1})))
+
+    def levels(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        for rgba in self.patch.read(indices):
+            yield snapped(rgba[3] if self._by_alpha else torch.tensordot(LUMA, rgba[:3], 1))
+
+
+def as_mask(given: Tensor | Patch) -> Mask:
+    return TensorMask(given) if isinstance(given, Tensor) else Matte(given)
+
+
+def frames_for(mask: Mask, patch: Patch, fps: float | None) -> list[int] | None:
+    """The mask's frame for each stored frame of a patch, or None if the two cannot be matched.
+
+    Clips are matched by time. Whatever has no rate plays at the canvas's `fps`, or else must match frame for frame.
+    """
+    if mask.is_still:
+        return [0] * patch.count
+    timing = patch.timing or (Timing.regular(patch.count, fps) if fps else None)
+    if mask.timing and timing:
+        return [mask.timing.index_at(start + timing.precision) for start in timing.starts]
+    return list(range(patch.count)) if mask.count == patch.count else None
+
+
+def _in_step(frames: Iterator[Tensor], indices: Sequence[int]) -> Iterator[Tensor]:
+    """`frames` has one for each different index. This repeats them, to give one for each."""
+    for place, index in enumerate(indices):
+        if place == 0 or index != indices[place - 1]:
+            frame = next(frames)
+        yield frame
+
+
+class MaskedPatch(Patch):
+    """A patch cut by a mask of any size, which marks either what to keep or what to generate.
+
+    A still under a moving mask becomes a clip of the mask's length.
+    """
+
+    def __init__(self, patch: Patch, mask: Tensor | Patch, marks_kept: bool, fps: float | None = None) -> None:
+        self.patch, self.mask, self.marks_kept = patch, as_mask(mask), marks_kept
+        clock = self.mask if patch.is_still else patch
+        self.name, self.size, self.count, self.timing = patch.name, patch.size, clock.count, clock.timing
+        if (frames := frames_for(self.mask, clock, fps)) is None:
+            raise CanvasError(
+                f"The mask for {patch.name} has {self.mask.count} frames, but {patch.name} has {patch.count}. "
+                "Give one mask for all frames, or one for each."
+            )
+        if self.mask.is_all(0 if marks_kept else 1):
+            raise CanvasError(
+                f"The mask for {patch.name} is empty: it keeps nothing. "
+                "Paint the mask, or switch between marking what to 'keep' and what to 'generate'."
+            )
+        self.mask_frames, self.has_sound = frames, patch.has_sound
+        self.key = digest((patch.key, self.mask.key, frames, marks_kept))
+
+    def _kept(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        wanted = [self.mask_frames[index] for index in indices]
+        for level in _in_step(self.mask.levels(sorted(set(wanted))), wanted):
+            yield level if self.marks_kept else 1 - level
+
+    def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        wanted = [min(index, self.patch.count - 1) for index in indices]
+        for rgba, kept in zip(_in_step(self.patch.read(sorted(set(wanted))), wanted), self._kept(indices), strict=True):
+            yield rgba * _stretched(kept, rgba.shape[1:])
+
+    def outlines(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        if not self.patch.opaque:
+            return self.read(indices)
+        return (_stretched(kept, self.size[::-1]).expand(4, -1, -1) for kept in self._kept(indices))
+
+    def outline_index(self, index: int) -> int:
+        return self.patch.outline_index(index) if self.mask.is_still else index
+
+    def sound(self, start: float, seconds: float) -> Tensor | None:
+        return self.patch.sound(start, seconds)
+
+
+def _stretched(kept: Tensor, shape: Sequence[int]) -> Tensor:
+    if kept.shape == shape:
+        return kept
+    return snapped(functional.interpolate(kept[None, None], tuple(shape), mode="bilinear", antialias=True)[0, 0])
+
+
+class Hole(Patch):
+    """What a mask makes unknown, grown and feathered by its own pixels as it is read.
+
+    It has the `size` of what it was drawn on. Its `frames` are the mask's, one for each stored frame of that.
+    """
+
+    def __init__(
+        self, mask: Mask, frames: Sequence[int], size: tuple[int, int], marks_kept: bool, grow: int, feather: int
+    ) -> None:
+        self.mask, self.frames, self.marks_kept, self.grow, self.feather = mask, frames, marks_kept, grow, feather
+        self.name, self.count, self.size = "inpainting mask", len(frames), size
+        self.key = digest((mask.key, list(frames), size, marks_kept, grow, feather))
+
+    def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        wanted = [self.frames[index] for index in indices]
+        return _in_step(map(self._shaped, self.mask.levels(sorted(set(wanted)))), wanted)
+
+    def _shaped(self, level: Tensor) -> Tensor:
+        hole = _grown((1 - level if self.marks_kept else level)[None, None], self.grow)
+        if self.feather:
+            # The feather lies outside the hole, so nothing of what it hides comes back.
+            half = math.ceil(self.feather / 2)
+            soft = gaussian_blur2d(_grown(hole, half), 2 * half + 1, (half / 2, half / 2), "replicate")
+            hole = torch.maximum(hole, soft.clamp(0, 1))
+        return hole[0].expand(4, -1, -1)
+
+
+def _grown(mask: Tensor, pixels: int) -> Tensor:
+    if pixels < 0:
+        return 1 - _grown(1 - mask, -pixels)
+    # Two thin passes: kornia's dilation unfolds the whole square, which takes gigabytes at 720p.
+    wide = functional.max_pool2d(mask, (1, 2 * pixels + 1), 1, (0, pixels))
+    return functional.max_pool2d(wide, (2 * pixels + 1, 1), 1, (pixels, 0))

@@ -1,0 +1,129 @@
+"""Patches: pixels with coverage, as a still or as a clip that is read lazily."""
+
+import math
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+
+import torch
+from torch import Tensor
+
+from ..digest import digest
+from ..errors import CanvasError
+from ..limits import check_clip, check_still
+from ..waveform import stereo
+
+MASK_NOISE = 0.03
+
+
+@dataclass(frozen=True)
+class Timing:
+    """When each stored frame appears and when the last one ends, in seconds from the first."""
+
+    starts: tuple[float, ...]
+    end: float
+    precision: float = 1e-6  # files round their timestamps
+
+    @staticmethod
+    def regular(count: int, fps: float) -> "Timing":
+        return Timing(tuple(index / fps for index in range(count)), count / fps)
+
+    def index_at(self, seconds: float) -> int:
+        return bisect_right(self.starts, seconds + self.precision) - 1
+
+
+class Patch(ABC):
+    """`size` is the displayed size. With no `timing`, each stored frame lasts one frame of the canvas."""
+
+    name: str
+    key: str
+    size: tuple[int, int]
+    count: int
+    timing: Timing | None = None
+    opaque: bool = False
+    has_sound: bool = False
+
+    @abstractmethod
+    def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        """Premultiplied [4, H, W] for each of these stored frames, which must rise."""
+
+    def outlines(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        """Like `read`, but only the coverage is right. Nothing is decoded for an opaque patch."""
+        return repeat(torch.ones(4, 1, 1), len(indices)) if self.opaque else self.read(indices)
+
+    def outline_index(self, index: int) -> int:
+        """A stored frame with the same coverage as this one."""
+        return 0 if self.opaque else index
+
+    def sound(self, start: float, seconds: float) -> Tensor | None:
+        """Stereo [2, samples] at SAMPLE_RATE, if the patch has any. It is shorter if the sound ends first."""
+        return None
+
+    @property
+    def is_still(self) -> bool:
+        return self.count == 1
+
+    @cached_property
+    def is_opaque_still(self) -> bool:
+        """By its pixels: many programs save an alpha channel that hides nothing."""
+        return self.is_still and bool(next(self.outlines([0]))[3].min() >= 1)
+
+    def length(self, fps: float) -> int:
+        """How many frames the patch lasts on a canvas."""
+        if self.timing is None or self.is_still:
+            return self.count
+        return max(1, math.ceil((self.timing.end - self.timing.precision) * fps))
+
+    def index_at(self, frame: int, fps: float) -> int:
+        """The stored frame that shows this many canvas frames in. The last one holds."""
+        if self.timing is None:
+            return min(frame, self.count - 1)
+        return self.timing.index_at(frame / fps)
+
+
+def snapped(coverage: Tensor) -> Tensor:
+    """In 0..1, and exactly 0 or 1 if nearly so. Codecs and loaders leave noise there, which lets pixels through."""
+    return coverage.where(coverage > MASK_NOISE, 0).masked_fill_(coverage >= 1 - MASK_NOISE, 1)
+
+
+def premultiplied(pixels: Tensor) -> Tensor:
+    """[H, W, 1, 3 or 4 channels] of bytes or of floats in 0..1, as premultiplied [4, H, W]."""
+    rgba = torch.empty(4, *pixels.shape[:2])
+    colours = pixels[..., :3].permute(2, 0, 1)
+    if pixels.dtype == torch.uint8:
+        rgba[:3].copy_(colours).div_(255)
+    else:
+        rgba[:3].copy_(colours).nan_to_num_(0).clamp_(0, 1)
+    if pixels.shape[-1] == 4:
+        rgba[3] = snapped(pixels[..., 3] / 255 if pixels.dtype == torch.uint8 else pixels[..., 3])
+        rgba[:3] *= rgba[3]
+    else:
+        rgba[3] = 1
+    return rgba
+
+
+class TensorPatch(Patch):
+    """Frames in memory, as [frame, H, W, channel], with any sound as [channel, sample] and its rate."""
+
+    def __init__(
+        self, pixels: Tensor, name: str = "image", fps: float | None = None, sound: tuple[Tensor, int] | None = None
+    ) -> None:
+        if pixels.ndim != 4 or pixels.shape[-1] not in (1, 3, 4) or pixels.numel() == 0:
+            raise CanvasError(f"{name} must hold at least one grey, RGB or RGBA frame, not {tuple(pixels.shape)}.")
+        self.name, self.count, self.size = name, len(pixels), (pixels.shape[2], pixels.shape[1])
+        check_still(name, *self.size)
+        check_clip(name, self.count)
+        self.pixels, self.audio, self.key = pixels, sound, digest((pixels, fps))
+        self.opaque, self.has_sound = pixels.shape[-1] != 4, sound is not None
+        self.timing = Timing.regular(self.count, fps) if fps else None
+        if not (self.opaque or pixels[..., 3].any()):
+            raise CanvasError(f"{name} is wholly transparent, so there is nothing to place. Check its alpha channel.")
+
+    def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        return (premultiplied(self.pixels[index].cpu()) for index in indices)
+
+    def sound(self, start: float, seconds: float) -> Tensor | None:
+        return None if self.audio is None else stereo(*self.audio, start, seconds)

@@ -1,0 +1,83 @@
+"""Hides the border between restored and generated pixels, but only where one picture continues across it."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..canvas import Canvas
+from ..canvas.placement import Placement
+from .frames import edge_extended
+
+FADE_CELLS = 24  # the correction fades over a few cells of a grid this fine
+PROBE_CELLS = 64  # the two sides of a border are compared on a grid this fine
+STRETCH_CELLS = 20  # of that grid, to each side
+MAJORITY = 0.1, 0.3  # over this range of the share of a stretch that continues, the correction sets in
+REAL_EDGE = 0.08, 0.2  # over this range, a step that the model drew counts as an edge that it meant
+UNRELATED = 0.2, 0.35  # over this range, a difference from the source is more than a shift of tone
+
+
+def continuing(canvas: Canvas) -> list[bool]:
+    """For each placement, whether it is a picture that the model carries on, and no cut-out laid over another."""
+    whole = [_is_picture(placement, canvas) for placement in canvas.placements]
+    cutters = [(i, p) for i, p in enumerate(canvas.placements) if p.erases and p.strength > 0 and not whole[i]]
+    return [
+        whole[index] and not any(i > index and p.frame < own.stop and own.frame < p.stop for i, p in cutters)
+        for index, own in enumerate(canvas.placements)
+    ]
+
+
+def _is_picture(placement: Placement, canvas: Canvas) -> bool:
+    """Whether what it leaves known is a rectangle, perhaps with holes or bites, and not a figure."""
+    if not placement.erases and (placement.patch.opaque or not placement.restorable):
+        return True
+    middle = (placement.frame + min(placement.stop, canvas.length) - 1) // 2
+    (rgba,) = placement.patch.outlines(
+        [placement.patch.index_at(middle - placement.frame + placement.trim, canvas.fps)]
+    )
+    known = (rgba[3] < 0.5) if placement.erases else (rgba[3] >= 0.5)
+    if not known.any():
+        return False
+    rows, columns = known.any(1).nonzero(), known.any(0).nonzero()
+    bounds = known[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1].float()
+    rim = float(torch.cat([bounds[0], bounds[-1], bounds[:, 0], bounds[:, -1]]).mean())
+    box = placement.path.at(middle)
+    is_large = box.width * box.height * bounds.numel() / known.numel() >= 0.5
+    return rim >= 0.9 or (rim >= 0.5 and (is_large or float(bounds.mean()) >= 0.7))
+
+
+def matched(generated: Tensor, source: Tensor) -> Tensor:
+    """`generated` [3, H, W], having taken on its difference from the premultiplied `source` near that one's border."""
+    coverage = source[3:]
+    if coverage.min() >= 1 or coverage.max() <= 0:
+        return generated
+    difference = torch.cat([source[:3] - generated * coverage, coverage])[None]
+    coarse = functional.adaptive_avg_pool2d(coverage[None], FADE_CELLS)
+    nearness = functional.avg_pool2d(functional.max_pool2d(coarse, 5, 1, 2), 3, 1, 1, count_include_pad=False)
+    nearness, continuity = (
+        functional.interpolate(weight, coverage.shape[1:], mode="bilinear")
+        for weight in (nearness, _continuity(generated[None], difference))
+    )
+    return (generated + (edge_extended(difference) * (nearness * continuity))[0]).clamp(0, 1)
+
+
+def _continuity(generated: Tensor, difference: Tensor) -> Tensor:
+    """From 0 to 1 on a coarse grid: how surely the picture goes on across the nearest border."""
+
+    def around(values: Tensor) -> Tensor:
+        cells = functional.adaptive_avg_pool2d(values, PROBE_CELLS)
+        return functional.avg_pool2d(cells, 3, 1, 1, count_include_pad=False)
+
+    def below(colour: Tensor, limits: tuple[float, float]) -> Tensor:
+        return ((limits[1] - colour.abs().amax(1, keepdim=True)) / (limits[1] - limits[0])).clamp(0, 1)
+
+    shift, known = around(difference).split(3, 1)
+    inside = around(generated * difference[:, 3:])
+    step = inside / known.clamp(min=1e-6) - (around(generated) - inside) / (1 - known).clamp(min=1e-6)
+    sure = below(step, REAL_EDGE) * below(shift / known.clamp(min=1e-6), UNRELATED)
+    on_border = (known * (1 - known)).clamp(min=0)
+    # Any picture has edges that happen to lie on a border, so a long stretch of it decides together.
+    votes, voters = (
+        functional.avg_pool2d(values, 2 * STRETCH_CELLS + 1, 1, STRETCH_CELLS)
+        for values in (sure * on_border, on_border)
+    )
+    return ((votes / voters.clamp(min=1e-9) - MAJORITY[0]) / (MAJORITY[1] - MAJORITY[0])).clamp(0, 1)

@@ -1,0 +1,1 @@
+"""The plan of a render: its windows, its streams and its report."""
