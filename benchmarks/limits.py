@@ -14,13 +14,14 @@ import torch
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.layout import Layout
 from videocanvas_core.canvas.patch import TensorPatch
-from videocanvas_core.conditions.plan import plan_pieces
 from videocanvas_core.conditions.recipe import Recipe
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
+from videocanvas_core.render.family import Family
+from videocanvas_core.render.plan import RenderPlan
+from videocanvas_core.render.roles.base import Setting
 from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.render.usage import survey
-from videocanvas_core.timegrid import WAN_GRID, WAN_TIME
+from videocanvas_core.training.sketch import SKETCH_GRID
 
 from .meter import seconds
 from .sketch_lab import table
@@ -50,10 +51,8 @@ def _plan(placements: int, length: int) -> None:
     canvas: Canvas = Layout.read(json.dumps({"version": 1, "length": length, "placements": listed})).canvas(
         lambda _: still
     )
-    survey(
-        Timeline(canvas, WAN_GRID, canvas.size, 81, 9),
-        lambda known, count: plan_pieces(known, WAN_TIME, count, Recipe(prune=True)),
-    )
+    family = Family("any", "any", (), SKETCH_GRID, window=81, shortest=1, context=9, units_per_frame=1)
+    RenderPlan.of(canvas, Setting(Timeline(canvas, family.grid, canvas.size, 81, 9), family, Recipe(prune=True)))
 
 
 def main() -> None:

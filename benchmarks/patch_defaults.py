@@ -12,8 +12,9 @@ from videocanvas_core.conditions.plan import Footprint, plan_pieces
 from videocanvas_core.conditions.recipe import COVERED, Recipe
 from videocanvas_core.conditions.tokens import TokenConditions, encode_pieces
 from videocanvas_core.metrics import Peaks, border, psnr, steps
-from videocanvas_core.timegrid import WAN_GRID, WAN_TIME
+from videocanvas_core.timegrid import TokenShape
 from videocanvas_core.training.masks import random_blob, random_rectangle
+from videocanvas_core.training.sketch import SKETCH_GRID
 from videocanvas_core.training.sketch.autoencoder import Autoencoder
 from videocanvas_core.training.sketch.batches import SketchEncoder
 
@@ -21,20 +22,22 @@ from ..tests.support.footage import unseen_scene
 from .sketch_lab import complete, shipped_autoencoder, small_model, table
 
 EDGE = Recipe(prune=True, fill="edge")
+LEAST_COVER = {"the same, less tokens under a quarter covered": 0.25, "the same, less all border tokens": COVERED}
 ARMS = {
     "zero padding": Recipe(),
     "dropped tokens, zero fill": Recipe(prune=True),
     "dropped tokens, edge extended": EDGE,
-    "the same, less tokens under a quarter covered": replace(EDGE, least_cover=0.25),
-    "the same, less all border tokens": replace(EDGE, least_cover=COVERED),
+    **dict.fromkeys(LEAST_COVER, EDGE),
     "in place, held for its slot": Recipe(in_place=True, append=False),
 }
 
 
-def conditions(vae: Autoencoder, recipe: Recipe, frame: Frame, t: int) -> TokenConditions:
-    frames = dict.fromkeys(WAN_TIME.frames_of(WAN_TIME.latent_of(t)) if recipe.in_place else [t], frame)
-    pieces = plan_pieces({t: Footprint.of(frame, 16) for t in frames}, WAN_TIME, 5, recipe)
-    return encode_pieces(pieces, frames, (5, 4, 4), WAN_GRID, recipe, SketchEncoder(vae))
+def conditions(vae: Autoencoder, recipe: Recipe, frame: Frame, t: int, least_cover: float) -> TokenConditions:
+    frames = dict.fromkeys(SKETCH_GRID.time.frames_of(SKETCH_GRID.time.latent_of(t)) if recipe.in_place else [t], frame)
+    footprint = Footprint.of(frame, 16)
+    trimmed = replace(footprint, cover=footprint.cover * (footprint.cover >= least_cover))
+    pieces = plan_pieces(dict.fromkeys(frames, trimmed), SKETCH_GRID.time, 5, recipe)
+    return encode_pieces(pieces, frames, TokenShape(5, 4, 4), SKETCH_GRID, recipe, SketchEncoder(vae))
 
 
 def main() -> None:
@@ -53,7 +56,12 @@ def main() -> None:
     rows = []
     for name, recipe in ARMS.items():
         videos = complete(
-            model, vae, [conditions(vae, recipe, frame, t) for frame, t in zip(frames, targets, strict=True)]
+            model,
+            vae,
+            [
+                conditions(vae, recipe, frame, t, LEAST_COVER.get(name, 0))
+                for frame, t in zip(frames, targets, strict=True)
+            ],
         )
         cases = list(zip(videos, clips, targets, masks, strict=True))
         peaks = Peaks(

@@ -44,7 +44,7 @@ def main() -> None:
             example := folder / "example.pt"
         )
         torch.save(prompt, text := folder / "text.pt")
-        lessons = loop.Lessons(Material([(example, text)], [], text, []), settings)
+        lessons = loop.Lessons(Material([(example, text)], [], text, [], ""), settings)
         as_many_tokens = torch.randn(1, 16, count + 3, 2 * rows, 2 * columns, device=accelerator.device, dtype=dtype)
 
         def bare() -> None:

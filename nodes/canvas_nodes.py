@@ -3,7 +3,7 @@
 from typing import Any, get_args
 
 import torch
-from comfy_api.latest import io
+from comfy_api.latest import Input, io
 from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
@@ -23,7 +23,7 @@ from .host.sockets import CATEGORY, PatchSocket
 PREVIEW_PIXELS = 1 << 29  # 8.6 GB of images and masks
 
 
-def _patch_schema(first: Any, **schema: Any) -> io.Schema:
+def _patch_schema(first: io.Input, **schema: Any) -> io.Schema:
     mask = sockets.mask_input("Cuts the patch.", optional=True)
     output = PatchSocket.Output(
         "patch", "patch", tooltip="Pixels and coverage, ready to place. Transparent means unknown."
@@ -100,7 +100,7 @@ class LoadCanvasPatch(io.ComfyNode):
             return str(error)
 
     @classmethod
-    def fingerprint_inputs(cls, file: str | None = None, **_: Any) -> Any:
+    def fingerprint_inputs(cls, file: str | None = None, **_: object) -> object:
         return float("nan") if file is None else file_fingerprint(file)
 
     @classmethod
@@ -125,7 +125,9 @@ class VideoCanvasPatch(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, source: Any, mask: Tensor | Patch | None = None, mask_marks: str = "generate") -> io.NodeOutput:
+    def execute(
+        cls, source: Tensor | Input.Video, mask: Tensor | Patch | None = None, mask_marks: str = "generate"
+    ) -> io.NodeOutput:
         patch = TensorPatch(source) if isinstance(source, Tensor) else video_patch(source)
         return io.NodeOutput(masked(patch, mask, mask_marks))
 

@@ -1,6 +1,6 @@
 """The editor's node. Its widget lives in web/."""
 
-from typing import Any, get_args
+from typing import get_args
 
 from comfy_api.latest import io
 
@@ -47,7 +47,7 @@ class VideoCanvasEditor(io.ComfyNode):
         )
 
     @classmethod
-    def fingerprint_inputs(cls, layout: str | None = None, **_: Any) -> Any:
+    def fingerprint_inputs(cls, layout: str | None = None, **_: object) -> object:
         """The host does not look inside the JSON, so it would miss a file replaced under the same name."""
         try:
             return float("nan") if layout is None else [file_fingerprint(name) for name in Layout.read(layout).files]

@@ -8,6 +8,7 @@ import folder_paths
 from comfy_api.latest import ComfyExtension, io
 
 from . import canvas_nodes, editor_node, feature_nodes, sampling_nodes, training_node
+from .backbones.registry import for_editor, node_modules
 from .host.previews import add_routes
 
 EXAMPLES = Path(__file__).parents[1] / "workflows" / "media"
@@ -27,13 +28,13 @@ def copy_examples() -> None:
 
 class VideoCanvasExtension(ComfyExtension):
     async def on_load(self) -> None:
-        add_routes()
+        add_routes(for_editor())
         copy_examples()
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         members = [
             member
-            for module in (canvas_nodes, editor_node, feature_nodes, sampling_nodes, training_node)
+            for module in (canvas_nodes, editor_node, feature_nodes, sampling_nodes, training_node, *node_modules())
             for member in vars(module).values()
         ]
         return [member for member in members if isinstance(member, type) and issubclass(member, io.ComfyNode)]

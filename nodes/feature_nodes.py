@@ -1,6 +1,6 @@
 """Nodes from canvas to canvas: painting, transitions, camera moves and prompts."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from comfy_api.latest import io
 from torch import Tensor
@@ -12,10 +12,11 @@ from videocanvas_core.geometry import Easing
 from videocanvas_core.limits import MAX_FRAMES, MAX_PLACEMENTS
 
 from .host import sockets
+from .host.latents import Conditioning
 from .host.sockets import CATEGORY, PatchSocket
 
 
-def _feature(node_id: str, display_name: str, description: str, aliases: list[str], *inputs: Any) -> io.Schema:
+def _feature(node_id: str, display_name: str, description: str, aliases: list[str], *inputs: io.Input) -> io.Schema:
     return io.Schema(
         node_id=node_id,
         display_name=display_name,
@@ -27,7 +28,7 @@ def _feature(node_id: str, display_name: str, description: str, aliases: list[st
     )
 
 
-def _amount(name: str, default: float, low: float, high: float, tooltip: str) -> Any:
+def _amount(name: str, default: float, low: float, high: float, tooltip: str) -> io.Input:
     return io.Float.Input(name, default=default, min=low, max=high, step=0.01, round=0.001, tooltip=tooltip)
 
 
@@ -181,5 +182,5 @@ class VideoCanvasPrompt(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, canvas: Canvas, conditioning: Any, first: int = 0, last: int = -1) -> io.NodeOutput:
+    def execute(cls, canvas: Canvas, conditioning: Conditioning, first: int = 0, last: int = -1) -> io.NodeOutput:
         return io.NodeOutput(canvas.prompted(first, last, conditioning=conditioning))

@@ -3,27 +3,28 @@
 from typing import Any
 
 import comfy.samplers
+from comfy.model_patcher import ModelPatcher
+from comfy.sd import CLIP, VAE
 from comfy_api.latest import io, ui
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.conditions.recipe import METHODS
 from videocanvas_core.limits import MAX_FRAMES
-from videocanvas_core.training.sketch.scenes import PROMPTS
 
-from .backbones.ltx.upscaling import upscaled
-from .backbones.sketch.loading import load_sketch, sketch_conditioning
-from .engine.attach import Conditioning, finished_streams
 from .engine.decode import decode_video
 from .engine.denoise import Schedule, prompts_of
-from .engine.encode import Conditions
+from .engine.encode import Conditions, encode_conditions
 from .engine.prompts import Prompts
-from .engine.sample import apply, render, window_store
+from .engine.resume import Resume, upstream, window_store
+from .engine.sample import apply, render
 from .host import sockets
+from .host.latents import Conditioning, Latent, finished_streams
 from .host.sockets import CATEGORY, ConditionsSocket
-from .host.temporary_videos import temporary_videos
+
+CODE_INPUTS = ("model", "low_noise_model", "guider", "sampler", "clip")  # what comes through these may hold code
 
 
-def _conditions_outputs() -> list[Any]:
+def _conditions_outputs() -> list[io.Output]:
     return [
         ConditionsSocket.Output("conditions", "conditions", tooltip="For VideoCanvas Sampler or Apply Canvas."),
         io.String.Output("report", "report", tooltip="What was applied, by which method, and at what cost."),
@@ -34,16 +35,16 @@ def _reported(conditions: Conditions) -> io.NodeOutput:
     return io.NodeOutput(conditions, conditions.report, ui=ui.PreviewText(conditions.report))
 
 
-def _guided_inputs() -> list[Any]:
+def _guided_inputs() -> list[io.Input]:
     return [
-        io.Model.Input("model", tooltip="The video model, with any LoRAs. Of Wan 2.2's two, the high-noise one."),
+        io.Model.Input("model", tooltip="The video model, with any LoRAs. Of two experts, the high-noise one."),
         ConditionsSocket.Input("conditions", tooltip="From Encode Conditions."),
         io.Conditioning.Input("positive", tooltip="What the video should show."),
         io.Conditioning.Input("negative", tooltip="What it should not. Unused at cfg 1."),
     ]
 
 
-def _optional_inputs() -> list[Any]:
+def _optional_inputs() -> list[io.Input]:
     return [
         io.Latent.Input(
             "latent",
@@ -57,40 +58,9 @@ def _optional_inputs() -> list[Any]:
             "prompt",
             optional=True,
             force_input=True,
-            tooltip="Replaces positive's text. H3 needs it, to encode each window with its first and last frames.",
+            tooltip="Replaces positive's text. Needed where the text encoder sees a window's frames too.",
         ),
     ]
-
-
-class VideoCanvasSketchModel(io.ComfyNode):
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="VideoCanvasSketchModel",
-            display_name="Sketch Model",
-            category=CATEGORY,
-            description="A tiny model that comes with the pack and runs on any CPU. "
-            "It shows timing and placement with moving shapes, and is not for finished video.",
-            search_aliases=["demo model", "draft model", "cpu model"],
-            inputs=[
-                io.Combo.Input(
-                    "prompt",
-                    options=list(PROMPTS),
-                    default="any",
-                    optional=True,
-                    tooltip="Nudges the motion this way, more so at a higher cfg. It knows no other words.",
-                )
-            ],
-            outputs=[
-                io.Model.Output("model", "model", tooltip="A small Wan 2.1 that reads every form of condition."),
-                io.Vae.Output("vae", "vae", tooltip="Its own VAE."),
-                io.Conditioning.Output("conditioning", "conditioning", tooltip="For both positive and negative."),
-            ],
-        )
-
-    @classmethod
-    def execute(cls, prompt: str = "any") -> io.NodeOutput:
-        return io.NodeOutput(*load_sketch(), sketch_conditioning(prompt))
 
 
 class EncodeConditions(io.ComfyNode):
@@ -155,8 +125,8 @@ class EncodeConditions(io.ComfyNode):
                     max=51,
                     optional=True,
                     advanced=True,
-                    tooltip="The H.264 CRF that stills pass through, as in LTX's training; higher gives more motion. "
-                    "-1 is the model's own, and 0 is none.",
+                    tooltip="The H.264 CRF that stills pass through, as in some models' training. "
+                    "Higher gives more motion; -1 is the model's own, and 0 is none.",
                 ),
                 io.Float.Input(
                     "first_strength",
@@ -167,18 +137,17 @@ class EncodeConditions(io.ComfyNode):
                     optional=True,
                     advanced=True,
                     tooltip="Multiplies the strength of a whole still on frame 0. "
-                    "LTX's templates use 0.7 in the first of two stages.",
+                    "Some official templates use 0.7 in the first of two stages.",
                 ),
             ],
             outputs=_conditions_outputs(),
         )
 
     @classmethod
-    def execute(cls, canvas: Canvas, model: Any, vae: Any, method: str = "auto", **options: Any) -> io.NodeOutput:
-        conditions = Conditions.of(canvas, model, vae, method, **options)
-        output = _reported(conditions)
-        conditions.opening  # noqa: B018 (encoded now, so that it is cached with this node)
-        return output
+    def execute(
+        cls, canvas: Canvas, model: ModelPatcher, vae: VAE, method: str = "auto", **options: Any
+    ) -> io.NodeOutput:
+        return _reported(encode_conditions(canvas, model, vae, method, **options))
 
 
 class VideoCanvasRedo(io.ComfyNode):
@@ -201,8 +170,8 @@ class VideoCanvasRedo(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, conditions: Conditions, latent: dict[str, Any], first: int = 0, last: int = -1) -> io.NodeOutput:
-        return _reported(conditions.redoing(tuple(finished_streams(latent)), first, last))
+    def execute(cls, conditions: Conditions, latent: Latent, first: int = 0, last: int = -1) -> io.NodeOutput:
+        return _reported(conditions.redoing(finished_streams(latent), first, last))
 
 
 class VideoCanvasSampler(io.ComfyNode):
@@ -222,7 +191,7 @@ class VideoCanvasSampler(io.ComfyNode):
                     default=0,
                     min=0,
                     max=2**64 - 1,
-                    control_after_generate=True,
+                    control_after_generate=io.ControlAfterGenerate.fixed,
                     tooltip="The noise. Keep it fixed to resume an interrupted render.",
                 ),
                 io.Int.Input("steps", default=20, min=1, max=10000, tooltip="Denoising steps for each window."),
@@ -264,7 +233,7 @@ class VideoCanvasSampler(io.ComfyNode):
                     advanced=True,
                     tooltip="Keep finished windows on disk, and reuse them when nothing that affects them has changed.",
                 ),
-                io.Model.Input("low_noise_model", optional=True, tooltip="Wan 2.2 14B's second expert."),
+                io.Model.Input("low_noise_model", optional=True, tooltip="The second expert, of a model that has two."),
                 io.Sigmas.Input("sigmas", optional=True, tooltip="Replaces steps, scheduler and denoise."),
                 io.Sampler.Input("sampler", optional=True, tooltip="Replaces sampler_name."),
                 *_optional_inputs(),
@@ -273,6 +242,7 @@ class VideoCanvasSampler(io.ComfyNode):
             outputs=[
                 io.Latent.Output("latent", "latent", tooltip="The whole video, with no condition frames to crop.")
             ],
+            hidden=[io.Hidden.dynprompt, io.Hidden.unique_id],
         )
 
     @classmethod
@@ -283,37 +253,18 @@ class VideoCanvasSampler(io.ComfyNode):
         negative: Conditioning,
         seed: int,
         resume: bool = True,
-        latent: dict[str, Any] | None = None,
-        clip: Any = None,
+        latent: Latent | None = None,
+        clip: CLIP | None = None,
         prompt: str = "",
-        guider: Any = None,
+        guider: comfy.samplers.CFGGuider | None = None,
         **settings: Any,
     ) -> io.NodeOutput:
         given = {"positive": positive, "negative": negative} if guider is None else prompts_of(guider)
         schedule, prompts = Schedule.of(guider=guider, **settings), Prompts(conditions, given, prompt, clip)
-        return io.NodeOutput(render(conditions, schedule, prompts, seed, latent, window_store() if resume else None))
-
-
-class VideoCanvasUpscale(io.ComfyNode):
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="VideoCanvasUpscale",
-            display_name="Upscale Draft",
-            category=CATEGORY,
-            description="Upscales a first stage with LTX's latent upsampler, at any length, and keeps its sound.",
-            search_aliases=["latent upsampler", "two stage", "second stage"],
-            inputs=[
-                io.Latent.Input("latent", tooltip="The first stage, from VideoCanvas Sampler."),
-                io.LatentUpscaleModel.Input("upscale_model", tooltip="The model's spatial upscaler."),
-                io.Vae.Input("vae", tooltip="The model's video VAE."),
-            ],
-            outputs=[io.Latent.Output("upscaled", "latent", tooltip="For the second sampler's latent input.")],
-        )
-
-    @classmethod
-    def execute(cls, latent: dict[str, Any], upscale_model: Any, vae: Any) -> io.NodeOutput:
-        return io.NodeOutput(upscaled(latent, upscale_model, vae))
+        graph = cls.hidden and upstream(cls.hidden.dynprompt, cls.hidden.unique_id, CODE_INPUTS)
+        saved = Resume(window_store() if resume else None, graph)
+        result = render(conditions, schedule, prompts, seed, latent, saved)
+        return io.NodeOutput(result, ui=ui.PreviewText(saved.doubt) if saved.doubt else None)
 
 
 class VideoCanvasApply(io.ComfyNode):
@@ -341,12 +292,12 @@ class VideoCanvasApply(io.ComfyNode):
     @classmethod
     def execute(
         cls,
-        model: Any,
+        model: ModelPatcher,
         conditions: Conditions,
         positive: Conditioning,
         negative: Conditioning,
-        latent: dict[str, Any] | None = None,
-        clip: Any = None,
+        latent: Latent | None = None,
+        clip: CLIP | None = None,
         prompt: str = "",
     ) -> io.NodeOutput:
         prompts = Prompts(conditions, {"positive": positive, "negative": negative}, prompt, clip)
@@ -373,15 +324,11 @@ class DecodeVideo(io.ComfyNode):
                     tooltip="auto puts back the own pixels and sound of clips and held stills. "
                     "Lone keyframes are never pasted.",
                 ),
-                io.Vae.Input("audio_vae", optional=True, tooltip="For LTX-2 and H3, to decode their sound."),
+                io.Vae.Input("audio_vae", optional=True, tooltip="For a model that makes sound, to decode it."),
             ],
             outputs=[io.Video.Output("video", "video", tooltip="For Save Video or Get Video Components.")],
         )
 
     @classmethod
-    def fingerprint_inputs(cls, **_: Any) -> int:
-        return temporary_videos.generation()
-
-    @classmethod
-    def execute(cls, latent: dict[str, Any], vae: Any, restore: str = "auto", audio_vae: Any = None) -> io.NodeOutput:
+    def execute(cls, latent: Latent, vae: VAE, restore: str = "auto", audio_vae: VAE | None = None) -> io.NodeOutput:
         return io.NodeOutput(decode_video(latent, vae, restore == "auto", audio_vae))

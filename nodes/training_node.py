@@ -9,13 +9,16 @@ import comfy.model_management
 import comfy.sd
 import comfy.utils
 import folder_paths
+from comfy.model_patcher import ModelPatcher
+from comfy.sd import CLIP, VAE
 from comfy_api.latest import io
 
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import inside
 from videocanvas_core.training.settings import Settings
 
-from .host.model_files import is_sketch, source_file
+from .backbones.registry import backbone_for
+from .host.model_files import source_file
 from .host.sockets import CATEGORY
 
 
@@ -23,7 +26,7 @@ def _folder(name: str) -> Path:
     return inside(Path(folder_paths.get_input_directory()), name)
 
 
-def _number(name: str, default: int, least: int, most: int) -> Any:
+def _number(name: str, default: int, least: int, most: int) -> io.Input:
     return io.Int.Input(
         name, default=default, min=least, max=most, tooltip=f"{Settings.model_fields[name].description}.".capitalize()
     )
@@ -75,7 +78,7 @@ class VideoCanvasTrainLoRA(io.ComfyNode):
                 ),
                 _number("seed", 0, 0, 2**32),
                 io.Clip.Input(
-                    "clip", optional=True, tooltip="The text encoder, for the captions. The sketch model needs none."
+                    "clip", optional=True, tooltip="The text encoder, for the captions. Only if the model has one."
                 ),
             ],
             outputs=[
@@ -86,7 +89,7 @@ class VideoCanvasTrainLoRA(io.ComfyNode):
         )
 
     @classmethod
-    def fingerprint_inputs(cls, folder: str | None = None, **_: Any) -> Any:
+    def fingerprint_inputs(cls, folder: str | None = None, **_: object) -> object:
         try:
             return [(str(path), path.stat().st_mtime_ns) for path in sorted(_folder(folder or "").rglob("*"))]
         except CanvasError:
@@ -94,22 +97,31 @@ class VideoCanvasTrainLoRA(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, model: Any, vae: Any, folder: str, size: int = 0, frames: int = 0, clip: Any = None, **options: Any
+        cls,
+        model: ModelPatcher,
+        vae: VAE,
+        folder: str,
+        size: int = 0,
+        frames: int = 0,
+        clip: CLIP | None = None,
+        **options: Any,
     ) -> io.NodeOutput:
         if missing := [name for name in ("accelerate", "peft", "tensorboard") if not find_spec(name)]:
             raise CanvasError(f"Training needs {' and '.join(missing)}. Install with pip in ComfyUI's Python.")
         from .trainer.examples import TextEncoder
         from .trainer.loop import train
-        from .trainer.sources import encoder_of, sketch_text
+        from .trainer.sources import encoder_of, own_text
 
         path = source_file(model)
         if path is None or model.patches:
             raise CanvasError(
                 "Training starts from the model's file. Connect a stock loader directly, with no LoRA between."
             )
-        if clip is None and not is_sketch(model):
+        text = (
+            own_text(backbone_for(model).family) if clip is None else TextEncoder("connected", lambda: encoder_of(clip))
+        )
+        if text is None:
             raise CanvasError("The captions need a text encoder. Connect it to the clip input.")
-        text = sketch_text() if clip is None else TextEncoder("connected", lambda: encoder_of(clip))
         progress, losses = comfy.utils.ProgressBar(options["steps"]), []
 
         def on_step(step: int, loss: float) -> None:

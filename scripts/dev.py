@@ -92,16 +92,20 @@ def test(arguments: list[str]) -> None:
     run(npm, "run", "check")
     run(PROGRAMS / "ruff", "check", ".")
     run(PROGRAMS / "ruff", "format", "--check", ".")
-    run(PROGRAMS / "lint-imports")
-    # mypy names a package after its folder, and a clone may have any name.
-    with tempfile.TemporaryDirectory() as folder:
-        left_out = shutil.ignore_patterns(".*", "test_*", "conftest.py", "node_modules", "build", "output")
-        shutil.copytree(ROOT, Path(folder, "videocanvas"), ignore=left_out)
-        Path(folder, "videocanvas", "videocanvas_core").rename(Path(folder, "videocanvas_core"))
-        settings = "--config-file", ROOT / "pyproject.toml", "--cache-dir", ROOT / ".mypy_cache"
-        run(PROGRAMS / "mypy", *settings, "videocanvas", "videocanvas_core", folder=Path(folder))
+    # mypy and import-linter name a package after its folder, and a clone may have any name.
+    with tempfile.TemporaryDirectory() as name:
+        folder, settings = Path(name), ROOT / "pyproject.toml"
+        shutil.copytree(
+            ROOT, folder / "videocanvas", ignore=shutil.ignore_patterns(".*", "node_modules", "build", "output")
+        )
+        (folder / "videocanvas" / "videocanvas_core").rename(folder / "videocanvas_core")
+        for tests in (folder / "videocanvas" / "tests").glob("**/"):
+            (tests / "__init__.py").touch()
+        run(PROGRAMS / "lint-imports", "--config", settings, "--no-cache", folder=folder)
+        options = "--config-file", settings, "--cache-dir", ROOT / ".mypy_cache", "--exclude", "/tests/"
+        run(PROGRAMS / "mypy", *options, "videocanvas", "videocanvas_core", folder=folder)
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # the models are tiny, and servers and a browser share the cores
-    run(PROGRAMS / "pytest", *arguments)
+    run(PROGRAMS / "pytest", "--numprocesses", 2, "--dist", "loadfile", *arguments)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,12 @@
-"""A fingerprint of everything inside a Python object, for keys that must never match by mistake."""
+"""A fingerprint of plain data, for keys that must never match by mistake."""
 
 import dataclasses
 import enum
 import functools
 import hashlib
 import os
-import types
-import uuid
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy
 import torch
@@ -17,20 +14,22 @@ import torch
 PLAIN = (str, bytes, int, float, type(None), range, slice, enum.Enum, Path, torch.dtype, torch.device)
 
 
-def digest(value: object, summarise: Callable[[object], object] = lambda value: value) -> str:
-    """Equal only for equal content, closures included. What cannot be looked into never equals anything.
+class Unidentifiable(Exception):
+    """Its argument says what could not be looked into."""
 
-    `summarise` may replace an object, such as a large model, with something smaller that identifies it.
-    """
+
+def digest(value: object, describe: Callable[[object], Iterable[object] | None] = lambda _: None) -> str:
+    """Equal only for equal content. `describe` may give the parts that identify an object which is not plain data."""
     state = hashlib.sha256()
     seen: dict[int, tuple[int, object]] = {}
 
-    def feed(item: Any) -> None:
-        item = summarise(item)
+    def feed(item: object) -> None:
         state.update(f"\0{type(item).__qualname__}\0".encode())
         if isinstance(item, PLAIN):
             state.update(repr(item).encode())
-        elif type(item) in (torch.Tensor, torch.nn.Parameter) and not item.is_meta:
+        elif isinstance(item, torch.Tensor):
+            if not is_readable(item):
+                raise Unidentifiable(f"a tensor of the class {type(item).__name__} on the device {item.device}")
             state.update(f"{item.dtype}{item.shape}".encode())
             state.update(tensor_bytes(item))
         elif not isinstance(item, tuple) and id(item) in seen:
@@ -38,7 +37,8 @@ def digest(value: object, summarise: Callable[[object], object] = lambda value: 
         else:
             if not isinstance(item, tuple):
                 seen[id(item)] = len(seen), item
-            for part in _parts(item):
+            described = describe(item)
+            for part in _parts(item) if described is None else described:
                 feed(part)
             state.update(b"\1")
 
@@ -46,11 +46,15 @@ def digest(value: object, summarise: Callable[[object], object] = lambda value: 
     return state.hexdigest()
 
 
+def is_readable(tensor: torch.Tensor) -> bool:
+    return type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_meta
+
+
 def tensor_bytes(tensor: torch.Tensor) -> memoryview:
     return tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy().data
 
 
-def _parts(item: Any) -> Iterable[object]:
+def _parts(item: object) -> Iterable[object]:
     if isinstance(item, Mapping):
         return [part for pair in item.items() for part in pair]
     if isinstance(item, list | tuple):
@@ -59,22 +63,9 @@ def _parts(item: Any) -> Iterable[object]:
         return sorted(item, key=repr)
     if isinstance(item, numpy.ndarray | numpy.generic):
         return str(item.dtype), item.shape, item.tobytes()
-    if isinstance(item, type | types.ModuleType | types.BuiltinFunctionType):
-        return [getattr(item, "__qualname__", item.__name__)]
-    if isinstance(item, types.MethodType):
-        return item.__func__, item.__self__
-    if isinstance(item, functools.partial):
-        return item.func, item.args, item.keywords
-    if isinstance(item, types.FunctionType):
-        cells = [cell.cell_contents for cell in item.__closure__ or () if cell != types.CellType()]
-        return item.__code__, item.__defaults__, item.__kwdefaults__, cells
-    if isinstance(item, types.CodeType):
-        return item.co_code, item.co_consts, item.co_names
     if dataclasses.is_dataclass(item):
         return [getattr(item, field.name) for field in dataclasses.fields(item)]
-    if isinstance(item, torch.Tensor) or not hasattr(item, "__dict__"):
-        return [uuid.uuid4().hex]
-    return [vars(item)]
+    raise Unidentifiable(f"an object of the class {type(item).__name__}")
 
 
 def file_digest(path: Path) -> str:

@@ -1,7 +1,10 @@
 """Which frames a latent covers, and where a frame sits on each model's time axis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 
@@ -60,14 +63,25 @@ class TimeGrid:
         return range(first.start - lead_in, self.length(latents.stop)), lead_in
 
 
-WAN_TIME = TimeGrid(4)
-LTX_TIME = TimeGrid(8)
-H3_TIME = TimeGrid(4, chunk=5)
+WAN_TIME = TimeGrid(4)  # the paper's, and a public name. Every family's own grid is in its folder.
 
 
-def wan_rope_time(last_frame: Tensor) -> Tensor:
-    """Temporal RoPE interpolation (paper, section 3.3): frame 41 sits at 10.25."""
-    return last_frame.float() / WAN_TIME.stride
+def interpolated_time(last_frame: Tensor, time: TimeGrid) -> Tensor:
+    """Temporal RoPE interpolation (paper, section 3.3): at a stride of 4, frame 41 sits at 10.25."""
+    return last_frame.float() / time.stride
+
+
+class TokenShape(NamedTuple):
+    latents: int
+    rows: int
+    columns: int
+
+
+class LatentShape(NamedTuple):
+    channels: int
+    latents: int
+    height: int
+    width: int
 
 
 @dataclass(frozen=True)
@@ -84,11 +98,25 @@ class TokenGrid:
         return self.latent_pixels * self.token_latents
 
     def pad(self, pixels: int) -> int:
-        """Whole tokens, and two latents at least, which LTX's decoder needs to reflect its edges."""
+        """Whole tokens, and two latents at least, which a decoder that reflects its edges needs."""
         return max(pixels + -pixels % self.token_pixels, 2 * self.latent_pixels)
 
 
-WAN_GRID = TokenGrid(WAN_TIME, 8, 2, 16)
-WAN_5B_GRID = TokenGrid(WAN_TIME, 16, 2, 48)
-LTX_GRID = TokenGrid(LTX_TIME, 32, 1, 128)
-H3_GRID = TokenGrid(H3_TIME, 16, 2, 24)
+@dataclass(frozen=True)
+class SoundGrid:
+    """Sound latents of `shape`, with 0 for time and no batch. There are `rate` a second, or `count(frames, fps)`."""
+
+    shape: tuple[int, ...]
+    rate: float
+    count: Callable[[int, float], int]
+    headroom: float = 0  # decoded sound is turned down until this many standard deviations fit in full scale
+
+    @property
+    def axis(self) -> int:
+        return 1 + self.shape.index(0)
+
+    def shape_of(self, count: int) -> tuple[int, ...]:
+        return tuple(side or count for side in self.shape)
+
+    def zeros(self, batch: int, count: int) -> Tensor:
+        return torch.zeros(batch, *self.shape_of(count))

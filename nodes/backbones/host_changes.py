@@ -4,9 +4,9 @@ import inspect
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import comfyui_version
+from torch.nn import Module
 
 from videocanvas_core.errors import CanvasError
 
@@ -21,7 +21,7 @@ def host_changed(family: str, detail: str) -> CanvasError:
 
 
 @contextmanager
-def model_internals(family: str, network: Any, wrappers: Sequence[Any] = ()) -> Iterator[None]:
+def model_internals(family: str, network: Module, wrappers: Sequence[object] = ()) -> Iterator[None]:
     """Turns a missing piece of `network` into a message. `wrappers` are those that ran before ours."""
     try:
         yield
@@ -38,7 +38,7 @@ def model_internals(family: str, network: Any, wrappers: Sequence[Any] = ()) -> 
         ) from error
 
 
-def _other_code(network: Any, wrappers: Sequence[Any]) -> list[str]:
+def _other_code(network: Module, wrappers: Sequence[object]) -> list[str]:
     """The modules, besides ComfyUI's own, that run in this network or around it."""
     members = [*vars(network).values(), *vars(type(network)).values()]
     code = [*wrappers, *map(type, network.modules()), *filter(inspect.isroutine, members)]

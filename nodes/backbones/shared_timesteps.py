@@ -1,17 +1,21 @@
 """Lets tokens share their rows of timestep modulation, which at a row a token would take gigabytes.
 
 A window has only a few distinct timesteps. Each is embedded once, and a model's block is handed a `PerToken` where it
-expects a row for every token.
+expects a row for every token. That leans on how the host's blocks are written, so `Sharing` can do without it.
 """
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
+from comfy.model_management import is_oom
 from torch import Tensor
 from torch.nn import functional
+
+from videocanvas_core.errors import CanvasError
 
 EVERY_TOKEN = slice(None), slice(None)
 # Operations in which no token affects another. The last two are ComfyUI's fused kernels.
@@ -19,6 +23,35 @@ TOKENWISE = frozenset({"mul", "add", "add_", "addcmul", "addcmul_", "adaln", "rm
 FEW_RUNS = 4
 
 Run = tuple[int, slice]
+Result = TypeVar("Result")
+
+
+class Sharing:
+    """Runs a forward pass with shared timesteps, or with plain ones once the host has shown that it differs."""
+
+    works = True
+
+    def run(self, forward: Callable[[bool], Result]) -> Result:
+        if self.works:
+            try:
+                return forward(True)
+            except CanvasError:
+                raise
+            except (AttributeError, LookupError, TypeError, ValueError, RuntimeError) as error:
+                if is_oom(error):
+                    raise
+                logging.warning("VideoCanvas gives each token its own timestep, which takes more memory: %r", error)
+                self.works = False
+        return forward(False)
+
+
+class ForAllTokens(Tensor):
+    """A timestep [batch, 1, 1] that is still itself after the host has picked the kept tokens' from it."""
+
+    def __getitem__(self, index: Any) -> Tensor:
+        if isinstance(index, tuple) and isinstance(index[-1], Tensor) and index[-1].dtype == torch.bool:
+            return self.as_subclass(Tensor)
+        return super().__getitem__(index)
 
 
 @dataclass(eq=False)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import comfy.utils
 import torch
@@ -17,15 +16,15 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.writer import write_lossless
 from videocanvas_core.render.decoding import closed, decode_frames
 from videocanvas_core.render.timeline import Timeline
+from videocanvas_core.timegrid import SoundGrid
 from videocanvas_core.waveform import Sound, finite, looped
 
 from ..host.codec import decode
 from ..host.finished_video import FinishedVideo
-from ..host.temporary_videos import remove, temporary_videos
-from .attach import KEY, finished_streams
+from ..host.latents import Latent, finished_streams, plan_of
+from ..host.temporary_videos import TemporaryVideo
 
 SOUND_CHUNK, SOUND_MARGIN = 1000, 50  # latents
-HEADROOM = 5  # standard deviations
 
 
 def _frames(timeline: Timeline, latents: Tensor, vae: VAE) -> Iterator[Tensor]:
@@ -50,13 +49,12 @@ def _frames(timeline: Timeline, latents: Tensor, vae: VAE) -> Iterator[Tensor]:
         yield trimmed
 
 
-def decode_sound(latents: Tensor, vae: VAE, seconds: float, overrun: float = 0) -> Sound:
+def decode_sound(latents: Tensor, grid: SoundGrid, vae: VAE, seconds: float, overrun: float = 0) -> Sound:
     """A loop's start fades in from the `overrun` seconds that follow its end."""
     if vae.latent_dim != 2 or vae.latent_channels != latents.shape[1] or vae.output_channels != 2:
         raise CanvasError("The audio VAE belongs to another model. Connect the one that comes with this model.")
     rate = int(getattr(vae, "audio_sample_rate_output", None) or vae.audio_sample_rate)
-    axis = 2 if vae.extra_1d_channel else 3
-    count, parts = latents.shape[axis], []
+    axis, count, parts = grid.axis, latents.shape[grid.axis], []
 
     def wave(start: int, stop: int) -> Tensor:
         return vae.decode(latents.narrow(axis, start, stop - start))[0].T.float().cpu()
@@ -69,39 +67,31 @@ def decode_sound(latents: Tensor, vae: VAE, seconds: float, overrun: float = 0) 
         part = part[:, : part.shape[1] - (end - stop) * hop]
         parts.append(part[:, -(stop - start) * hop :] if start else part)
     whole = finite(torch.cat(parts, 1)).expand(2, -1)
-    if not vae.extra_1d_channel:  # H3's templates decode with the stock node that turns loud sound down; LTX's do not
-        whole = whole / (whole.std() * HEADROOM).clamp(min=1)
+    whole = whole / (whole.std() * grid.headroom).clamp(min=1)
     samples = round(seconds * rate)
     whole = functional.pad(whole, (0, max(0, samples - whole.shape[1])))
     return Sound(looped(whole[:, : samples + round(overrun * rate)], samples), rate)
 
 
-def decode_video(latent: dict[str, Any], vae: VAE, restore: bool, audio_vae: VAE | None) -> FinishedVideo:
-    timeline: Timeline | None = latent.get(KEY)
-    if timeline is None:
+def decode_video(latent: Latent, vae: VAE, restore: bool, audio_vae: VAE | None) -> FinishedVideo:
+    if (plan := plan_of(latent)) is None:
         raise CanvasError("This latent was not made from a canvas, so it has no size or frame rate. Use VAE Decode.")
-    canvas, (video, *sound_latents) = timeline.canvas, finished_streams(latent)
+    canvas, timeline, grid = plan.canvas, plan.timeline, plan.setting.family.sound
+    video, *sound_latents = finished_streams(latent)
     if vae.latent_channels != video.shape[1] or vae.latent_dim != 3:
         raise CanvasError("This VAE belongs to another model. Connect the video VAE that Encode Conditions has.")
     if len(video) > 1:
         raise CanvasError(f"The latent is a batch of {len(video)} videos. Pick one with Latent From Batch.")
-    if video.shape[2] < timeline.latent_shape[1]:
+    if video.shape[2] < timeline.latent_shape.latents:
         raise CanvasError("The latent has been cut shorter than its canvas. Use VAE Decode for it.")
-    seconds, overrun = canvas.length / canvas.fps, timeline.context * canvas.loop / canvas.fps
-    sound = decode_sound(sound_latents[0], audio_vae, seconds, overrun) if audio_vae and sound_latents else None
-    frames = _frames(timeline, video, vae)
-    if restore:
-        frames, sound = restore_frames(canvas, frames), restore_sound(canvas, sound)
 
-    path = temporary_videos.new()
-    try:
-        write_lossless(Path(path), frames, canvas.size, canvas.fps, sound)
-    except BaseException as error:
-        remove(path)
-        if isinstance(error, OSError):
-            raise CanvasError(
-                f"The video could not be written: {error.strerror}. Free some disk space and queue again; "
-                "the sampled windows are safe."
-            ) from error
-        raise
-    return FinishedVideo(path)
+    def write(path: Path) -> None:
+        seconds, overrun = canvas.length / canvas.fps, timeline.context * canvas.loop / canvas.fps
+        frames, sound = _frames(timeline, video, vae), None
+        if audio_vae and sound_latents and grid:
+            sound = decode_sound(sound_latents[0], grid, audio_vae, seconds, overrun)
+        if restore:
+            frames, sound = restore_frames(canvas, frames), restore_sound(canvas, sound)
+        write_lossless(path, frames, canvas.size, canvas.fps, sound)
+
+    return FinishedVideo.of(TemporaryVideo(write))

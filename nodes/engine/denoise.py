@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import comfy.sample
 import comfy.samplers
@@ -14,11 +13,13 @@ from comfy.samplers import CFGGuider
 from torch import Tensor
 
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.render.streams import Stream
 
-from ..backbones.base import Backbone, EncodedWindow
+from ..backbones.base import Backbone
+from ..host.latents import Conditioning, as_latent, joined, streams_of
 from ..host.memory import release_buffers
-from .attach import Conditioning, as_latent, guided_conditioning, guided_model, guided_streams, joined, streams_of
+from .attach import guided_conditioning, guided_model, guided_streams
 
 ROUNDING = 0.002  # schedulers take their sigmas from a table of 1,000
 
@@ -34,7 +35,7 @@ def prompts_of(guider: CFGGuider) -> dict[str, Conditioning]:
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """Each stage is a model and the sigmas that it covers; Wan 2.2 14B has two. The guider lends its way of guiding."""
+    """Each stage is a model and the sigmas that it covers, as some have two experts. The guider lends its guidance."""
 
     stages: Sequence[tuple[ModelPatcher, Tensor]]
     sampler: comfy.samplers.Sampler
@@ -80,16 +81,16 @@ class Schedule:
     def run(
         self,
         backbone: Backbone,
-        guide: EncodedWindow,
+        encoded: EncodedWindow,
         prompts: Mapping[str, Conditioning],
         start: Sequence[Stream],
         seed: int,
-        on_step: Callable[[Any], None],
+        on_step: Callable[[Tensor], None],
         batch_index: list[int] | None = None,
     ) -> list[Tensor]:
         """The window's streams, denoised from `start`. Any guides still follow its picture."""
-        guiders = [self._guider(model, backbone, guide, prompts) for model, _ in self.stages]
-        start = guided_streams(start, backbone, guide)
+        guiders = [self._guider(model, backbone, encoded, prompts) for model, _ in self.stages]
+        start = guided_streams(start, backbone, encoded)
         latent = as_latent(start)
         samples, noise = latent["samples"], comfy.sample.prepare_noise(latent["samples"], seed, batch_index)
         release_buffers()
@@ -113,7 +114,7 @@ class Schedule:
         return made
 
     def _guider(
-        self, model: ModelPatcher, backbone: Backbone, guide: EncodedWindow, prompts: Mapping[str, Conditioning]
+        self, model: ModelPatcher, backbone: Backbone, encoded: EncodedWindow, prompts: Mapping[str, Conditioning]
     ) -> CFGGuider:
         """A copy, as ComfyUI shares the given one. It may hold a second model, for the negative prompt."""
         guider = copy.copy(self.guider)
@@ -121,7 +122,7 @@ class Schedule:
             guider.model_patcher, guider.model_options = model, model.model_options
         for name, value in vars(guider).items():
             if isinstance(value, ModelPatcher):
-                setattr(guider, name, guided_model(value, backbone, guide))
+                setattr(guider, name, guided_model(value, backbone, encoded))
         guider.original_conds = {}
-        guider.inner_set_conds({name: guided_conditioning(c, backbone, guide) for name, c in prompts.items()})
+        guider.inner_set_conds({name: guided_conditioning(c, backbone, encoded) for name, c in prompts.items()})
         return guider

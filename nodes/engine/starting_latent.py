@@ -1,19 +1,17 @@
 """What a render starts from: nothing, or another node's LATENT with its noise mask and guides."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 
-import comfy.utils
 import torch
 from torch import Tensor
 
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.soundtrack import SoundGrid, SoundWindow
+from videocanvas_core.render.plan import PlannedWindow, RenderPlan
 from videocanvas_core.render.streams import Stream
 from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.render.windows import Window
 
-from .attach import KEY, streams_of
+from ..host.latents import Latent, Options, masked_streams, plan_of
 from .encode import Conditions
 
 
@@ -22,71 +20,61 @@ class Start:
     """`streams` are the whole picture and any sound. `guides` are the latents that other nodes appended to it."""
 
     conditions: Conditions
-    options: dict[str, Any]  # the positive conditioning's, which describe the guides
+    options: Options  # the positive conditioning's, which describe the guides
     streams: list[Stream]
     guides: Stream
     batch_index: list[int] | None
 
     @staticmethod
-    def of(conditions: Conditions, latent: dict[str, Any] | None, options: dict[str, Any]) -> "Start":
-        timeline, backbone = conditions.timeline, conditions.backbone
-        latent = latent or {"samples": torch.zeros(1, *timeline.latent_shape)}
-        video, *sound = masked_streams(latent)
-        count, guides = timeline.latent_shape[1], backbone.guide_latents(options, timeline)
-        _check_length(video.latents, conditions, guides, latent.get(KEY))
-        video = _without_padding(video, timeline, latent.get(KEY))
-        if len(video.latents) > 1 and len(timeline.windows) > 1:
+    def of(conditions: Conditions, latent: Latent | None, options: Options) -> "Start":
+        plan, family = conditions.plan, conditions.backbone.family
+        latent = latent or {"samples": torch.zeros(1, *plan.timeline.latent_shape)}
+        (video, *others), source = masked_streams(latent), plan_of(latent)
+        count, guides = (
+            plan.timeline.latent_shape.latents,
+            conditions.backbone.route.guide_latents(options, plan.timeline),
+        )
+        draft = source.timeline if source else None
+        _check_length(video.latents, plan, guides, draft)
+        video = _without_padding(video, plan.timeline, draft)
+        if len(video.latents) > 1 and len(plan.windows) > 1:
             raise CanvasError("A batch of latents must fit in one window. Queue long videos one seed at a time.")
-        if sound and not backbone.sound:
-            raise CanvasError(f"The latent holds sound, which {backbone.name} cannot hear. Connect only its picture.")
-        streams = [video.select(2, range(count))]
-        if backbone.sound:
-            length = backbone.sound.count(timeline.grid.time.length(count), timeline.canvas.fps)
-            streams.append(_fitted(sound, backbone.sound, len(video.latents), length))
-        tail = video.select(2, range(count, count + guides))
-        return Start(conditions, options, streams, tail, latent.get("batch_index"))
+        _, *blanks = plan.blank(len(video.latents)).values()
+        if len(others) > len(blanks):
+            raise CanvasError(f"The latent holds sound, which {family.name} cannot hear. Connect only its picture.")
+        empty = [Stream.free(blank, cut.axis) for blank, cut in zip(blanks, plan.windows[0].cuts[1:], strict=True)]
+        streams = [video.select(range(count)), *(_fitted(given, own) for own, given in zip_longest(empty, others))]
+        return Start(
+            conditions, options, streams, video.select(range(count, count + guides)), latent.get("batch_index")
+        )
 
-    def window(self, window: Window, heard: SoundWindow | None) -> list[Stream]:
-        timeline, backbone = self.conditions.timeline, self.conditions.backbone
-        guides = self.guides.select(2, backbone.guide_latents_in(self.options, timeline, window))
-        streams = [self.streams[0].select(2, window.latents).followed_by(guides, 2)]
-        if backbone.sound and heard:
-            # Rounding may take a window's sound one latent past the end.
-            origin, last = heard.at - heard.new.start, self.streams[1].latents.shape[backbone.sound.axis] - 1
-            indices = [min(origin + index, last) for index in range(len(heard.known))]
-            streams.append(self.streams[1].select(backbone.sound.axis, indices))
-        return streams
+    def window(self, planned: PlannedWindow) -> list[Stream]:
+        """Its part of each stream. Any guides that fall in it follow the first."""
+        route, timeline = self.conditions.backbone.route, self.conditions.plan.timeline
+        first, *others = (stream.select(cut.latents) for stream, cut in zip(self.streams, planned.cuts, strict=True))
+        guides = self.guides.select(route.guide_latents_in(self.options, timeline, planned.window))
+        return [first.followed_by(guides), *others]
 
 
-def masked_streams(latent: dict[str, Any]) -> list[Stream]:
-    """A LATENT's picture and any sound, each with its mask stretched over it as the host's samplers would."""
-    streams = list(map(Stream.free, streams_of(latent["samples"])))
-    masks = [] if latent.get("noise_mask") is None else streams_of(latent["noise_mask"])
-    for index, (stream, mask) in enumerate(zip(streams, masks, strict=False)):
-        one_channel = mask[:, :1] if mask.ndim == stream.latents.ndim else mask
-        streams[index] = Stream(stream.latents, comfy.utils.reshape_mask(one_channel, stream.mask.shape))
-    return streams
-
-
-def _check_length(video: Tensor, conditions: Conditions, guides: int, source: Timeline | None) -> None:
-    timeline, (channels, count, *_) = conditions.timeline, conditions.timeline.latent_shape
+def _check_length(video: Tensor, plan: RenderPlan, guides: int, source: Timeline | None) -> None:
+    timeline, family, (channels, count, *_) = plan.timeline, plan.setting.family, plan.timeline.latent_shape
     if video.ndim != 5 or video.shape[1] != channels:
         raise CanvasError(
-            f"The latent is not a video of {conditions.backbone.name}. To give sound, join it to a video latent with "
-            "LTXVConcatAVLatent."
+            f"The latent is not a video of {family.name}. To give sound, join it to a video latent with "
+            "ComfyUI's Concat AV Latent node."
         )
-    own_guides = not guides and source is not None and source.latent_shape[1] == count <= video.shape[2]
+    own_guides = not guides and source is not None and source.latent_shape.latents == count <= video.shape[2]
     if video.shape[2] == count + guides or own_guides:
         return
     time = timeline.grid.time
     if guides:
         raise CanvasError(
-            "The conditioning holds LTXVAddGuide's guides, and the latent does not match them. Start that node from a "
-            f"latent of {time.length(count)} frames, and connect its latent to the sampler."
+            f"The conditioning holds {family.guide_node}'s guides, and the latent does not match them. Start that node "
+            f"from a latent of {time.length(count)} frames, and connect its latent to the sampler."
         )
     raise CanvasError(
         f"The latent is {time.length(video.shape[2])} frames long, but the canvas needs {time.length(count)}. Change "
-        "its length, or if LTXVAddGuide made it, connect that node's positive and negative too."
+        f"its length, or if {family.guide_node} made it, connect that node's positive and negative too."
     )
 
 
@@ -109,12 +97,11 @@ def _without_padding(video: Stream, timeline: Timeline, draft: Timeline | None) 
     return Stream(video.latents[..., :rows, :columns], video.mask[..., :rows, :columns])
 
 
-def _fitted(given: list[Stream], grid: SoundGrid, batch: int, length: int) -> Stream:
+def _fitted(given: Stream | None, empty: Stream) -> Stream:
     """Sound ends with the canvas, as a clip does, and the model goes on where it ends early."""
-    silence = Stream.free(grid.zeros(batch, length))
-    if not given:
-        return silence
-    shape = given[0].latents.shape
-    if len(shape) != silence.latents.ndim or shape != grid.zeros(batch, shape[grid.axis]).shape:
+    if given is None:
+        return replace(empty, latents=empty.latents.clone(memory_format=torch.contiguous_format))
+    have, need = ([side for axis, side in enumerate(s.latents.shape) if axis != empty.axis] for s in (given, empty))
+    if have != need:
         raise CanvasError("The latent's sound belongs to another model. Encode it with this model's audio VAE.")
-    return given[0].followed_by(silence, grid.axis).select(grid.axis, range(length))
+    return replace(given, axis=empty.axis).followed_by(empty).select(range(empty.latents.shape[empty.axis]))

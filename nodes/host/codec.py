@@ -3,11 +3,11 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import comfy.model_management
 import torch
+from comfy.latent_formats import LatentFormat
 from comfy.sd import VAE
 from torch import Tensor
 
@@ -64,11 +64,17 @@ def _tile(vae: VAE, shape: Sequence[int], free: float) -> tuple[int, int]:
 @dataclass(frozen=True)
 class Codec:
     vae: VAE
-    latent_format: Any
+    latent_format: LatentFormat
 
     def __call__(self, frames: Sequence[Frame], fill: Fill) -> Tensor:
         """Model-space latents [channel, latent, H, W]."""
-        return self.latent_format.process_in(self.raw(frames, fill))[0]
+        return self.to_model(self.raw(frames, fill))[0]
+
+    def to_model(self, latents: Tensor) -> Tensor:
+        return self.latent_format.process_in(latents)
+
+    def decode(self, latents: Tensor) -> Tensor:
+        return decode(self.vae, latents)
 
     def raw(self, frames: Sequence[Frame | None], fill: Fill) -> Tensor:
         """As the VAE gives them: [1, channel, latent, H, W]."""

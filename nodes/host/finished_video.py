@@ -7,13 +7,13 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from comfy_api.latest import InputImpl
+from comfy_api.latest import Input, InputImpl
 
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.writer import CRF, write_playable
 from videocanvas_core.waveform import SAMPLE_RATE, Sound
 
-from .temporary_videos import remove
+from .temporary_videos import TemporaryVideo, remove
 
 CONTAINERS = {"mp4": "mp4", "mkv": "matroska", "webm": "webm"}
 
@@ -25,18 +25,33 @@ def as_clip(video: InputImpl.VideoFromFile) -> VideoFile:
     if isinstance(source, BytesIO):
         return VideoFile(source.getvalue(), "video", start, seconds, crop)
     clip = VideoFile(Path(source), Path(source).name, start, seconds, crop)
-    clip.owner = source
+    if isinstance(video, FinishedVideo):
+        clip.verify = video.temporary.ensure
     return clip
 
 
 class FinishedVideo(InputImpl.VideoFromFile):
     """A lossless RGB file. The host would copy that, which few players open, or encode it as untagged BT.601."""
 
+    temporary: TemporaryVideo
+
+    @staticmethod
+    def of(temporary: TemporaryVideo) -> "FinishedVideo":
+        video = FinishedVideo(str(temporary.path))
+        video.temporary = temporary
+        return video
+
+    def __getattribute__(self, name: str) -> Any:
+        """The host opens the file in each of its methods, and keeps gaining more."""
+        if name.startswith(("get_", "as_", "save_")):
+            self.temporary.ensure()
+        return super().__getattribute__(name)
+
     def save_to(
         self,
         path: str | BytesIO,
-        format: Any = "auto",
-        codec: Any = "auto",
+        format: str = "auto",
+        codec: str = "auto",
         metadata: dict[str, Any] | None = None,
         bit_depth: int | None = None,
         crf: float | None = None,
@@ -69,15 +84,14 @@ class FinishedVideo(InputImpl.VideoFromFile):
             options = {"metadata": metadata, "bit_depth": bit_depth, "crf": CRF if crf is None else crf}
             InputImpl.VideoFromFile(copy).save_to(path, format, codec, **options, **later_options)
 
-    def as_trimmed(self, *args: Any, **kwargs: Any) -> Any:
-        return _as_finished(super().as_trimmed(*args, **kwargs))
+    def as_trimmed(self, *args: Any, **kwargs: Any) -> Input.Video | None:
+        return self._like_this(super().as_trimmed(*args, **kwargs))
 
-    def as_cropped(self, *args: Any, **kwargs: Any) -> Any:
-        return _as_finished(super().as_cropped(*args, **kwargs))
+    def as_cropped(self, *args: Any, **kwargs: Any) -> Input.Video | None:
+        return self._like_this(super().as_cropped(*args, **kwargs))
 
-
-def _as_finished(video: Any) -> Any:
-    """The host builds its own class from private fields, which differ between versions."""
-    if type(video) is InputImpl.VideoFromFile:
-        video.__class__ = FinishedVideo
-    return video
+    def _like_this(self, video: Input.Video | None) -> Input.Video | None:
+        """The host builds its own class from private fields, which differ between versions."""
+        if video is not None and type(video) is InputImpl.VideoFromFile:
+            video.__class__, video.temporary = FinishedVideo, self.temporary
+        return video

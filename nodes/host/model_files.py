@@ -10,8 +10,6 @@ from comfy.model_patcher import ModelPatcher
 
 from videocanvas_core.errors import CanvasError
 
-SKETCH_KEY = "videocanvas_sketch"
-
 
 def source_files(patcher: ModelPatcher) -> list[Path]:
     """The stock loaders leave the arguments that would load the model again. A text encoder may have several."""
@@ -38,7 +36,3 @@ def read_header(path: Path) -> tuple[list[str], dict[str, str]]:
 def file_metadata(patcher: ModelPatcher) -> dict[str, str]:
     path = source_file(patcher)
     return read_header(path)[1] if path and path.suffix in (".safetensors", ".sft") else {}
-
-
-def is_sketch(patcher: ModelPatcher) -> bool:
-    return SKETCH_KEY in file_metadata(patcher)

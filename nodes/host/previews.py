@@ -3,9 +3,8 @@
 import asyncio
 import io
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 from weakref import WeakValueDictionary
 
 import torch
@@ -24,6 +23,7 @@ from videocanvas_core.frame_rates import exact_rate
 from videocanvas_core.limits import MAX_FPS, MAX_FRAMES, check_range
 
 from .inputs import file_fingerprint, load_patch
+from .temporary_videos import may_decode
 
 STILL_SIDE, CLIP_SIDE, SHEET_FRAMES = 1024, 480, 12
 
@@ -42,7 +42,8 @@ class _CanvasView(Patch):
     def __init__(self, canvas: Canvas) -> None:
         self.canvas, self.name, self.size, self.count = canvas, "canvas", canvas.size, canvas.length
         self.key = digest(
-            (canvas.size, canvas.length, canvas.fps, canvas.placements), lambda v: v.key if isinstance(v, Patch) else v
+            (canvas.size, canvas.length, canvas.fps, canvas.placements),
+            lambda v: [v.key] if isinstance(v, Patch) else None,
         )
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
@@ -62,7 +63,7 @@ def _view(canvas: Canvas) -> Patch:
     return _CanvasView(canvas)
 
 
-def share_canvas(canvas: Canvas) -> dict[str, Any]:
+def share_canvas(canvas: Canvas) -> dict[str, object]:
     settings = {name: getattr(canvas, name) for name in ("width", "height", "length", "fps", "loop")}
     return {**settings, "token": share(_view(canvas))}
 
@@ -111,8 +112,9 @@ def _sheet(request: web.Request) -> web.Response:
     return web.Response(body=buffer.getvalue(), content_type="image/png")
 
 
-def _threaded(handler: Callable[[web.Request], web.Response]) -> Any:
+def _threaded(handler: Callable[[web.Request], web.Response]) -> Callable[[web.Request], Awaitable[web.Response]]:
     async def respond(request: web.Request) -> web.Response:
+        may_decode.set(False)
         try:
             return await asyncio.to_thread(handler, request)
         except ValueError as error:
@@ -122,8 +124,9 @@ def _threaded(handler: Callable[[web.Request], web.Response]) -> Any:
     return respond
 
 
-def add_routes() -> None:
+def add_routes(families: object) -> None:
     from server import PromptServer
 
+    PromptServer.instance.routes.get("/videocanvas/families")(_threaded(lambda _: web.json_response(families)))
     PromptServer.instance.routes.get("/videocanvas/info")(_threaded(_info))
     PromptServer.instance.routes.get("/videocanvas/sheet")(_threaded(_sheet))

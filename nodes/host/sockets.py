@@ -13,15 +13,15 @@ PatchSocket = io.Custom("CANVAS_PATCH")
 ConditionsSocket = io.Custom("CANVAS_CONDITIONS")
 
 
-def canvas_input(tooltip: str = "The canvas to build on. It is not changed; a new one comes out.") -> Any:
+def canvas_input(tooltip: str = "The canvas to build on. It is not changed; a new one comes out.") -> io.Input:
     return CanvasSocket.Input("canvas", tooltip=tooltip)
 
 
-def canvas_output() -> Any:
+def canvas_output() -> io.Output:
     return CanvasSocket.Output("canvas", "canvas", tooltip="The canvas with this change made.")
 
 
-def frame_input(name: str, default: int, meaning: str, **options: Any) -> Any:
+def frame_input(name: str, default: int, meaning: str, **options: Any) -> io.Input:
     return io.Int.Input(
         name,
         default=default,
@@ -32,7 +32,7 @@ def frame_input(name: str, default: int, meaning: str, **options: Any) -> Any:
     )
 
 
-def side_input(name: str, default: int) -> Any:
+def side_input(name: str, default: int) -> io.Input:
     return io.Int.Input(
         name,
         default=default,
@@ -42,28 +42,28 @@ def side_input(name: str, default: int) -> Any:
     )
 
 
-def box_inputs() -> list[Any]:
+def box_inputs() -> list[io.Input]:
     meanings = {
-        "x": "The box's left edge, as a fraction of the canvas's width. It may hang over the edge.",
-        "y": "The box's top edge, as a fraction of the canvas's height. It may hang over the edge.",
-        "width": "The box's width, as a fraction of the canvas's. 1 is the whole width.",
-        "height": "The box's height, as a fraction of the canvas's. 1 is the whole height.",
+        "x": (0.0, -MAX_BOX, "The box's left edge, as a fraction of the canvas's width. It may hang over the edge."),
+        "y": (0.0, -MAX_BOX, "The box's top edge, as a fraction of the canvas's height. It may hang over the edge."),
+        "width": (1.0, 0.001, "The box's width, as a fraction of the canvas's. 1 is the whole width."),
+        "height": (1.0, 0.001, "The box's height, as a fraction of the canvas's. 1 is the whole height."),
     }
     return [
         io.Float.Input(
             name,
-            default=float(len(name) > 1),
-            min=0.001 if len(name) > 1 else -MAX_BOX,
+            default=default,
+            min=least,
             max=MAX_BOX,
             step=0.001,
             round=0.0001,
             tooltip=tooltip,
         )
-        for name, tooltip in meanings.items()
+        for name, (default, least, tooltip) in meanings.items()
     ]
 
 
-def rotation_input(**options: Any) -> Any:
+def rotation_input(**options: Any) -> io.Input:
     return io.Float.Input(
         "rotation",
         default=0.0,
@@ -76,16 +76,16 @@ def rotation_input(**options: Any) -> Any:
     )
 
 
-def easing_input(tooltip: str) -> Any:
+def easing_input(tooltip: str) -> io.Input:
     return io.Combo.Input("easing", options=list(get_args(Easing)), default="linear", tooltip=tooltip)
 
 
-def mask_input(meaning: str, **options: Any) -> Any:
+def mask_input(meaning: str, **options: Any) -> io.Input:
     kinds = "A MASK has one frame, or one for each. A matte from Load Canvas Patch is matched by time."
     return io.MultiType.Input("mask", [io.Mask, PatchSocket], tooltip=f"{meaning} {kinds}", **options)
 
 
-def mask_marks_input(**options: Any) -> Any:
+def mask_marks_input(**options: Any) -> io.Input:
     return io.Combo.Input(
         "mask_marks",
         options=["generate", "keep"],

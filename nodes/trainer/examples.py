@@ -1,12 +1,13 @@
 """Clips, conditions and captions, encoded once and kept on disk."""
 
+import hashlib
+import json
 import logging
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -14,9 +15,10 @@ from accelerate.utils import gather_object
 from torch import Tensor
 from tqdm import tqdm
 
+from videocanvas_core import __version__
 from videocanvas_core.compose.frames import Frame
 from videocanvas_core.conditions.tokens import TokenConditions, Tokens
-from videocanvas_core.digest import digest
+from videocanvas_core.digest import digest, file_digest
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.training.footage import Footage, clip_files
 from videocanvas_core.training.paradigms import RECIPES
@@ -24,12 +26,11 @@ from videocanvas_core.training.sampler import MIXES, encode_frames, sample_condi
 from videocanvas_core.training.settings import Settings
 
 from ..backbones.base import Backbone
-from ..engine.attach import Conditioning
-from ..engine.identity import fingerprint
+from ..engine.identity import Identifier
 from ..host.codec import Codec
+from ..host.latents import Conditioning
 
 log = logging.getLogger(__name__)
-CACHE_SCHEME = "0.2.0"  # a checkpoint names its examples by their keys, so changing this would orphan it
 
 
 def save_whole(value: object, path: Path) -> None:
@@ -82,6 +83,7 @@ class Material:
     samples: list[tuple[Path, Path]]
     empty_caption: Path
     skipped: list[str]
+    checksum: str  # of the clips and their captions. Checkpoints hold it, so how it is made may not change.
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class TextEncoder:
 def _encode(footage: Footage, draw: int, settings: Settings, backbone: Backbone, codec: Codec) -> Example:
     """Draws from 0 up are for training. Draw -1 is a sample: one whole keyframe."""
     rng, forced = Random(f"{settings.seed} {footage.patch.key} {draw}"), RECIPES[settings.paradigm]
-    clip, start = footage.stretch(rng, backbone.grid, backbone.window - 1)
+    clip, start = footage.stretch(rng, backbone.family.grid, backbone.family.window - 1)
     frames = [
         Frame(Frame.opaque(p).rgba, (footage.patch.key, footage.size, footage.fps, start + t))
         for t, p in enumerate(clip.pixels)
@@ -131,14 +133,17 @@ def prepare(
     cache = settings.cache or settings.folder / "cache"
     files = clip_files(settings.data)
     cache.mkdir(parents=True, exist_ok=True)
-    side, frames = settings.size or (64 if backbone.sketch else 512), settings.frames or min(backbone.window, 81)
-    recipe = fingerprint(CACHE_SCHEME, codec.vae, settings.seed, settings.mix, settings.paradigm, backbone.window)
-    found: list[Any] = []
+    assert backbone.family.training
+    side, frames = settings.size or backbone.family.training.side, settings.frames or min(backbone.family.window, 81)
+    recipe = Identifier().of(
+        __version__, codec.vae, settings.seed, settings.mix, settings.paradigm, backbone.family.window
+    )
+    found: list[str | tuple[str, dict[int, Path], str]] = []
     with accelerator.split_between_processes(list(enumerate(files))) as share:
         for number, path in tqdm(share, "encoding", disable=not accelerator.is_main_process):
             try:
                 footage = Footage.of(
-                    path, path.relative_to(settings.data).as_posix(), backbone.grid, side, frames, settings.fps
+                    path, path.relative_to(settings.data).as_posix(), backbone.family.grid, side, frames, settings.fps
                 )
                 key = digest((recipe, footage.patch.key, footage.size, footage.lengths, footage.fps))[:32]
                 draws = {
@@ -148,7 +153,7 @@ def prepare(
                 for draw, file in draws.items():
                     if not file.exists():
                         _encode(footage, draw, settings, backbone, codec).save(file)
-                found.append((footage.caption, draws))
+                found.append((footage.caption, draws, file_digest(path)))
             except CanvasError as error:
                 log.warning("Skipped: %s", error)
                 found.append(str(error))
@@ -157,14 +162,15 @@ def prepare(
     if not usable:
         raise CanvasError(f"None of the {len(files)} files in {settings.data} can be used. The first: {found[0]}")
     captions = {
-        caption: cache / f"{digest((text.identity, caption))[:32]}_text.pt" for caption in ("", *(c for c, _ in usable))
+        caption: cache / f"{digest((text.identity, caption))[:32]}_text.pt"
+        for caption in ("", *(c for c, *_ in usable))
     }
     with accelerator.main_process_first():
         _cache_captions(captions, text)
     examples, samples = (
-        [(file, captions[c]) for c, draws in usable for draw, file in draws.items() if (draw < 0) == wanted]
+        [(file, captions[c]) for c, draws, _ in usable for draw, file in draws.items() if (draw < 0) == wanted]
         for wanted in (False, True)
     )
-    return Material(
-        examples, samples[: settings.sample_clips], captions[""], [item for item in found if isinstance(item, str)]
-    )
+    skipped, clips = [item for item in found if isinstance(item, str)], [(c, content) for c, _, content in usable]
+    checksum = hashlib.sha256(json.dumps(clips).encode()).hexdigest()[:12]
+    return Material(examples, samples[: settings.sample_clips], captions[""], skipped, checksum)

@@ -17,19 +17,21 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, Subset
 from tqdm import tqdm
 
-from videocanvas_core.digest import digest
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.training.objective import shifted
 from videocanvas_core.training.settings import INCIDENTAL, Settings
 
-from ..engine.attach import Conditioning
 from ..host.codec import Codec
+from ..host.latents import Conditioning
 from .examples import Example, Material, TextEncoder, prepare, save_whole
 from .samples import write_samples
 from .trainable_model import TrainableModel
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
+CLIPS = "the clips' fingerprint"
 SIGMA_SHIFT, WARM_UP = 5.0, 20
+
+Lesson = tuple[Example, Conditioning, Tensor, Tensor]  # with its noise and its sigma
 
 
 @lru_cache(2)
@@ -38,13 +40,13 @@ def _epoch_order(seed: int, epoch: int, count: int) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Lessons(Dataset[Any]):
+class Lessons(Dataset[Lesson]):
     """All that is random about lesson i follows from i. So neither a resume nor the number of processes changes it."""
 
     material: Material
     settings: Settings
 
-    def __getitem__(self, index: int) -> tuple[Example, Conditioning, Tensor, Tensor]:
+    def __getitem__(self, index: int) -> Lesson:
         examples, seed = self.material.examples, self.settings.seed
         epoch, place = divmod(index, len(examples))
         path, caption = examples[_epoch_order(seed, epoch, len(examples))[place]]
@@ -91,8 +93,10 @@ def _resumed(path: Path, settings: Settings, identity: dict[str, Any]) -> dict[s
             return None
         raise CanvasError(f"{path} holds an earlier run. Add --resume to go on with it, or --overwrite to start again.")
     state = torch.load(path, map_location="cpu")
-    if state["version"] != CHECKPOINT_VERSION:
+    if state["version"] > CHECKPOINT_VERSION:
         raise CanvasError(f"{path} is from a newer VideoCanvas. Update the pack.")
+    if state["version"] == 1:  # it knew its clips by the names of cached files, which no longer tell anything
+        state["identity"][CLIPS] = identity.get(CLIPS)
     if changed := [
         f"{name} was {state['identity'].get(name)}"
         for name, value in identity.items()
@@ -121,7 +125,7 @@ def train(
         trainable = TrainableModel(model_file, settings, dtype)
     material = prepare(settings, trainable.backbone, Codec(vae, trainable.backbone.latent_format), text, accelerator)
     comfy.model_management.unload_all_models()
-    identity["the clips' fingerprint"] = digest([(a.name, b.name) for a, b in material.examples])[:12]
+    identity[CLIPS] = material.checksum
     state = state and _resumed(checkpoint, settings, identity)
 
     with training_mode():
@@ -204,7 +208,13 @@ def train(
     return trainable if accelerator.is_main_process else None, material.skipped
 
 
-def take_step(accelerator: Accelerator, model: Any, optimiser: Any, lessons: list[Any], rate: float) -> float:
+def take_step(
+    accelerator: Accelerator,
+    model: torch.nn.Module,
+    optimiser: torch.optim.Optimizer,
+    lessons: list[Lesson],
+    rate: float,
+) -> float:
     """One update from this process's lessons. Returns the loss over all processes."""
     total = torch.zeros((), device=accelerator.device)
     for number, (example, prompt, noise, sigma) in enumerate(lessons, 1):

@@ -32,7 +32,7 @@ def write_samples(
             velocity, is_target = trainable.velocity(x, sigma, example, prompt)
             x = x + (following - sigma) * velocity
         x = (
-            under(trainable.settings.paradigm, example.conditions, trainable.backbone.grid.time)[0]
+            under(trainable.settings.paradigm, example.conditions, trainable.backbone.family.grid.time)[0]
             .latents.to(x)
             .lerp(x, is_target)
         )

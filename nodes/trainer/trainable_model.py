@@ -13,22 +13,20 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.training.objective import flow_loss, noised
 from videocanvas_core.training.paradigms import under
 from videocanvas_core.training.settings import Settings
 
-from ..backbones import backbone_for
-from ..backbones.base import EncodedWindow
-from ..engine.attach import KEY, Conditioning
+from ..backbones.registry import FAMILIES, backbone_for
+from ..host.latents import KEY, Conditioning
 from ..host.model_files import file_metadata
 from .examples import Example
 
-# The picture's own layers in every block, and on Wan also those that tell a clean token from a noisy one.
-LORA_LAYERS = (
-    r"blocks\.\d+\.((self|cross)_attn\.[qkvo]|ffn\.[02])|time_projection\.1"
-    r"|transformer_blocks\.\d+\.(attn[12]\.to_([qkv]|out\.0)|ff\.net\.(0\.proj|2))"
-)
-MARKED_LAYERS = ("head.head", "proj_out")
+
+def cannot_be_trained(path: Path) -> CanvasError:
+    names = "; ".join(family.name for family in FAMILIES if family.training)
+    return CanvasError(f"{path.name} cannot be trained. Use the unquantised weights of one of these: {names}.")
 
 
 def _recomputed(forward: Callable[..., Any]) -> Callable[..., Any]:
@@ -51,25 +49,24 @@ class TrainableModel(nn.Module):
             file_metadata(patcher),
         )
         self.base, network = patcher.model, patcher.model.diffusion_model
-        if self.base.model_config.quant_config or not self.backbone.trainable:
-            raise CanvasError(
-                f"{path.name} cannot be trained. Use the unquantised weights of Wan text-to-video, Wan 5B or LTX."
-            )
-        if settings.paradigm != "in_context" and not self.backbone.sketch:
-            raise CanvasError(f"{settings.paradigm} is for comparison on a sketch model only.")
+        if self.base.model_config.quant_config or (facts := self.backbone.family.training) is None:
+            raise cannot_be_trained(path)
+        self.facts = facts
+        if settings.paradigm != "in_context" and not facts.is_small:
+            raise CanvasError(f"{settings.paradigm} is for comparison on a small model only.")
         torch.manual_seed(settings.seed)
         if settings.paradigm == "channel_concatenation":
             weight = network.patch_embedding.weight
             network.patch_embedding.weight = nn.Parameter(torch.cat([weight, torch.zeros_like(weight)], 1))
         if settings.mode == "lora":
             inject_adapter_in_model(
-                LoraConfig(r=settings.rank, lora_alpha=settings.rank, target_modules=LORA_LAYERS), network
+                LoraConfig(r=settings.rank, lora_alpha=settings.rank, target_modules=facts.lora_layers), network
             )
         for name, parameter in network.named_parameters():
             if parameter.requires_grad_(settings.mode == "full" or ".lora_" in name).requires_grad:
                 parameter.data = parameter.data.float()
-        if settings.gradient_checkpointing or (settings.gradient_checkpointing is None and not self.backbone.sketch):
-            for block in getattr(network, "blocks", None) or network.transformer_blocks:
+        if settings.gradient_checkpointing or (settings.gradient_checkpointing is None and not facts.is_small):
+            for block in getattr(network, facts.blocks):
                 block.forward = _recomputed(block.forward)
 
     @property
@@ -78,35 +75,33 @@ class TrainableModel(nn.Module):
 
     def velocity(self, x: Tensor, sigma: Tensor, example: Example, prompt: Conditioning) -> tuple[Tensor, Tensor]:
         """The prediction at `x` [1, channel, latent, H, W], and where it counts. Content in place replaces `x`."""
-        backbone, device = self.backbone, x.device
-        conditions, side = under(self.settings.paradigm, example.conditions, backbone.grid.time)
-        guide, mask = EncodedWindow(conditions, example.fps), (1 - conditions.known()).to(device)[None, None]
+        backbone, family, device = self.backbone, self.backbone.family, x.device
+        conditions, side = under(self.settings.paradigm, example.conditions, family.grid.time)
+        encoded, mask = EncodedWindow(conditions, example.fps), (1 - conditions.known()).to(device)[None, None]
         streams = [x.lerp(conditions.latents.to(x), 1 - mask)]
         masks = [mask.expand_as(x)]
-        if backbone.sound:  # no sound is taught: the model gets noise at the same level, and no loss there
-            count = backbone.sound.count(backbone.grid.time.length(x.shape[2]), example.fps)
+        if family.sound:  # no sound is taught: the model gets noise at the same level, and no loss there
+            count = family.sound.count(family.grid.time.length(x.shape[2]), example.fps)
             streams.append(
                 sigma
-                * torch.randn(backbone.sound.zeros(1, count).shape, generator=torch.Generator().manual_seed(0)).to(
-                    device
-                )
+                * torch.randn(family.sound.zeros(1, count).shape, generator=torch.Generator().manual_seed(0)).to(device)
             )
             masks.append(torch.ones_like(streams[1]))
         (packed, shapes), (packed_mask, _) = (
-            comfy.utils.pack_latents(parts) if backbone.sound else (parts[0], None) for parts in (streams, masks)
+            comfy.utils.pack_latents(parts) if family.sound else (parts[0], None) for parts in (streams, masks)
         )
         embedding, options = prompt[0]
         given = {"latent_shapes": shapes} if shapes else {}
         given |= {"denoise_mask": packed_mask} if conditions.in_place.any() else {}
         conds = self.base.extra_conds(
-            **backbone.condition(options, guide), **given, cross_attn=embedding, noise=packed, device=device
+            **backbone.route.condition(options, encoded), **given, cross_attn=embedding, noise=packed, device=device
         )
         inputs = {
             name: cond.cond.to(device) if isinstance(cond.cond, Tensor) else cond.cond for name, cond in conds.items()
         }
         if side is not None:
             inputs["c_concat"] = side[None].to(device)
-        wrapper = backbone.wrapper(guide)
+        wrapper = backbone.route.wrapper(encoded)
         options = {"sigmas": sigma, "wrappers": {WrappersMP.DIFFUSION_MODEL: {KEY: [wrapper] if wrapper else []}}}
         velocity = (packed - self.base.apply_model(packed, sigma, transformer_options=options, **inputs)) / sigma
         return comfy.utils.unpack_latents(velocity, shapes)[0] if shapes else velocity, mask
@@ -132,7 +127,7 @@ class TrainableModel(nn.Module):
             for name, p in self.trained.items()
         }
         for name, layer in network.named_modules():
-            if adapter and name in MARKED_LAYERS:
+            if adapter and name == self.facts.marked_layer:
                 empty = {
                     "lora_down.weight": torch.zeros(1, layer.in_features),
                     "lora_up.weight": torch.zeros(layer.out_features, 1),

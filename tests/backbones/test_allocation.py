@@ -19,7 +19,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from videocanvas.nodes.backbones.base import with_block_patches
+from videocanvas.nodes.backbones.wrappers import with_block_patches
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.tests.support.stock import ksampler, patch
 from videocanvas_core.canvas import Canvas
@@ -125,7 +125,7 @@ def test_every_tensor_is_freed_in_the_scope_that_made_it(tiny, traced, family):
     if family != "wan_5b":
         canvas = canvas.place(patch(seed=1), 14, LEFT, strength=0.7).place(patch(seed=2), 19)
     conditions = p.encode(canvas, {"wan": "in_place", "vace": "channels"}.get(family, "auto"), window=39, context=9)
-    assert len(conditions.timeline.windows) == 2
+    assert len(conditions.plan.timeline.windows) == 2
     assert traced(p.model.model.diffusion_model, lambda: p.sample(conditions)) == set()
 
 

@@ -9,8 +9,8 @@ import pytest
 import torch
 from comfy_extras import nodes_easycache
 
-from videocanvas.nodes.backbones import backbone_for
-from videocanvas.nodes.engine.attach import joined, streams_of
+from videocanvas.nodes.backbones.registry import backbone_for
+from videocanvas.nodes.host.latents import joined, streams_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.tests.support.random_models import load_model, save_quantised
 from videocanvas.tests.support.stock import distance, ksampler, lora_on, patch, picture
@@ -71,7 +71,7 @@ def test_tokens_grow_with_area(tiny, family):
 def test_auto_never_packs_off_the_grid(tiny, family):
     def off_grid(method):
         conditions = tiny(family).encode(Canvas(96, 64, 39).place(patch(22), 2, strength=0.8), method)
-        time, guide = conditions.timeline.grid.time, conditions.opening
+        time, guide = conditions.plan.timeline.grid.time, conditions.opening
         if guide.tail:
             spans = [(first, stop - 1) for first, stop in guide.channels["keyframe_idxs"][0, 0].tolist()]
         else:
@@ -212,7 +212,7 @@ def test_the_memory_estimate_counts_our_tokens(tiny, family, monkeypatch):
     for canvas in (EMPTY, EMPTY.place(patch(), 3).place(patch(), 6)):
         conditions = p.encode(canvas, method(family))
         p.sample(conditions)
-    latents = conditions.timeline.latent_shape[1]
+    latents = conditions.plan.timeline.latent_shape.latents
     assert estimates[1][0] / estimates[0][0] == pytest.approx(1 + 2 / latents, rel=0.06)
 
 
@@ -222,7 +222,7 @@ def test_a_changed_host_names_its_version_and_spares_other_families(tiny, monkey
     monkeypatch.setattr("videocanvas.nodes.backbones.minimax_h3.backbone.FRAME_PER_TOKEN", (1, 8))
     with pytest.raises(CanvasError, match=f"ComfyUI {__version__} has changed"):
         backbone_for(tiny("h3").model)
-    assert backbone_for(tiny("ltxv").model).name == "LTX-Video"
+    assert backbone_for(tiny("ltxv").model).family.name == "LTX-Video"
 
 
 def test_the_host_is_blamed_only_for_its_own_changes(tiny, monkeypatch):

@@ -109,3 +109,18 @@ def test_wan_works_out_positions_once_a_window(tiny, inference):
     with layer.register_forward_pre_hook(lambda _, args: calls.append(args[0].shape[1])):
         p.sample(conditions, steps=4, cfg=2.0)
     assert calls.count(conditions.opening.tokens.token_count) == 1
+
+
+@pytest.mark.parametrize("family", ["wan", "wan_5b", "ltxv", "ltx2_3"])
+def test_a_block_that_needs_true_tensors_gets_plain_timesteps(tiny, family, inference, caplog):
+    p = tiny(family)
+    conditions, strict = p.encode(FIRM, "in_place" if family != "wan_5b" else "pruned"), p.model.clone()
+
+    def block(args, host):
+        if any(isinstance(value, PerToken) for value in args.values()):
+            raise TypeError("expected a Tensor")
+        return host["original_block"](args)
+
+    strict.set_model_patch_replace(block, "dit", "double_block", 1)
+    assert distance(p.sample(conditions, model=strict, cfg=2.0), p.sample(conditions, cfg=2.0)) < 1e-4
+    assert caplog.text.count("its own timestep") == 1

@@ -7,7 +7,7 @@ import pytest
 import torch
 from comfy_extras import nodes_lt, nodes_lt_audio, nodes_minimax_h3, nodes_wan
 
-from videocanvas.nodes.engine.attach import joined, streams_of
+from videocanvas.nodes.host.latents import joined, streams_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.tests.support.random_models import random_prompt
 from videocanvas.tests.support.stock import distance, ksampler, picture, with_noise

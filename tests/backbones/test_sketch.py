@@ -46,8 +46,11 @@ def test_a_long_video_keeps_its_background_its_motion_and_its_appointment(sketch
     assert found["step at joins / median step"] <= 1.3
 
 
-def test_a_loop_wraps_like_any_other_step(sketch):
-    assert 0.7 <= means(feature_figures.loop, sketch, 32)["wrap step / median step"] <= 1.3
+def test_motion_keeps_its_direction_and_speed_through_a_loops_wrap(sketch):
+    found = means(feature_figures.loop, sketch, 16)
+    assert found["wrap: direction kept"] > 0.15 > 0 > found["control's wrap: direction kept"]
+    for kept in ("direction kept", "speed kept"):
+        assert found[f"wrap: {kept}"] > found[f"middle: {kept}"] - 0.15
 
 
 def test_a_pan_moves_as_far_as_it_is_asked_to(sketch):

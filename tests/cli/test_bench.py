@@ -1,6 +1,7 @@
 """VideoCanvasBench."""
 
 import json
+import re
 import shutil
 from collections import Counter
 
@@ -18,7 +19,9 @@ from videocanvas.cli.bench.flow import farneback_motion
 from videocanvas.cli.bench.report import load_measures, summary
 from videocanvas.cli.bench.sources import anchor_frames, standardised
 from videocanvas.cli.bench.suite import Suite, canvas_of
+from videocanvas.cli.jobs import Job, inputs_of
 from videocanvas.cli.main import main
+from videocanvas.cli.render import SKETCH_WORKFLOW
 from videocanvas.tests.support.browser import launch
 from videocanvas.tests.support.footage import patch_of, unseen_scene
 from videocanvas_core.canvas import Canvas
@@ -185,11 +188,18 @@ def check_page(page, path):
 
 
 def test_check_prints_a_table(server, tmp_path, capsys):
-    bench("check", "--server", server.url, "--out", tmp_path)
-    lines = capsys.readouterr().out.splitlines()
-    assert lines[0].endswith("sketch model") and len(lines) == 10
-    for check in ("patch is kept", "video moves", "join does not show"):
-        assert any(line.startswith(f"| {check}") and line.endswith("ok |") for line in lines), lines
+    assert bench("check", "--server", server.url, "--out", tmp_path) == 0
+    title, _, _, _, *rows = capsys.readouterr().out.splitlines()
+    assert title.endswith("sketch model") and len(rows) == 6 and all(row.endswith("| ok |") for row in rows), rows
+
+
+def test_check_fails_a_model_that_is_not_given_the_frames_time(server, tmp_path, capsys):
+    workflow = Job.load(SKETCH_WORKFLOW).workflow
+    inputs_of(workflow, "EncodeConditions")[0]["method"] = "whole_slots"
+    inputs_of(workflow, "VideoCanvasSampler")[0]["steps"] = 4
+    (path := tmp_path / "rounded.json").write_text(json.dumps(workflow))
+    assert bench("check", "--workflow", path, "--server", server.url, "--out", tmp_path) == 1
+    assert re.search(r"keyframe peaks on its frame .* FAILS", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("clip", [0, 2])

@@ -50,6 +50,8 @@ def test_the_wheel_adds_two_packages_and_nothing_else(installed):
             "videocanvas_core",
             f"videocanvas-{__version__}.dist-info",
         }
+        assert [name for name in wheel.namelist() if name.endswith("errors.py")] == ["videocanvas_core/errors.py"]
+        assert not [name for name in wheel.namelist() if {"benchmarks", "tests"} & set(name.split("/"))]
 
 
 def test_the_example_renders_away_from_the_checkout(installed, tmp_path):

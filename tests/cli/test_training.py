@@ -15,9 +15,9 @@ from comfy_extras import nodes_train
 from safetensors.torch import load_file
 
 from videocanvas.cli.main import main
-from videocanvas.nodes.engine.attach import joined
 from videocanvas.nodes.engine.denoise import Schedule
 from videocanvas.nodes.host.adapters import find_adapter
+from videocanvas.nodes.host.latents import joined
 from videocanvas.nodes.trainer import loop
 from videocanvas.nodes.trainer.examples import Example, TextEncoder
 from videocanvas.nodes.training_node import VideoCanvasTrainLoRA
@@ -80,8 +80,12 @@ def test_loss_falls_and_the_stock_loader_reproduces_the_trainer(tiny, checkpoint
         noise = torch.randn(start[0].shape, generator=torch.Generator().manual_seed(0))
         # One Euler step from pure noise lands on noise - velocity.
         velocity, _ = trainable.velocity(noise, torch.ones(1), Example(start[0][0], guide.tokens, 24), p.conditioning)
-        if backbone.sound:
-            start.append(backbone.sound.zeros(1, backbone.sound.count(conditions.timeline.windows[0].length, 24)))
+        if backbone.family.sound:
+            start.append(
+                backbone.family.sound.zeros(
+                    1, backbone.family.sound.count(conditions.plan.timeline.windows[0].length, 24)
+                )
+            )
         results = []
         for model in (adapted, p.model):
             with pytest.MonkeyPatch.context() as patcher:

@@ -8,6 +8,7 @@ import torch
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from videocanvas.nodes.backbones.registry import FAMILIES
 from videocanvas.nodes.canvas_nodes import VideoCanvasPreview
 from videocanvas.tests.support import ROOT
 from videocanvas.tests.support.stock import patch, picture
@@ -20,7 +21,6 @@ from videocanvas_core.compose.inpainting import inpaint
 from videocanvas_core.compose.restore import restore_frames
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.geometry import Box, Key, corners
-from videocanvas_core.timegrid import H3_TIME, LTX_TIME, WAN_TIME
 
 TABLE = json.loads((ROOT / "tests" / "support" / "geometry_cases.json").read_bytes())
 EMPTY = Canvas(96, 64, 12)
@@ -57,7 +57,8 @@ def test_the_table_shared_with_the_editor(case):
 
 
 def test_the_slots_shared_with_the_editor():
-    for name, time in (("Wan", WAN_TIME), ("LTX", LTX_TIME), ("H3", H3_TIME)):
+    times = {family.short_name: family.grid.time for family in FAMILIES}
+    for name, time in ((name, times[name]) for name in TABLE["slot_starts"]):
         assert sorted({time.frames_of(time.latent_of(t)).start for t in range(23)}) == TABLE["slot_starts"][name]
 
 

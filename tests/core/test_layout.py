@@ -19,7 +19,7 @@ from videocanvas_core.errors import CanvasError
 SCHEMA = json.loads((ROOT / "web" / "layout.schema.json").read_bytes())
 BOX = {"x": 0.1, "y": -0.2, "width": 0.5, "height": 0.7, "rotation": 12.0}
 # With every key. Every later version must still open it.
-VERSION_1 = json.loads((STORED / "layout_version_1.json").read_bytes())
+VERSION_1 = json.loads((STORED / "layout.json").read_bytes())
 
 
 def test_the_published_schema_is_the_readers():

@@ -3,10 +3,7 @@
 The variants are made with the ffmpeg program, not with our reader's library.
 """
 
-import json
-import os
 import subprocess
-from pathlib import Path
 
 import numpy
 import pytest
@@ -15,14 +12,10 @@ from comfy_api.latest import InputImpl
 from PIL import Image, ImageCms
 
 from videocanvas.nodes.canvas_nodes import LoadCanvasPatch, VideoCanvasPatch
-from videocanvas.tests.support import ROOT
 from videocanvas.tests.support.cards import COLOURS, assert_card, bar, card, displayed, encode
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media import hdr
 from videocanvas_core.media.files import open_patch
-
-SHARED = Path(os.environ.get("VIDEOCANVAS_MEDIA", ROOT.parent / "shared" / "media"))
-EXPECTED = json.loads((SHARED / "expected.json").read_bytes()) if SHARED.is_dir() else {}
 
 
 @pytest.mark.parametrize("suffix", ["mov", "mkv", "ts"])
@@ -44,16 +37,31 @@ def test_hdr_highlights_keep_their_order_below_white(transfer):
     assert ramp[0] == 0 and (ramp.diff() > 0).all() and 0.99 < ramp[-1] <= 1
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_the_shared_test_cards(name):
-    patch, expected = open_patch(SHARED / name), EXPECTED[name]
-    assert_card(patch, expected["quadrants"], expected.get("transparent_quadrant"), expected["tolerance"])
-    assert patch.count == expected["frames"]
-    assert (patch.sound(0, 1) is not None) == expected.get("audio", False)
-    if "seconds" in expected:
-        assert patch.timing.end == pytest.approx(expected["seconds"], abs=0.002)
-    for second, stored in expected.get("frame_shown_at_second", {}).items():
-        assert bar(displayed(patch, range(at := round(float(second) * 100), at + 1), 100)[0]) == stored
+@pytest.mark.parametrize(
+    ("mode", "name"), [("CMYK", "a.jpg"), ("CMYK", "a.tiff"), ("P", "a.png"), ("P", "a.gif"), ("RGB", "a.bmp")]
+)
+def test_other_colour_modes(tmp_path, mode, name):
+    image = Image.fromarray(card())
+    (image.quantize() if mode == "P" else image.convert(mode)).save(tmp_path / name)
+    assert_card(open_patch(tmp_path / name))
+
+
+@pytest.mark.parametrize("suffix", ["gif", "webp", "png"])
+def test_an_animation_keeps_each_frames_own_delay(tmp_path, suffix):
+    first, *rest = (Image.fromarray(card(frame)) for frame in range(3))
+    first.save(
+        path := tmp_path / f"a.{suffix}", save_all=True, append_images=rest, duration=[100, 300, 200], lossless=True
+    )
+    assert [bar(rgba) for rgba in displayed(open_patch(path), range(6), 10)] == [0, 1, 1, 1, 2, 2]
+
+
+def test_pixels_that_are_not_square(tmp_path):
+    assert_card(open_patch(encode(tmp_path / "a.mp4", "-vf scale=48:64,setsar=2 -pix_fmt yuv420p", frames=2)))
+
+
+def test_a_clip_of_10_bits_with_alpha(tmp_path):
+    path = encode(tmp_path / "a.mov", "-c:v prores_ks -profile:v 4444 -pix_fmt yuva444p10le", frames=2, alpha=True)
+    assert_card(open_patch(path), transparent=3)
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tiff", "avif"])

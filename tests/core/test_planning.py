@@ -7,6 +7,9 @@ import torch
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from videocanvas.nodes.backbones.ltx.facts import LTX_GRID
+from videocanvas.nodes.backbones.minimax_h3.facts import H3, H3_TIME
+from videocanvas.nodes.backbones.wan.facts import WAN_GRID
 from videocanvas.tests.support.stock import patch
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.conditions.plan import Footprint, plan_pieces
@@ -14,14 +17,14 @@ from videocanvas_core.conditions.recipe import TOKEN_METHODS, Recipe
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.timeline import Timeline
 from videocanvas_core.render.windows import latent_total, plan_windows
-from videocanvas_core.timegrid import H3_GRID, H3_TIME, LTX_GRID, LTX_TIME, WAN_GRID, WAN_TIME, wan_rope_time
+from videocanvas_core.timegrid import WAN_TIME, interpolated_time
 from videocanvas_core.training.objective import flow_loss, noised, velocity
 
-TIMES = st.sampled_from([WAN_TIME, LTX_TIME, H3_TIME])
+TIMES = st.sampled_from([WAN_TIME, LTX_GRID.time, H3_TIME])
 
 
 def test_frame_41_sits_at_10_25():
-    assert wan_rope_time(torch.tensor([0, 41, -3])).tolist() == [0, 10.25, -0.75]
+    assert interpolated_time(torch.tensor([0, 41, -3]), WAN_TIME).tolist() == [0, 10.25, -0.75]
 
 
 def test_the_objective_is_the_papers_and_ignores_conditions():
@@ -38,7 +41,7 @@ def test_the_objective_is_the_papers_and_ignores_conditions():
     [
         (WAN_TIME, 1, 1, 1),
         (WAN_TIME, 78, 21, 81),
-        (LTX_TIME, 121, 16, 121),
+        (LTX_GRID.time, 121, 16, 121),
         (H3_TIME, 1, 2, 5),
         (H3_TIME, 6, 7, 22),
         (H3_TIME, 124, 37, 124),
@@ -137,7 +140,7 @@ def test_windows_are_as_few_and_then_as_short_as_can_be(time, length, window, co
             assert len(plan_windows(time, length, shorter, context)) > len(windows)
 
 
-@given(st.sampled_from([WAN_GRID, LTX_GRID, H3_GRID]), st.integers(1, 400), st.lists(st.integers(0, 399), max_size=6))
+@given(st.sampled_from([WAN_GRID, LTX_GRID, H3.grid]), st.integers(1, 400), st.lists(st.integers(0, 399), max_size=6))
 def test_every_condition_reaches_its_window_and_is_announced_before(grid, length, frames):
     canvas, still = Canvas(64, 64, length), patch(1, 4, 4)
     frames = sorted({frame % length for frame in frames})
@@ -145,10 +148,8 @@ def test_every_condition_reaches_its_window_and_is_announced_before(grid, length
         canvas = canvas.place(still, frame)
     timeline, met = Timeline(canvas, grid, (64, 64), 56, 9, anchor=True, ahead=True, reach=55), []
     for window in timeline.windows:
-        known = timeline.frames(window, lambda span: torch.zeros(len(span), 3, 64, 64))
-        met += [
-            t + window.origin for t in sorted(known) if t + window.origin in window.new_frames and t < window.length
-        ]
+        met += [t for t, _ in timeline.placed(timeline.open_frames(window)) if t in window.new_frames]
+        known = [each.at for each in timeline.borrowed(window)]
         end = window.origin + window.length
         assert any(t >= window.length for t in known) == (bool(frames) and frames[-1] >= end and end - 1 not in frames)
     assert met == frames

@@ -132,10 +132,13 @@ def test_a_covered_clip_is_reported_as_heard(sketch, inference):
     assert "only its sound is used" in report and "NOT USED" not in report
 
 
-def test_a_loops_generated_sound_runs_on_into_its_start(vaes, inference):
+def test_a_loops_generated_sound_runs_on_into_its_start(tiny, vaes, inference):
     vae = vaes("h3_audio")
     latents = torch.randn(1, vae.latent_channels, 2, 64)
-    whole, cut, loop = (decode_sound(latents, vae, *seconds).wave for seconds in ((1.5,), (1,), (1, 0.25)))
+    whole, cut, loop = (
+        decode_sound(latents, tiny("h3").encode(Canvas(32, 32, 5)).backbone.family.sound, vae, *seconds).wave
+        for seconds in ((1.5,), (1,), (1, 0.25))
+    )
     following = whole[:, cut.shape[1] :][:, :50]
     assert loop.shape == cut.shape and (loop[:, :50] - following).norm() < (cut[:, :50] - following).norm() / 20
     assert torch.equal(loop[:, -999:], cut[:, -999:])

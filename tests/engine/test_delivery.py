@@ -1,6 +1,5 @@
 """From a latent to a VIDEO, and the encoder's memory."""
 
-import gc
 from pathlib import Path
 
 import av
@@ -9,8 +8,8 @@ import pytest
 import torch
 from comfy_extras import nodes_video
 
-from videocanvas.nodes.host.temporary_videos import temporary_videos
-from videocanvas.nodes.sampling_nodes import DecodeVideo
+from videocanvas.nodes.host import temporary_videos
+from videocanvas.nodes.host.inputs import video_patch
 from videocanvas.tests.support.stock import distance, ksampler, patch
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.compose import compose
@@ -57,25 +56,42 @@ def test_frames_reach_get_video_components_without_loss_and_save(sketch, tmp_pat
     assert (saved.size, saved.count, saved.length(fps)) == ((width, height), 14, 14)
 
 
-def test_the_file_lives_as_long_as_any_video_made_from_it(sketch):
-    video = sketch.decode(sketch.sample(sketch.encode(Canvas(48, 48, 9)), steps=1))
-    path, trimmed = Path(video.get_stream_source()).resolve(), video.as_trimmed(0.1, 0.2)
+@pytest.fixture
+def decoded(sketch):
+    latent = sketch.sample(sketch.encode(Canvas(48, 48, 9)), steps=1)
+    return lambda: sketch.decode(latent)
+
+
+def test_the_file_lives_as_long_as_any_video_or_patch_made_from_it(decoded):
+    video = decoded()
+    path, holders = Path(video.get_stream_source()), [video.as_trimmed(0.1, 0.2), video_patch(video)]
     del video
-    gc.collect()
-    DecodeVideo.fingerprint_inputs()
-    assert len(trimmed.get_components().images) > 0
-    del trimmed
-    gc.collect()
-    DecodeVideo.fingerprint_inputs()
+    while holders:
+        assert path.exists()
+        holders.pop()
     assert not path.exists()
 
 
-def test_cached_videos_cannot_fill_the_disk(sketch, monkeypatch):
-    video = sketch.decode(sketch.sample(sketch.encode(Canvas(48, 48, 9)), steps=1))
-    path, before = Path(video.get_stream_source()).resolve(), DecodeVideo.fingerprint_inputs()
-    assert path.exists() and DecodeVideo.fingerprint_inputs() == before
-    monkeypatch.setattr(temporary_videos, "capacity", 100)
-    assert DecodeVideo.fingerprint_inputs() != before and not path.exists()
+def test_a_file_that_has_vanished_is_made_again(decoded, tmp_path):
+    video = decoded()
+    path, frames, clip = Path(video.get_stream_source()), video.get_components().images, video_patch(video)
+    for use in (
+        lambda: torch.equal(video.get_components().images, frames),
+        lambda: video.save_to(str(tmp_path / "a.mp4")) or open_patch(tmp_path / "a.mp4").count == 9,
+        lambda: torch.equal(next(clip.read([3]))[:3], frames[3].permute(2, 0, 1)),
+    ):
+        path.unlink()
+        assert use()
+
+
+def test_cached_videos_cannot_fill_the_disk(decoded, monkeypatch):
+    first = decoded()
+    path = Path(first.get_stream_source())
+    second = decoded()
+    assert path.exists()
+    monkeypatch.setattr(temporary_videos, "CAPACITY", path.stat().st_size)
+    decoded()
+    assert not path.exists() and second.temporary.path.exists() and first.get_frame_count() == 9
 
 
 @pytest.mark.parametrize("family", ["sketch", "h3"])
@@ -96,7 +112,7 @@ def test_the_report_says_what_became_of_each_placement(sketch):
         "8 tokens in place",
         "cut at frame 16",
         "20 tokens added to 100",
-        "Evidence: sketch",
+        "Evidence: measured",
     ):
         assert expected in report
 

@@ -10,8 +10,7 @@ from comfy_extras import nodes_audio, nodes_model_advanced, nodes_slg
 
 from videocanvas.nodes.engine import decode as delivery
 from videocanvas.nodes.engine import denoise as denoising
-from videocanvas.nodes.engine import sample as rendering
-from videocanvas.nodes.engine.attach import streams_of
+from videocanvas.nodes.host.latents import streams_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply, VideoCanvasRedo
 from videocanvas.tests.support.random_models import load_model, random_prompt
 from videocanvas.tests.support.stock import distance, lora_on, patch
@@ -34,9 +33,7 @@ def runs(monkeypatch, tmp_path):
         return made[-1][2]
 
     monkeypatch.setattr(denoising.Schedule, "run", recorded)
-    monkeypatch.setattr(
-        "videocanvas.nodes.sampling_nodes.window_store", lambda: WindowStore(tmp_path, rendering.STORE_BYTES)
-    )
+    monkeypatch.setattr("videocanvas.nodes.sampling_nodes.window_store", lambda: WindowStore(tmp_path, 1 << 30))
     return made
 
 
@@ -59,15 +56,15 @@ def test_sound_carries_across_joins_and_keeps_time_over_1000_frames(tiny, vaes, 
     p, fps = tiny(family), 23.976
     conditions = p.encode(Canvas(32, 32, 1003, fps), window=124)
     latent = p.sample(conditions, steps=1)
-    axis, track = conditions.backbone.sound.axis, streams_of(latent["samples"])[1]
-    for window, (guide, _, result) in zip(conditions.timeline.windows[1:], runs[1:], strict=True):
-        start, carried = guide.sound.at - guide.sound.new.start, int(guide.sound.known.sum())
+    axis, track = conditions.backbone.family.sound.axis, streams_of(latent["samples"])[1]
+    for planned, (guide, _, result) in zip(conditions.plan.windows[1:], runs[1:], strict=True):
+        window, start, carried = planned.window, planned.cuts[1].latents[0], int(guide.sound.known.sum())
         assert abs(start / rate - window.origin / fps) < 1 / fps and carried > 10
         torch.testing.assert_close(
             result[1].narrow(axis, 0, carried), track.narrow(axis, start, carried), atol=1e-4, rtol=0
         )
     assert track.movedim(axis, 0).flatten(1).any(1).all()
-    sound = delivery.decode_sound(track, vaes(audio), 1003 / fps)
+    sound = delivery.decode_sound(track, conditions.backbone.family.sound, vaes(audio), 1003 / fps)
     assert sound.wave.shape[1] / sound.rate == pytest.approx(1003 / fps, abs=1e-3)
     at_once = vaes(audio).decode(track)[0].T
     if family == "h3":
@@ -82,7 +79,7 @@ def test_each_range_gets_its_own_prompt(tiny, runs):
     p.sample(conditions)
     prompted = [
         t
-        for window, (_, prompt, _) in zip(conditions.timeline.windows, runs, strict=True)
+        for window, (_, prompt, _) in zip(conditions.plan.timeline.windows, runs, strict=True)
         if prompt[0][0] is other[0][0]
         for t in window.new_frames
     ]
@@ -160,7 +157,7 @@ def test_an_edit_leaves_earlier_windows_alone_unless_it_is_the_next_keyframe_tha
 def test_a_later_window_starts_clean_on_the_frame_that_was_made_there(tiny, runs, family):
     p = tiny(family)
     conditions = p.encode(Canvas(64, 64, 49), window=39 if family == "h3" else 17, context=9)
-    video, window = streams_of(p.sample(conditions, steps=1)["samples"])[0], conditions.timeline.windows[1]
+    video, window = streams_of(p.sample(conditions, steps=1)["samples"])[0], conditions.plan.timeline.windows[1]
     guide, _, (result, *_) = runs[1]
     clean = window.new.start - window.latents.start
     assert guide.tokens.in_place.flatten(1).all(1).tolist() == [k < clean for k in range(len(window.latents))]
@@ -183,7 +180,7 @@ def test_frames_outside_a_window_go_only_where_they_were_taught(sketch, tiny, ru
         conditions = p.encode(canvas, method, window=56, context=9)
         p.sample(conditions, steps=1)
         frames = [t for part in runs[1][0].tokens.appended for t in part.frames.flatten().tolist()]
-        length = conditions.timeline.windows[1].length
+        length = conditions.plan.timeline.windows[1].length
         assert (any(t < 0 for t in frames), any(t >= length for t in frames)) == (before, after)
         assert p is not tiny("ltx2_3") or set(frames) == {-8}
 
@@ -195,7 +192,7 @@ def test_h3s_windows_have_one_trained_length(tiny):
         (Canvas(32, 32, 243), [243]),
         (Canvas(32, 32, 260).prompted(240, -1, "the end"), [243] * 2),
     ):
-        assert [window.length for window in tiny("h3").encode(canvas).timeline.windows] == lengths
+        assert [window.length for window in tiny("h3").encode(canvas).plan.timeline.windows] == lengths
 
 
 def test_a_full_disk_is_explained_and_finished_windows_survive(sketch, runs, monkeypatch, tmp_path):
@@ -209,7 +206,7 @@ def test_a_full_disk_is_explained_and_finished_windows_survive(sketch, runs, mon
     assert len(list(tmp_path.iterdir())) == 2
     runs.clear()
     sketch.sample(conditions := sketch.encode(LONG), steps=1, resume=True)
-    assert len(runs) == len(conditions.timeline.windows) - 2
+    assert len(runs) == len(conditions.plan.timeline.windows) - 2
 
 
 def test_the_store_drops_what_was_used_longest_ago_and_ignores_damage(tmp_path):
@@ -232,7 +229,7 @@ def test_redo_changes_its_range_and_keeps_both_neighbours(sketch, tiny, runs, fa
     again, report = VideoCanvasRedo.execute(conditions, first, 41, 56).args
     runs.clear()
     old, new = (streams_of(x["samples"])[0] for x in (first, p.sample(again, 1, steps=1)))
-    assert (old != new).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == list(again.timeline.todo)
+    assert (old != new).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == list(again.plan.timeline.todo)
     guide = runs[-1][0]
     assert guide.tokens.in_place[-1].all() if family != "vace" else not guide.channels["vace_mask"][0][:, :, -1].any()
     assert "Redo: frames" in report

@@ -7,7 +7,7 @@ import torch
 from comfy import model_management
 from comfy_api.torch_helpers import set_torch_compile_wrapper
 
-from videocanvas.nodes.engine.attach import streams_of
+from videocanvas.nodes.host.latents import streams_of
 from videocanvas.tests.support.random_models import load_model
 from videocanvas.tests.support.stock import distance, lora_on, patch
 from videocanvas_core.canvas import Canvas

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import shutil
 
 import av
 import numpy
@@ -12,6 +13,7 @@ from comfy_api.latest import Types
 
 from videocanvas.nodes.canvas_nodes import VideoCanvasPatch
 from videocanvas.nodes.host.finished_video import FinishedVideo
+from videocanvas.nodes.host.temporary_videos import TemporaryVideo
 from videocanvas.tests.support.cards import ffmpeg, onset
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.media.writer import write_lossless
@@ -28,8 +30,10 @@ SHOW = """async (source) => {
 
 
 def finished(folder, frames, sound=None):
-    write_lossless(path := folder / "lossless.mp4", frames, tuple(frames[0].shape[:0:-1]), 25, sound)
-    return FinishedVideo(str(path))
+    size = tuple(frames[0].shape[:0:-1])
+    video = FinishedVideo.of(TemporaryVideo(lambda path: write_lossless(path, frames, size, 25, sound)))
+    shutil.copy(video.get_stream_source(), folder / "lossless.mp4")
+    return video
 
 
 def stripes(width, height, count=3):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from random import Random
 from typing import Any
 
+import cv2
 import torch
 from torch import Tensor
 
@@ -13,6 +14,7 @@ from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.compose.inpainting import inpaint
 from videocanvas_core.conditions.recipe import TOKEN_METHODS
 from videocanvas_core.metrics import psnr, steps
+from videocanvas_core.render.plan import RenderPlan
 from videocanvas_core.training.masks import random_rectangle
 
 Figures = dict[str, float]
@@ -26,7 +28,7 @@ def long_video(pipeline: Any, seed: int, length: int = 1200, keyframe: int = 100
     )
     video = pipeline.frames(pipeline.sample(conditions, seed))
     change, part = steps(video), min(100, length // 3)
-    joins = [window.new_frames.start - 1 for window in conditions.timeline.windows[1:]]
+    joins = [window.new_frames.start - 1 for window in conditions.plan.timeline.windows[1:]]
     # Shapes pass over a pixel only now and then, so its median over time is the background.
     first, *later = (stretch.median(0).values for stretch in video.split(part))
     return {
@@ -39,12 +41,30 @@ def long_video(pipeline: Any, seed: int, length: int = 1200, keyframe: int = 100
     }
 
 
+def motion_through(video: Tensor, frame: int, reach: int = 3) -> tuple[float, float]:
+    """The cosine between the motion into a frame and out of it, and the lesser speed over the greater. It may wrap."""
+    before, at, after = (
+        video[(frame + step) % len(video)].mean(0).mul(255).byte().numpy() for step in (-reach, 0, reach)
+    )
+    back, on = (
+        torch.from_numpy(cv2.calcOpticalFlowFarneback(at, other, None, 0.5, 2, 15, 3, 5, 1.2, 0)).flatten()
+        for other in (before, after)
+    )
+    slower, faster = sorted((back.norm().item(), on.norm().item()))
+    return -(back @ on).item() / (slower * faster), slower / faster
+
+
 def loop(pipeline: Any, seed: int) -> Figures:
+    """The control has one still at both ends, and shows it once."""
     still, length = patch_of(unseen_scene("loop", seed).render([0])), 30 + seed % 4
     looped = pipeline.render(Canvas(64, 64, length, loop=True).place(still), seed)
-    naive = pipeline.render(Canvas(64, 64, length).place(still).place(still, -1), seed)
-    wraps = [(steps(video[[-1, 0]]) / steps(video).median()).item() for video in (looped, naive)]
-    return {"wrap step / median step": wraps[0], "the same, with one still at both ends": wraps[1]}
+    naive = pipeline.render(Canvas(64, 64, length).place(still).place(still, -1), seed)[:-1]
+    places = {"wrap": (looped, 0), "middle": (looped, length // 2), "control's wrap": (naive, 0)}
+    return {
+        f"{place}: {name}": value
+        for place, arguments in places.items()
+        for name, value in zip(("direction kept", "speed kept"), motion_through(*arguments), strict=True)
+    }
 
 
 def shift_between(a: Tensor, b: Tensor, most: int = 16) -> float:
@@ -91,8 +111,9 @@ def savings(pipeline: Any, seed: int) -> Figures:
     known, span = random_rectangle(Random(seed), 64, 64), slice(start, start + 9)
     canvas, figures = Canvas(64, 64, 13).place(patch_of(clip[span], known), start), {}
     arms = {method: pipeline.encode(canvas, method) for method in TOKEN_METHODS}
-    arms["packed off the grid"] = off_grid = replace(pipeline.encode(canvas, "packed"))  # a copy, not yet encoded
-    off_grid.backbone.recipe = replace(off_grid.backbone.recipe, own_slots=True)
+    packed = arms["packed"]
+    off_grid = replace(packed.plan.setting, recipe=replace(packed.plan.setting.recipe, own_slots=True))
+    arms["packed off the grid"] = packed.of(RenderPlan.of(canvas, off_grid), packed.backbone, pipeline.vae)
     for method, conditions in arms.items():
         video = pipeline.frames(pipeline.sample(conditions, seed))
         figures[f"{method}, dB where known"] = psnr(video[span], clip[span], known).mean().item()

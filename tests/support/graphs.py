@@ -13,7 +13,7 @@ import torch
 from server import PromptServer
 
 from videocanvas.nodes import extension
-from videocanvas.nodes.engine.attach import streams_of
+from videocanvas.nodes.host.latents import streams_of
 from videocanvas.tests.support.stock import ToyText, random_lora
 
 
@@ -76,7 +76,11 @@ def _server():
     return PromptServer(asyncio.new_event_loop())
 
 
-def run(workflow, links, host_nodes, loads):
+def new_executor():
+    return execution.PromptExecutor(_server(), execution.CacheType.CLASSIC, {"ram": 0, "ram_inactive": 0})
+
+
+def run(workflow, links, host_nodes, loads, executor=None):
     """The values at these links, and the streams that each of the host's sampler runs gave on the way."""
     values, stages, sample = {}, [], comfy.samplers.CFGGuider.sample
 
@@ -93,7 +97,7 @@ def run(workflow, links, host_nodes, loads):
         patcher.setattr(comfy.samplers.CFGGuider, "sample", recorded)
         for name, node in classes.items():
             patcher.setitem(host_nodes, name, node)
-        executor = execution.PromptExecutor(_server(), execution.CacheType.CLASSIC, {"ram": 0, "ram_inactive": 0})
+        executor = executor or new_executor()
         off_thread(executor.execute, workflow | probes, "test", {}, list(probes))
     assert executor.success, "".join(executor.status_messages[-1][1]["traceback"]) + str(
         executor.status_messages[-1][1]["exception_message"]

@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from videocanvas.nodes.sampling_nodes import DecodeVideo, EncodeConditions, VideoCanvasSampler, VideoCanvasSketchModel
+from videocanvas.nodes.backbones.sketch.nodes import VideoCanvasSketchModel
+from videocanvas.nodes.sampling_nodes import DecodeVideo, EncodeConditions, VideoCanvasSampler
 from videocanvas_core.canvas import Canvas
 
 

@@ -1,14 +1,13 @@
 """Shorthand for ComfyUI's own nodes, and for small canvases."""
 
 import zlib
-from dataclasses import dataclass
 
 import comfy.sample
 import comfy.sd
 import torch
 from torch.nn import functional
 
-from videocanvas.nodes.engine.attach import streams_of
+from videocanvas.nodes.host.latents import streams_of
 from videocanvas.tests.support.random_models import random_prompt
 from videocanvas_core.canvas.patch import TensorPatch
 
@@ -69,14 +68,14 @@ def lora_on(model, seed=0):
     ]
 
 
-@dataclass(eq=False)
-class ToyText:
+class ToyText(comfy.sd.CLIP):
     """Stands in for a family's text encoder. Its output depends on the words and on every picture that it is shown."""
 
-    family: str
+    layer_idx, use_clip_schedule, apply_hooks_to_conds = None, False, None
 
-    def __post_init__(self):
-        self.seen = []  # not a field, so no part of its fingerprint
+    def __init__(self, family):
+        self.family = self.patcher = family
+        self.seen = []
 
     def tokenize(self, text, images=()):
         return text, list(images)

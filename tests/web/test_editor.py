@@ -1,7 +1,6 @@
 """The editor in real Chromium against a real ComfyUI, in the classic renderer and in Nodes 2.0."""
 
 import base64
-import contextlib
 import io
 import json
 import re
@@ -18,7 +17,7 @@ from videocanvas.tests.support.browser import open_comfy
 from videocanvas_core.canvas.layout import Layout
 from videocanvas_core.media.files import open_patch
 
-VERSION_1 = json.loads((STORED / "layout_version_1.json").read_bytes())
+VERSION_1 = json.loads((STORED / "layout.json").read_bytes())
 CUT_OUT = ROOT / "workflows" / "media" / "videocanvas" / "cutout.png"
 STILL, CLIP = "videocanvas/start.png", "videocanvas/clip.mp4"
 SMALL = {"version": 1, "width": 320, "height": 256, "length": 17, "fps": 12}
@@ -159,21 +158,21 @@ def test_drop_drag_move_to_frame_6_queue_and_scrub_the_result(ui, server):
 
 
 def test_undo_redo_and_a_further_edit(ui):
-    def repeat(action, x):
-        """The history is the host's, and may hold a step of its own beside ours."""
-        for _ in range(3):
-            action()
-            with contextlib.suppress(AssertionError):
-                return expect(ui.root.get_by_label("X", exact=True)).to_have_value(x, timeout=8000)
-
     ui.load(ONE)
     ui.page.wait_for_timeout(1000)
+    # Nodes 2.0 resizes nodes after loading, which the host would record as a step beside ours or within it.
+    history = "app.extensionManager.workflow.activeWorkflow.changeTracker"
+    steps = ui.js(f"{history}.checkState(); return {history}.undoQueue.length")
     ui.assert_live()
-    moved, moved_x = ui.layout(), ui.root.get_by_label("X", exact=True).input_value()
-    repeat(lambda: ui.page.keyboard.press("Control+z", delay=100), "32")
+    assert ui.js(f"return {history}.undoQueue.length") == steps + 1
+    moved, x = ui.layout(), ui.root.get_by_label("X", exact=True)
+    moved_x = x.input_value()
+    ui.page.keyboard.press("Control+z", delay=100)
+    expect(x).to_have_value("32", timeout=8000)
     assert ui.first("x") == [0.1]
     expect(ui.root).to_be_focused()
-    repeat(ui.root.get_by_label("Redo").click, moved_x)
+    ui.root.get_by_label("Redo").click()
+    expect(x).to_have_value(moved_x, timeout=8000)
     assert ui.layout() == moved
     ui.assert_live()
 
@@ -406,12 +405,13 @@ def test_javascript_reads_the_same_geometry_and_layouts_as_python(ui):
     poses, slots, rewritten = ui.page.evaluate(
         """async ([table, text]) => {
         const g = await import('/extensions/videocanvas/editor/geometry.js'), l = await import('/extensions/videocanvas/editor/layout.js');
+        const m = await import('/extensions/videocanvas/editor/models.js');
         const poses = table.poses.map(({ canvas, source, frame, placement }) => {
             const p = l.newPlacement({ file: 'a', ...placement }), aspect = canvas[0] / canvas[1], box = g.boxAt([p, ...p.keys], frame);
             const { shown, filled } = g.fitted(p, source, box, aspect);
             return [shown, g.corners(g.multiply(g.boxMatrix(box, aspect), g.onto(filled)))];
         });
-        const slots = Object.keys(table.slot_starts).map((model) => [...Array(23).keys()].filter((t) => g.startsSlot(model, t)));
+        const slots = Object.keys(table.slot_starts).map((model) => [...Array(23).keys()].filter((t) => m.startsSlot(model, t)));
         return [poses, slots, l.serialise(l.parse(text))];
     }""",
         [table, json.dumps(VERSION_1)],

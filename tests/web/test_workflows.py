@@ -77,3 +77,11 @@ def test_every_workflow_opens_and_exports_its_api_copy(browser, server):
             n: (v["class_type"], v["inputs"]) for n, v in api_copy(name).items()
         }
     assert errors == []
+
+
+def test_a_sampler_added_by_hand_keeps_its_seed(browser, server):
+    page, _ = open_comfy(browser, server.url)
+    controls = page.evaluate("""() => ['VideoCanvasSampler', 'KSampler'].map((kind) =>
+        LiteGraph.createNode(kind).widgets.find(({ name }) => name === 'seed').linkedWidgets[0].value)""")
+    page.close()
+    assert controls == ["fixed", "randomize"]

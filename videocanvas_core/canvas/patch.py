@@ -45,6 +45,7 @@ class Patch(ABC):
     timing: Timing | None = None
     opaque: bool = False
     has_sound: bool = False
+    compressed: bool = False  # for a model that was trained on compressed stills
 
     @abstractmethod
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:

@@ -59,6 +59,9 @@ class Piece:
 
 def plan_pieces(footprints: Mapping[int, Footprint], time: TimeGrid, latent_count: int, recipe: Recipe) -> list[Piece]:
     """The cheapest frame-exact cover that the recipe allows. Frames may lie outside the window."""
+    if recipe.channels:
+        slots = (Slot(range(t, t + 1), f.strength * (f.cover > TOUCHED)) for t, f in footprints.items())
+        return [Piece(tuple(footprints), 0, tuple(slots), "channels")]
     footprints = {t: f for t, f in footprints.items() if f.cover.max() > TOUCHED}
     wanted = {t: _wanted(footprint, recipe) for t, footprint in footprints.items()}
     pieces: list[Piece] = []
@@ -99,7 +102,7 @@ def runs(numbers: Iterable[int]) -> Iterator[range]:
 
 def _wanted(footprint: Footprint, recipe: Recipe) -> Tensor:
     if recipe.prune:
-        return footprint.strength * (footprint.cover >= recipe.least_cover)
+        return footprint.strength * (footprint.cover >= TOUCHED)
     return torch.where(footprint.cover > TOUCHED, footprint.strength, footprint.strength.max())
 
 

@@ -22,7 +22,7 @@ class Recipe:
     ahead: bool = True  # with `outside`, after it too
     reach: int | None = None  # how many frames off; by default, a window's length
     fill: Fill = "grey"
-    least_cover: float = TOUCHED  # when pruning, the share of a token that must be known to keep it
+    channels: bool = False  # no tokens at all, but a control video and its mask
     whole_slots: bool = False  # the paper's ablation: round each position up to its latent
 
     def limited_to(self, method: str) -> "Recipe":
@@ -33,6 +33,15 @@ class Recipe:
         fill = self.fill if rank else "grey"
         return replace(self, prune=rank > 0, pack=rank > 1, in_place=rank > 2, fill=fill)
 
+    def __str__(self) -> str:
+        if self.channels:
+            return "channels (a control video and its mask)"
+        forms = {"pruned": self.prune, "packed": self.pack, "in place": self.in_place, "whole slots": self.whole_slots}
+        chosen = ", ".join(name for name, used in forms.items() if used) or "padded stills, as in the paper"
+        return f"in context ({chosen}; {self.fill} fill)" if self.append else "in place only"
 
+
+# For weights that only ever saw whole frames, and none outside the video. The experiment is in docs/measurements.md.
+STOCK_RECIPE = Recipe(prune=True, pack=True, in_place=True, outside=False, fill="edge")
 TOKEN_METHODS = ("in_context", "pruned", "packed", "in_place")
 METHODS = ("auto", *TOKEN_METHODS, "channels", "whole_slots")

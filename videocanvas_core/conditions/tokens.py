@@ -9,7 +9,7 @@ from einops import rearrange
 from torch import Tensor
 
 from ..compose.frames import Fill, Frame
-from ..timegrid import TimeGrid, TokenGrid
+from ..timegrid import TimeGrid, TokenGrid, TokenShape
 from .plan import Piece, Slot
 from .recipe import Recipe
 
@@ -58,6 +58,12 @@ class TokenConditions:
     latents: Tensor
     in_place: Tensor
 
+    @staticmethod
+    def empty(shape: TokenShape, grid: TokenGrid) -> "TokenConditions":
+        count, rows, columns = shape
+        latents = torch.zeros(grid.channels, count, rows * grid.token_latents, columns * grid.token_latents)
+        return TokenConditions((), latents, torch.zeros(shape))
+
     @property
     def token_count(self) -> int:
         return sum(map(len, self.appended))
@@ -84,16 +90,14 @@ class TokenConditions:
 def encode_pieces(
     pieces: Sequence[Piece],
     frames: Mapping[int, Frame],
-    shape: tuple[int, int, int],
+    shape: TokenShape,
     grid: TokenGrid,
     recipe: Recipe,
     encode: Encoder,
 ) -> TokenConditions:
-    """Carry out a plan for a window of `shape` = (latents, token rows, token columns)."""
-    count, rows, columns = shape
-    latents = torch.zeros(grid.channels, count, rows * grid.token_latents, columns * grid.token_latents)
-    in_place = torch.zeros(shape)
-    appended = []
+    """Carry out a plan for one window."""
+    nothing = TokenConditions.empty(shape, grid)
+    appended, latents, in_place = [], nothing.latents, nothing.in_place
     for piece in pieces:
         # In-place latents are decoded as they are, so no grey may leak into them.
         encoded = encode([frames[t] for t in piece.frames], "edge" if piece.form == "in place" else recipe.fill)

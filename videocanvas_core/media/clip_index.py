@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 from pathlib import Path
-from typing import Any
 
 import av
 from av.container import InputContainer
 
 from ..errors import CanvasError
 from ..limits import check_clip
-from .containers import damaged, default_stream, frames_of, is_indexed, may_jump, opened, packets, stamp_of
+from .containers import damaged, default_stream, frames_of, is_indexed, may_jump, opened, packets, stamp_of, tick_of
 
 ALPHA_DECODERS = {"vp9": "libvpx-vp9", "vp8": "libvpx"}  # FFmpeg's own decoders drop WebM's alpha
 ROUNDING = 1e-3  # seconds; files round their timestamps
@@ -38,7 +37,7 @@ class ClipIndex:
         """`start` counts from the start of the file, as in a player. `seconds` of 0 is all the rest."""
         with opened(source, name) as container:
             stream = video_stream(container, name)
-            tick, step = float(stream.time_base), _step(stream)
+            tick, step = tick_of(stream), _step(stream)
             low = ((container.start_time or 0) / av.time_base + start) / tick if start or seconds else -math.inf
             high, slack = low + seconds / tick if seconds else math.inf, ROUNDING / tick
             stamps, keyframes, end = _stored(container, stream, name, low, high)
@@ -64,7 +63,7 @@ class ClipIndex:
         return ClipIndex(stamps, keyframes, begin, end, tick)
 
 
-def video_stream(container: InputContainer, name: str) -> Any:
+def video_stream(container: InputContainer, name: str) -> av.VideoStream:
     if not container.streams.video and not container.streams.audio:
         raise damaged(name)
     if not container.streams.video:
@@ -81,9 +80,12 @@ def entry(container: InputContainer, keyframes: list[int], stamp: float) -> int 
     return keyframes[index] if index > 0 else None
 
 
-def decoded(container: InputContainer, stream: Any, keyframe: int | None) -> Iterator[tuple[int, av.VideoFrame]]:
+def decoded(
+    container: InputContainer, stream: av.VideoStream, keyframe: int | None
+) -> Iterator[tuple[int, av.VideoFrame]]:
     """Frames with their times, from a keyframe or the start. Only an indexed container can be asked twice."""
-    decoder, step = stream.codec_context, round(_step(stream))
+    decoder: av.CodecContext = stream.codec_context
+    step = round(_step(stream))
     if "1" in (stream.metadata.get("alpha_mode"), stream.metadata.get("ALPHA_MODE")):
         decoder = av.CodecContext.create(ALPHA_DECODERS[decoder.name], "r")
     own: Iterator[av.Packet] = (packet for packet in packets(container) if packet.stream.index == stream.index)
@@ -103,15 +105,15 @@ def decoded(container: InputContainer, stream: Any, keyframe: int | None) -> Ite
         yield (last := stamp), frame
 
 
-def _step(stream: Any) -> float:
-    return 1 / float((stream.guessed_rate or 25) * stream.time_base)
+def _step(stream: av.VideoStream) -> float:
+    return 1 / float((stream.guessed_rate or 25) * (stream.time_base or 1))
 
 
 def _stored(
-    container: InputContainer, stream: Any, name: str, low: float, high: float
+    container: InputContainer, stream: av.VideoStream, name: str, low: float, high: float
 ) -> tuple[list[int], list[int], float]:
     """From the packets alone: the frames' times from just before `low` to `high`, the keyframes', and the end."""
-    tick, step = float(stream.time_base), _step(stream)
+    tick, step = tick_of(stream), _step(stream)
     stamps, before, keyframes = set[int](), -math.inf, []
     stored, past, lasts, reached = 0, 0, step, 0.0
     for packet in packets(container):

@@ -1,6 +1,6 @@
 """Video files, decoded by range and shown as a player would: turned, mirrored and with square pixels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import av
@@ -8,14 +8,14 @@ from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
 from ..canvas.patch import Patch, Timing, premultiplied
-from ..digest import digest, file_digest
+from ..digest import digest
 from ..limits import check_picture
 from ..waveform import SAMPLE_RATE, laid_out
 from .clip_index import ROUNDING, ClipIndex, decoded, entry, video_stream
 from .colour import rgba_of
-from .containers import damaged, default_stream, frames_of, is_indexed, opened, packets
-from .hdr import HLG, PQ
+from .containers import damaged, default_stream, frames_of, is_indexed, opened, packets, tick_of
 from .orientation import Orientation
+from .unchanged import Unchanged
 
 PixelRect = tuple[int, int, int, int]  # x, y, width, height
 SOUND_LEAD_IN = 1  # seconds decoded before a range, to fill the decoder's memory
@@ -24,16 +24,16 @@ SOUND_LEAD_IN = 1  # seconds decoded before a range, to fill the decoder's memor
 class VideoFile(Patch):
     """A clip from a file or from bytes, optionally only `seconds` of it from `start`, and only its upright `crop`."""
 
-    owner: object = None  # keeps a temporary file alive
-
     def __init__(
         self, source: Path | bytes, name: str, start: float = 0, seconds: float = 0, crop: PixelRect | None = None
     ) -> None:
         self.source, self.name, self.crop, self.ends_early = source, name, crop, seconds > 0
+        unchanged = Unchanged(source, name) if isinstance(source, Path) else None
+        self.verify: Callable[[], None] = unchanged or (lambda: None)
         with opened(source, name) as container:
             stream = video_stream(container, name)
             check_picture(name, stream.width, stream.height)
-            aspect, transfer = float(stream.sample_aspect_ratio or 1), stream.codec_context.color_trc
+            aspect = float(stream.sample_aspect_ratio or 1)
             self.has_sound = default_stream(container.streams.audio) is not None
         self.index = index = ClipIndex.of(source, name, start, seconds)
         self.count = len(index.stamps)
@@ -44,11 +44,11 @@ class VideoFile(Patch):
         self.orientation = Orientation.of_frame(first)
         width, height = self.orientation.size(*self._shown(first).shape[1::-1]) if crop else (first.width, first.height)
         self.size = self.orientation.size(round(width * aspect), height)
-        self.key = digest((file_digest(source) if isinstance(source, Path) else source, start, seconds))
-        for detail in filter(None, (transfer in (PQ, HLG) and int(transfer), crop)):
-            self.key = digest((self.key, detail))
+        whole = digest((unchanged.digest if unchanged else source, start, seconds))
+        self.key = digest((whole, crop)) if crop else whole
 
     def _decode(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
+        self.verify()
         with opened(self.source, self.name) as container:
             stream, second = video_stream(container, self.name), 1 / self.index.tick
             frames, shown, ahead = None, None, None
@@ -62,6 +62,7 @@ class VideoFile(Patch):
                     if shown and ahead[0] > wanted:
                         break
                     shown, ahead = ahead, None
+                self.verify()
                 if shown is None or (ahead is None and wanted - shown[0] > second):
                     raise damaged(self.name)
                 yield shown[1]
@@ -81,16 +82,18 @@ class VideoFile(Patch):
     def sound(self, start: float, seconds: float) -> Tensor | None:
         if not self.has_sound:
             return None
+        self.verify()
         index = self.index
         start += index.begin * index.tick
         seconds = min(seconds, index.end * index.tick - start) if self.ends_early else seconds
         with opened(self.source, self.name) as container:
             stream = default_stream(container.streams.audio)
+            assert stream
             if is_indexed(container) and (
                 early := entry(container, index.keyframes, (start - SOUND_LEAD_IN) / index.tick)
             ):
                 container.seek(early, stream=video_stream(container, self.name))
-            tick = float(stream.time_base)
+            tick = tick_of(stream)
             own = (
                 packet
                 for packet in packets(container)

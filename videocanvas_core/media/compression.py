@@ -10,7 +10,7 @@ from torch import Tensor
 def through_h264(pixels: Tensor, crf: int) -> Tensor:
     """[3, H, W] in 0..1 after one frame of H.264, which drops an odd last row or column.
 
-    LTX was trained on such frames, and tends to hold a clean picture still. The settings equal LTXVPreprocess's.
+    A model trained on such frames tends to hold a clean picture still. The settings equal those of ComfyUI's node.
     """
     height, width = (side - side % 2 for side in pixels.shape[1:])
     encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")

@@ -1,11 +1,11 @@
 """Opens media files with FFmpeg, and gives their packets on one unbroken clock."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 import av
 from av.container import InputContainer
@@ -17,6 +17,8 @@ CLIP_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,nut,ivf,yuv4mpegpip
 # Before PyAV 19, a title that is not UTF-8 raises unless this is given; from 19 on, giving it does.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
 BACKWARD_JUMP, FORWARD_JUMP = 0.1, 10  # seconds, as in the ffmpeg program
+
+Stream = TypeVar("Stream", bound=av.stream.Stream)
 
 
 def damaged(name: str) -> CanvasError:
@@ -43,11 +45,17 @@ def may_jump(container: InputContainer) -> bool:
     return container.format.name in ("mpegts", "mpeg")
 
 
-def default_stream(streams: Any) -> Any:
+def default_stream(streams: Iterable[Stream]) -> Stream | None:
     """The one that a player would pick, if any can be decoded. FFmpeg crashes on one that it has no decoder for."""
     flags = av.stream.Disposition
     usable = [s for s in streams if s.codec_context is not None and not s.disposition & flags.attached_pic]
     return max(usable, key=lambda stream: bool(stream.disposition & flags.default), default=None)
+
+
+def tick_of(stream: av.stream.Stream) -> float:
+    """The seconds in one unit of its timestamps. Only a stream that is yet to be written lacks it."""
+    assert stream.time_base
+    return float(stream.time_base)
 
 
 def stamp_of(packet: av.Packet) -> int | None:

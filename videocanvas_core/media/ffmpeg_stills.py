@@ -3,7 +3,6 @@
 import contextlib
 import zlib
 from pathlib import Path
-from typing import Any
 
 import av
 import torch
@@ -59,7 +58,7 @@ def _png_profile(path: Path) -> bytes:
         return b""
 
 
-def _first(container: Any, stream: Any, name: str) -> av.VideoFrame:
+def _first(container: av.container.InputContainer, stream: av.VideoStream, name: str) -> av.VideoFrame:
     stream.codec_context.options = {"err_detect": "explode"}  # or it would make up the rest of a file cut short
     if (frame := next(container.decode(stream), None)) is None:
         raise damaged(name)

@@ -15,13 +15,13 @@ from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from torch import Tensor
 
 from ..canvas.patch import Patch, Timing, premultiplied
-from ..digest import file_digest
 from ..errors import CanvasError
 from ..limits import MAX_SIDE, check_clip, check_still, too_many_pixels
 from . import heif
 from .containers import damaged
 from .ffmpeg_stills import ORIENTATION, decode_still
 from .orientation import Orientation
+from .unchanged import Unchanged
 
 FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "AVIF", "TIFF", "BMP", "TGA", "PPM", "JPEG2000", "ICO")
 ANIMATIONS = ("PNG", "WEBP", "GIF", "AVIF")  # the extra frames of a JPEG or TIFF are previews and pages
@@ -40,6 +40,7 @@ class PictureFile(Patch):
 
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name, self.by_pillow = path, name, not heif.is_heic(path)
+        self.verify = Unchanged(path, name)
         try:
             self._survey()
         except CanvasError:
@@ -54,7 +55,7 @@ class PictureFile(Patch):
                 if isinstance(refusal, Image.DecompressionBombError):
                     raise too_many_pixels(name) from None
                 raise
-        self.key = file_digest(path)
+        self.key = self.verify.digest
 
     def _survey(self) -> None:
         with self._open() as image:
@@ -99,6 +100,7 @@ class PictureFile(Patch):
         yield rgba
 
     def _frames(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        self.verify()
         with self._open() as image:
             for index in indices:
                 image.seek(self.first + index)
@@ -106,7 +108,9 @@ class PictureFile(Patch):
                 # No canvas has more pixels than this, and a phone's 200 million would take gigabytes.
                 if (factor := math.ceil(math.sqrt(shown.width * shown.height) / MAX_SIDE)) > 1:
                     shown = shown.resize((shown.width // factor, shown.height // factor), Image.Resampling.BOX)
-                yield premultiplied(self.orientation.upright(_pixels(shown)))
+                pixels = _pixels(shown)
+                self.verify()
+                yield premultiplied(self.orientation.upright(pixels))
 
 
 def _orientation(image: Image.Image) -> Orientation:

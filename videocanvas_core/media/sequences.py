@@ -15,6 +15,7 @@ from ..errors import CanvasError
 from ..limits import check_clip
 from .containers import damaged
 from .pictures import PictureFile
+from .unchanged import Unchanged
 
 PATTERN = re.compile(r"(.*?)(#+|%0?\d*d)([^#%]*)")
 NUMBERED = re.compile(r"(.*?)([0-9]+)(\.[^.]+)")
@@ -61,9 +62,11 @@ class PictureSequence(Patch):
     def __init__(self, pattern: Path, name: str) -> None:
         self.files, self.name = sequence_files(pattern), name
         check_clip(name, len(self.files))
+        self.unchanged = [Unchanged(file, file.name) for file in self.files]
         self.count, self.size, self.key = len(self.files), self._picture(0).size, media_digest(pattern)
 
     def _picture(self, index: int) -> PictureFile:
+        self.unchanged[index]()
         try:
             return PictureFile(self.files[index], self.files[index].name)
         except UnidentifiedImageError:

@@ -68,8 +68,8 @@ def write_playable(
 
 
 def _write(
-    container: Any,
-    video: Any,
+    container: av.container.OutputContainer,
+    video: av.VideoStream,
     pixel_format: str,
     frames: Iterable[Tensor],
     size: tuple[int, int],
@@ -80,6 +80,7 @@ def _write(
     waiting: deque[Any] = deque()
     if sound and sound.wave.numel():
         audio = container.add_stream(sound_codec, sound.rate, layout="stereo")
+        assert isinstance(audio, av.AudioStream)
         audio.bit_rate = 192_000
         block = av.AudioFrame.from_ndarray(limited(finite(sound.wave)).contiguous().numpy(), "fltp", "stereo")
         block.sample_rate, block.pts = sound.rate, 0

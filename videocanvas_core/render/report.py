@@ -1,23 +1,25 @@
 """Refuses what a model cannot honour, and tells the artist what becomes of everything else."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from math import ceil, prod
 
-from ..conditions.recipe import COVERED, Recipe
+from ..conditions.recipe import COVERED
 from ..errors import CanvasError
 from ..geometry import touches_canvas
+from .plan import RenderPlan
 from .timeline import Timeline
-from .usage import Survey, Usage, frames_text
+from .usage import Usage, frames_text
 
 
-def refuse_lost(timeline: Timeline, survey: Survey, recipe: Recipe) -> None:
+def refuse_lost(plan: RenderPlan) -> None:
+    timeline, recipe = plan.timeline, plan.setting.recipe
     canvas, time = timeline.canvas, timeline.grid.time
-    if survey.all_known and not timeline.redo and any(p.erases and p.strength > 0 for p in canvas.placements):
+    if plan.all_known and not timeline.redo and any(p.erases and p.strength > 0 for p in canvas.placements):
         raise CanvasError(
             "The inpainting leaves nothing to generate: later placements cover all that it makes unknown. "
             "Inpaint after placing them."
         )
-    for index, (placement, usage) in enumerate(zip(canvas.placements, survey.usages, strict=True)):
+    for index, (placement, usage) in enumerate(zip(canvas.placements, plan.usages, strict=True)):
         label, frames = canvas.label(index), placement.frames(range(canvas.length))
         if not usage.shown and not any(touches_canvas(placement.pose(t, canvas.aspect)[1]) for t in frames):
             raise CanvasError(f"{label} lies wholly off the canvas on every frame. Move it, or the camera.")
@@ -42,8 +44,9 @@ def refuse_lost(timeline: Timeline, survey: Survey, recipe: Recipe) -> None:
             )
 
 
-def describe(timeline: Timeline, survey: Survey, cost: Callable[[int], float]) -> Iterator[str]:
-    """The report's lines. `cost` is a model's operations for a number of tokens."""
+def describe(plan: RenderPlan) -> Iterator[str]:
+    """The report's lines."""
+    timeline, cost = plan.timeline, plan.setting.family.cost
     canvas, windows, time = timeline.canvas, timeline.windows, timeline.grid.time
     size = f"{canvas.width}x{canvas.height}"
     if timeline.size != canvas.size:
@@ -61,17 +64,14 @@ def describe(timeline: Timeline, survey: Survey, cost: Callable[[int], float]) -
     for span, prompt in timeline.prompt_latents:
         applied = range(time.frames_of(span.start).start, min(time.length(span.stop), canvas.length))
         yield f"Prompt for {prompt}: applies to {frames_text(applied)}."
-    for index, usage in enumerate(survey.usages):
+    for index, usage in enumerate(plan.usages):
         yield f"{canvas.label(index)}: {_fate(timeline, index, usage)}."
     targets = [prod(timeline.token_shape(window)) for window in windows]
-    ratio = sum(cost(n + added) for n, added in zip(targets, survey.added_tokens, strict=True)) / sum(
-        map(cost, targets)
-    )
-    yield (
-        f"Cost: {sum(survey.added_tokens):,} tokens added to {sum(targets):,}; "
-        f"predicted {ratio:.2f} times an empty canvas"
-        f"{', before any frames outside a window' if len(windows) > 1 and timeline.reach else ''}."
-    )
+    added = [planned.added_tokens for planned in plan.windows]
+    ratio = sum(cost(own + more) for own, more in zip(targets, added, strict=True)) / sum(map(cost, targets))
+    yield f"Cost: {sum(added):,} tokens added to {sum(targets):,}; predicted {ratio:.2f} times an empty canvas."
+    if (crf := plan.setting.crf) and any(p.patch.is_still and not p.erases for p in plan.canvas.placements):
+        yield f"Stills reach the model through H.264 at CRF {crf}."
 
 
 def _outside(timeline: Timeline) -> str:

@@ -34,7 +34,7 @@ class WindowStore:
             self._path(key).touch()
         except (FileNotFoundError, SafetensorError):
             return None
-        return streams
+        return streams if all(stream.isfinite().all() for stream in streams) else None
 
     def save(self, key: str, streams: list[Tensor]) -> None:
         data = save({str(n): stream.contiguous() for n, stream in enumerate(streams)}, {"videocanvas_window": VERSION})

@@ -1,10 +1,12 @@
-"""Latents with a noise mask, as a sampler starts from them."""
+"""Latents on a time axis, with what is known of them. Picture and sound are two such streams."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
+
+PICTURE_AXIS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,20 +15,40 @@ class Stream:
 
     latents: Tensor
     mask: Tensor
+    axis: int = PICTURE_AXIS
 
     @staticmethod
-    def free(latents: Tensor) -> "Stream":
-        return Stream(latents, torch.ones(()).expand_as(latents[:, :1]))
+    def free(latents: Tensor, axis: int = PICTURE_AXIS) -> "Stream":
+        return Stream(latents, torch.ones(()).expand_as(latents[:, :1]), axis)
 
-    def select(self, axis: int, indices: Sequence[int]) -> "Stream":
+    def select(self, indices: Sequence[int]) -> "Stream":
         index = torch.tensor(indices, dtype=torch.long)
-        return Stream(self.latents.index_select(axis, index), self.mask.index_select(axis, index))
+        return Stream(self.latents.index_select(self.axis, index), self.mask.index_select(self.axis, index), self.axis)
 
-    def followed_by(self, other: "Stream", axis: int) -> "Stream":
+    def followed_by(self, other: "Stream") -> "Stream":
         """A batch of one follows every video of this batch."""
         pairs = (self.latents, other.latents), (self.mask, other.mask)
-        return Stream(*(torch.cat([own, more.expand(len(own), *more.shape[1:])], axis) for own, more in pairs))
+        latents, mask = (torch.cat([own, more.expand(len(own), *more.shape[1:])], self.axis) for own, more in pairs)
+        return Stream(latents, mask, self.axis)
 
     def under(self, latents: Tensor, strength: Tensor) -> "Stream":
         """With other latents held at this strength, wherever it is above 0."""
-        return Stream(latents.where(strength > 0, self.latents), (1 - strength).where(strength > 0, self.mask))
+        held = strength > 0
+        return replace(self, latents=latents.where(held, self.latents), mask=(1 - strength).where(held, self.mask))
+
+
+@dataclass(frozen=True)
+class Cut:
+    """One window's part of a stream. It runs over `latents` of the whole, and its own `new` ones belong at `at`."""
+
+    axis: int
+    latents: tuple[int, ...]
+    new: range
+    at: int
+
+    def kept(self, sampled: Tensor) -> Tensor:
+        return sampled.narrow(self.axis, self.new.start, len(self.new))
+
+    def place_in(self, whole: Tensor) -> Tensor:
+        """A view of where the new latents belong."""
+        return whole.narrow(self.axis, self.at, len(self.new))

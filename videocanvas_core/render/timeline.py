@@ -1,24 +1,28 @@
 """A canvas as one model will see it: at a working size, cut into windows, each with what it knows."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-
-from torch import Tensor
 
 from ..canvas import Canvas
 from ..canvas.canvas import Prompt
 from ..compose import compose
 from ..compose.frames import Frame
-from ..compose.layers import frame_keys
 from ..conditions.recipe import COVERED
 from ..conditions.tokens import distant
 from ..errors import CanvasError
-from ..timegrid import TokenGrid
+from ..timegrid import LatentShape, TokenGrid, TokenShape
 from .windows import Window, latent_total, plan_windows
 
-Made = Callable[[range], Iterable[Tensor]]  # frames of the video so far, each [3, H, W] at the padded size
+
+@dataclass(frozen=True)
+class Borrowed:
+    """Frames from elsewhere in the video, which a window sees from its own frame `at` on: as `made`, or as placed."""
+
+    frames: range
+    at: int
+    made: bool
 
 
 @dataclass(frozen=True)
@@ -44,20 +48,25 @@ class Timeline:
     def padded_size(self) -> tuple[int, int]:
         return self.grid.pad(self.size[0]), self.grid.pad(self.size[1])
 
-    def token_shape(self, window: Window) -> tuple[int, int, int]:
+    def token_shape(self, window: Window) -> TokenShape:
         width, height = self.padded_size
-        return len(window.latents), height // self.grid.token_pixels, width // self.grid.token_pixels
+        return TokenShape(len(window.latents), height // self.grid.token_pixels, width // self.grid.token_pixels)
 
     @property
-    def latent_shape(self) -> tuple[int, int, int, int]:
+    def latent_shape(self) -> LatentShape:
         (width, height), side = self.padded_size, self.grid.latent_pixels
         count = latent_total(self.grid.time, self.canvas.length, self.context, self.canvas.loop)
-        return self.grid.channels, count, height // side, width // side
+        return LatentShape(self.grid.channels, count, height // side, width // side)
+
+    @property
+    def latent_frames(self) -> int:
+        """The frames that all the latents hold, which may be more than the canvas has."""
+        return self.grid.time.length(self.latent_shape.latents)
 
     @cached_property
     def todo(self) -> range:
         """The latents to make."""
-        time, total = self.grid.time, self.latent_shape[1]
+        time, total = self.grid.time, self.latent_shape.latents
         if self.redo is None:
             return range(total)
         stop = time.latent_of(self.redo[-1]) + 1
@@ -70,7 +79,7 @@ class Timeline:
         time, spans = self.grid.time, []
         for prompt in self.canvas.prompts:
             start, stop = (
-                self.latent_shape[1]
+                self.latent_shape.latents
                 if frame == self.canvas.length
                 else time.latent_of(frame) + (frame - time.frames_of(time.latent_of(frame)).start > time.stride // 2)
                 for frame in (prompt.frames.start, prompt.frames.stop)
@@ -96,7 +105,7 @@ class Timeline:
     def carried(self, window: Window) -> list[int]:
         """The window's latents that exist already, and mean the same there as in the whole video."""
         time, start = self.grid.time, window.latents.start
-        made = [k for k in window.latents if k < window.new.start or self.todo.stop <= k < self.latent_shape[1]]
+        made = [k for k in window.latents if k < window.new.start or self.todo.stop <= k < self.latent_shape.latents]
         return [k for k in made if len(time.frames_of(k)) == len(time.frames_of(k - start))]
 
     def open_frames(self, window: Window) -> range:
@@ -119,28 +128,16 @@ class Timeline:
         placements = [p for p in self.canvas.placements if p.strength > 0 and not p.erases]
         return sorted({t for placement in placements for t in placement.frames(everything)})
 
-    def frames(self, window: Window, made: Made) -> dict[int, Frame]:
-        """All the pixels that a window knows, by its own frame numbers."""
-        length, open_frames = self.canvas.length, self.open_frames(window)
-        frames = dict(self.placed(open_frames))
+    def borrowed(self, window: Window) -> tuple[Borrowed, ...]:
+        """A loop's start, which follows its end, and the frames outside the window that it sees."""
+        found, length = [], self.canvas.length
         if window.closes_loop:
-            head = range(
-                min(window.origin + window.length - length, self.context + self.grid.time.stride - 1, open_frames.start)
-            )
-            frames |= {length + t: Frame.opaque(pixels) for t, pixels in enumerate(made(head))}
-        known = {t - window.origin: frame for t, frame in frames.items()}
-        outside = [*self._memory(window, made), *(self._next_keyframe(window, made) if self.ahead else ())]
-        for t, frame in outside:
-            known[distant(t - window.origin, window.length, self.reach)] = frame
-        return known
-
-    def signature(self, window: Window) -> object:
-        """All that a window takes from the canvas, without reading a pixel. Edits elsewhere leave it unchanged."""
-        outside = [self._anchor(window)] * self.anchor + self._later(window) * self.ahead
-        spans = [self.open_frames(window), *(range(t, t + 1) for t in outside)]
-        placed = [frame_keys(self.canvas, span) for span in spans]
-        length = self.canvas.length if self.canvas.loop else None
-        return window, self.carried(window), spans, placed, self.window, self.context, self.anchor, self.reach, length
+            most = self.context + self.grid.time.stride - 1
+            head = range(min(window.origin + window.length - length, most, window.new_frames.start))
+            found.append(Borrowed(head, length - window.origin, True))
+        for t, shown_at, made in (*self._memory(window), *(self._next_keyframe(window) if self.ahead else ())):
+            found.append(Borrowed(range(t, t + 1), distant(shown_at - window.origin, window.length, self.reach), made))
+        return tuple(found)
 
     def _anchor(self, window: Window) -> int:
         """The last frame that was placed, or that began a prompt or the video."""
@@ -155,17 +152,16 @@ class Timeline:
         index = bisect_left(self._known, window.origin + window.length - 1)
         return self._known[index : index + 1]
 
-    def _memory(self, window: Window, made: Made) -> Iterator[tuple[int, Frame]]:
-        """Seeing how the scene began keeps colour and detail from drifting."""
+    def _memory(self, window: Window) -> Iterator[tuple[int, int, bool]]:
+        """Seeing how the scene began keeps colour and detail from drifting. Gives a frame, its time, and if made."""
         t = self._anchor(window)
         if self.anchor and t < window.origin:
-            frame = dict(self.placed(range(t, t + 1))).get(t)
-            whole = frame and frame.coverage.min() >= COVERED
-            yield t, frame if frame and whole else Frame.opaque(*made(range(t, t + 1)))
+            placed = self.placed(range(t, t + 1), outline=True)
+            yield t, t, not any(frame.coverage.min() >= COVERED for _, frame in placed)
 
-    def _next_keyframe(self, window: Window, made: Made) -> Iterator[tuple[int, Frame]]:
+    def _next_keyframe(self, window: Window) -> Iterator[tuple[int, int, bool]]:
         end, later = window.origin + window.length, self._later(window)
         if later and later[0] >= end:
-            yield from self.placed(range(later[0], later[0] + 1))
+            yield later[0], later[0], False
         elif not later and self.canvas.loop and window.new.start > 0 and end <= self.canvas.length:
-            yield self.canvas.length, Frame.opaque(*made(range(1)))
+            yield 0, self.canvas.length, True

@@ -1,18 +1,18 @@
-"""Works out, before anything is encoded, how each placement will reach the model and what that costs."""
+"""What becomes of each placement, noted while the windows are planned."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 from torch.nn import functional
 
 from ..compose.frames import Frame
-from ..conditions.plan import Footprint, Piece, runs
+from ..conditions.plan import Footprint, Piece, Slot, runs
 from ..conditions.recipe import COVERED, TOUCHED
-from .timeline import Timeline
+from .windows import Window
 
-Planner = Callable[[Mapping[int, Footprint], int], Sequence[Piece]]
+Owners = dict[int, Tensor]  # for each placement that shows on a frame, its tokens [rows, columns]
 
 
 @dataclass
@@ -25,46 +25,47 @@ class Usage:
     tokens: Counter[str] = field(default_factory=Counter)
 
 
-@dataclass(frozen=True)
-class Survey:
-    usages: list[Usage]
-    added_tokens: list[int]  # for each window
-    all_known: bool
+class Ledger:
+    def __init__(self, placements: int, token_pixels: int) -> None:
+        self.usages, self.token_pixels = [Usage() for _ in range(placements)], token_pixels
+        self.whole_frames: set[int] = set()
+        self._strengths: dict[bytes, Tensor] = {}
 
-
-def survey(timeline: Timeline, plan: Planner) -> Survey:
-    usages, added = [Usage() for _ in timeline.canvas.placements], []
-    full: set[int] = set()
-    for window in timeline.windows:
+    def see(self, frames: Iterable[tuple[int, Frame]], origin: int) -> tuple[dict[int, Footprint], dict[int, Owners]]:
+        """Notes what shows on these frames of the canvas. The results count frames from `origin`."""
         footprints, owners, previous = {}, {}, None
-        for t, frame in timeline.placed(timeline.open_frames(window), outline=True):
+        for t, frame in frames:
             if frame is not previous:
-                previous, footprint = frame, Footprint.of(frame, timeline.grid.token_pixels)
-                cells, is_full = (
-                    _cells_by_owner(frame, footprint, timeline.grid.token_pixels),
-                    frame.coverage.min() >= COVERED,
-                )
-            full.update([t] if is_full else ())
-            footprints[t - window.origin], owners[t - window.origin] = footprint, cells
+                previous, footprint = frame, Footprint.of(frame, self.token_pixels)
+                cells, is_whole = _cells_by_owner(frame, footprint, self.token_pixels), frame.coverage.min() >= COVERED
+            self.whole_frames.update([t] if is_whole else ())
+            footprints[t - origin], owners[t - origin] = footprint, cells
             for index, mask in cells.items():
-                usages[index].shown[t] = float(footprint.cover[mask].max())
-                usages[index].area = max(usages[index].area, float(footprint.cover[mask].sum()))
-        pieces = plan(footprints, len(window.latents))
-        added.append(sum(piece.added_tokens for piece in pieces))
-        for piece in pieces:
-            for slot in piece.slots:
-                counts: Counter[int] = Counter()
-                for t in (t for t in slot.frames if t + window.origin in window.new_frames):
-                    for index, mask in owners[t].items():
-                        if count := int(slot.strength[mask].count_nonzero()):
-                            usages[index].served.add(t + window.origin)
-                            counts[index] = max(counts[index], count)
-                for index, count in counts.items():
-                    usages[index].tokens[piece.form] += count
-    return Survey(usages, added, len(full) == timeline.canvas.length)
+                usage = self.usages[index]
+                usage.shown[t] = float(footprint.cover[mask].max())
+                usage.area = max(usage.area, float(footprint.cover[mask].sum()))
+        return footprints, owners
+
+    def serve(self, pieces: Iterable[Piece], owners: Mapping[int, Owners], window: Window) -> tuple[Piece, ...]:
+        """Notes which frames these pieces serve, and gives them back fit to keep for a whole render."""
+        kept = tuple(replace(piece, slots=tuple(map(self._shared, piece.slots))) for piece in pieces)
+        for form, slot in ((piece.form, slot) for piece in kept for slot in piece.slots):
+            counts: Counter[int] = Counter()
+            for t in (t for t in slot.frames if t + window.origin in window.new_frames):
+                for index, mask in owners.get(t, {}).items():
+                    if count := int(slot.strength[mask].count_nonzero()):
+                        self.usages[index].served.add(t + window.origin)
+                        counts[index] = max(counts[index], count)
+            for index, count in counts.items():
+                self.usages[index].tokens[form] += count
+        return kept
+
+    def _shared(self, slot: Slot) -> Slot:
+        """Most slots of a long clip are alike."""
+        return Slot(slot.frames, self._strengths.setdefault(slot.strength.numpy().tobytes(), slot.strength))
 
 
-def _cells_by_owner(frame: Frame, footprint: Footprint, token_pixels: int) -> dict[int, Tensor]:
+def _cells_by_owner(frame: Frame, footprint: Footprint, token_pixels: int) -> Owners:
     assert frame.owner is not None
     present = (frame.owner + 1).flatten().bincount()[1:].nonzero().flatten().tolist()
     cells = {i: functional.max_pool2d((frame.owner == i).float()[None], token_pixels)[0] > 0 for i in present}

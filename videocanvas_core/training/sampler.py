@@ -12,7 +12,7 @@ from ..compose.frames import Frame
 from ..conditions.plan import Footprint, plan_pieces
 from ..conditions.recipe import Recipe
 from ..conditions.tokens import Encoder, TokenConditions, distant, encode_pieces
-from ..timegrid import TokenGrid
+from ..timegrid import TokenGrid, TokenShape
 from .masks import random_blob, random_rectangle
 
 Drawn = tuple[dict[int, Frame], Recipe]
@@ -169,7 +169,7 @@ def sample_conditions(
 
 def encode_frames(frames: Mapping[int, Frame], recipe: Recipe, clip: Clip, encode: Encoder) -> TokenConditions:
     side, (width, height) = clip.grid.token_pixels, clip.size
-    shape = clip.grid.time.latent_count(clip.length), height // side, width // side
+    shape = TokenShape(clip.grid.time.latent_count(clip.length), height // side, width // side)
     footprints = {t: Footprint.of(frame, side) for t, frame in frames.items()}
-    pieces = plan_pieces(footprints, clip.grid.time, shape[0], recipe)
+    pieces = plan_pieces(footprints, clip.grid.time, shape.latents, recipe)
     return encode_pieces(pieces, frames, shape, clip.grid, recipe, encode)

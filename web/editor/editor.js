@@ -2,7 +2,7 @@
 
 import { commands, onKey } from "./commands.js";
 import { el, icon, pointIn } from "./dom.js";
-import { MODELS } from "./geometry.js";
+import { MODELS, positionOf } from "./models.js";
 import { Inspector } from "./inspector.js";
 import { Session } from "./session.js";
 import { Stage } from "./stage.js";
@@ -197,9 +197,7 @@ export class Editor {
     session.listeners.push(() => {
       const { frame, model, seconds } = session.view;
       if (document.activeElement !== input) input.value = String(frame);
-      const position = Number(
-        (MODELS[model].position(frame) * (model === "H3" ? 24 / session.settings.fps : 1)).toFixed(2),
-      );
+      const position = Number(positionOf(model, frame, session.settings.fps).toFixed(2));
       text.value = `frame ${frame} → ${position}${seconds ? ` · ${session.time(frame)}` : ""}`;
       text.title = `Where a condition on this frame sits on ${model}'s time axis`;
     });

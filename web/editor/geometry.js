@@ -81,17 +81,3 @@ export function fitted({ crop, fit }, size, box, aspect) {
     filled: fit === "contain" ? centred(Math.min(1, wider), Math.min(1, 1 / wider)) : WHOLE,
   };
 }
-
-/** @type {Record<string, { token: number, stride: number, period: number, position: (frame: number) => number }>} */
-export const MODELS = {
-  Wan: { token: 16, stride: 4, period: Infinity, position: (frame) => frame / 4 },
-  "Wan 5B": { token: 32, stride: 4, period: Infinity, position: (frame) => frame / 4 },
-  LTX: { token: 32, stride: 8, period: Infinity, position: (frame) => frame },
-  H3: { token: 32, stride: 4, period: 17, position: (frame) => (frame * 5) / 3 },
-};
-
-/** Whether a latent's slot begins at this frame. @type {(model: string, frame: number) => boolean} */
-export function startsSlot(model, frame) {
-  const within = frame % MODELS[model].period;
-  return within === 0 || within % MODELS[model].stride === 1;
-}

@@ -3,6 +3,7 @@
 import { boxAt, clamp } from "./geometry.js";
 import { neededVersion, parse, serialise } from "./layout.js";
 import { Media } from "./media.js";
+import { MODELS } from "./models.js";
 
 const BLANK = '{"version": 1}';
 
@@ -17,7 +18,7 @@ export class Session {
     /** @type {number[]} */
     selected: [],
     prompt: -1,
-    model: "Wan",
+    model: Object.keys(MODELS)[0],
     zoom: 1,
     snap: true,
     onion: true,

@@ -1,7 +1,8 @@
 // Draws the canvas at the playhead.
 
 import { clear, el, layerColour, themeOf } from "./dom.js";
-import { MODELS, apply, boxMatrix, corners, fitted, multiply, onto } from "./geometry.js";
+import { apply, boxMatrix, corners, fitted, multiply, onto } from "./geometry.js";
+import { MODELS } from "./models.js";
 import { nameOf } from "./session.js";
 
 const MARGIN = 26;

@@ -2,7 +2,8 @@
 
 import { draggable, pointIn } from "./dom.js";
 import { assignBox, setBox } from "./edits.js";
-import { MODELS, apply, boxOf, clamp, fitted, invert, multiply, onto, subBox } from "./geometry.js";
+import { apply, boxOf, clamp, fitted, invert, multiply, onto, subBox } from "./geometry.js";
+import { MODELS } from "./models.js";
 import { HANDLES } from "./stage.js";
 
 /** @typedef {import("./stage.js").Stage} Stage */

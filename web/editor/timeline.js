@@ -1,7 +1,7 @@
 // Draws the ruler, the prompts and one track for each placement. Only the rows in view are drawn.
 
 import { clear, el, layerColour, themeOf } from "./dom.js";
-import { startsSlot } from "./geometry.js";
+import { startsSlot } from "./models.js";
 import { nameOf } from "./session.js";
 
 export const [LABELS, RULER, HEAD, ROW] = [124, 24, 46, 28];

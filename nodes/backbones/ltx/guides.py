@@ -1,8 +1,6 @@
 """Guides as ComfyUI's own LTX nodes make them: frames after the end of the latent, which the conditioning describes."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import torch
 from einops import rearrange
@@ -10,14 +8,13 @@ from torch import Tensor
 
 from videocanvas_core.conditions.tokens import Tokens
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.render.streams import Stream
 from videocanvas_core.render.timeline import Timeline
 from videocanvas_core.render.windows import Window
-from videocanvas_core.timegrid import LTX_GRID
 
-from ..base import EncodedWindow
-
-OPTIONS = COORDINATES, ENTRIES = "keyframe_idxs", "guide_attention_entries"
+from ...host.latents import Options
+from .facts import COORDINATES, ENTRIES, LTX_GRID
 
 
 def in_whole_frames(tokens: Tokens, frame_tokens: int) -> tuple[Tokens, Tensor, Tensor]:
@@ -33,15 +30,15 @@ def in_whole_frames(tokens: Tokens, frame_tokens: int) -> tuple[Tokens, Tensor, 
     return tokens, torch.where(places < count, 1 - tokens.strength, -1), torch.stack([starts.T, stops.T], -1)[None]
 
 
-def attention_entry(tokens: int, strength: float = 1.0) -> dict[str, Any]:
+def attention_entry(tokens: int, strength: float = 1.0) -> Options:
     return {"pre_filter_count": tokens, "strength": strength, "pixel_mask": None, "latent_shape": None}
 
 
-def with_weak_tokens_as_guides(guide: EncodedWindow) -> EncodedWindow:
+def with_weak_tokens_as_guides(encoded: EncodedWindow) -> EncodedWindow:
     """In LTXVAddGuide, a strength under 1 lets the sampler change a guide, and lowers the attention paid to it."""
-    appended, (_, rows, columns) = guide.tokens.appended, guide.tokens.in_place.shape
+    appended, (_, rows, columns) = encoded.tokens.appended, encoded.tokens.in_place.shape
     if all(part.strength.min() >= 1 for part in appended):
-        return guide
+        return encoded
     everything = Tokens.join(appended)
     weak, firm = everything.select(everything.strength < 1), everything.select(everything.strength >= 1)
     tokens, mask, coordinates = in_whole_frames(weak, rows * columns)
@@ -49,14 +46,14 @@ def with_weak_tokens_as_guides(guide: EncodedWindow) -> EncodedWindow:
     entries = list(map(attention_entry, counts.tolist(), strengths.tolist()))
     latents = rearrange(tokens.values, "(t h w) c 1 1 -> 1 c t h w", h=rows, w=columns)
     return replace(
-        guide,
-        tokens=replace(guide.tokens, appended=(firm,) if firm else ()),
+        encoded,
+        tokens=replace(encoded.tokens, appended=(firm,) if firm else ()),
         channels={COORDINATES: coordinates, ENTRIES: entries},
         tail=Stream(latents, mask.view(1, 1, -1, rows, columns)),
     )
 
 
-def joined_options(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> Mapping[str, Any]:
+def joined_options(theirs: Options, ours: Options) -> Options:
     """Our guides follow those of other nodes."""
     if not ours or (before := theirs.get(COORDINATES)) is None:
         return ours
@@ -66,7 +63,7 @@ def joined_options(theirs: Mapping[str, Any], ours: Mapping[str, Any]) -> Mappin
     }
 
 
-def _by_latent(options: Mapping[str, Any], timeline: Timeline) -> Tensor:
+def _by_latent(options: Options, timeline: Timeline) -> Tensor:
     """Other nodes' coordinates, as [batch, axis, latent, token, (start, stop)]."""
     *_, rows, columns = timeline.latent_shape
     coordinates = options[COORDINATES]
@@ -79,20 +76,20 @@ def _by_latent(options: Mapping[str, Any], timeline: Timeline) -> Tensor:
     return coordinates.unflatten(2, (-1, rows * columns))
 
 
-def latent_count(options: Mapping[str, Any], timeline: Timeline) -> int:
+def latent_count(options: Options, timeline: Timeline) -> int:
     return 0 if options.get(COORDINATES) is None else _by_latent(options, timeline).shape[2]
 
 
-def latents_in(options: Mapping[str, Any], timeline: Timeline, window: Window) -> list[int]:
+def latents_in(options: Options, timeline: Timeline, window: Window) -> list[int]:
     """A guide before frame 0 is a reference, which every window gets. One past the end goes to the last."""
     if options.get(COORDINATES) is None:
         return []
-    last = timeline.grid.time.length(timeline.latent_shape[1]) - 1
+    last = timeline.latent_frames - 1
     starts = _by_latent(options, timeline)[0, 0, :, 0, 0].tolist()
     return [k for k, t in enumerate(starts) if t < 0 or 0 <= min(t, last) - window.origin < window.length]
 
 
-def options_in(options: Mapping[str, Any], timeline: Timeline, window: Window) -> dict[str, Any]:
+def options_in(options: Options, timeline: Timeline, window: Window) -> Options:
     if options.get(COORDINATES) is None:
         return {}
     kept = latents_in(options, timeline, window)
@@ -110,7 +107,7 @@ def options_in(options: Mapping[str, Any], timeline: Timeline, window: Window) -
     return {COORDINATES: coordinates.flatten(2, 3) if kept else None, ENTRIES: entries or None}
 
 
-def _cut(entry: Mapping[str, Any], latents: int, frame_tokens: int) -> dict[str, Any]:
+def _cut(entry: Options, latents: int, frame_tokens: int) -> Options:
     if entry.get("pixel_mask") is not None and entry["pixel_mask"].shape[2] > 1:
         raise CanvasError(
             "An LTXVAddGuide clip with a moving attention mask spans more than one window. Place the clip on the "

@@ -4,15 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from comfy.patcher_extension import WrapperExecutor
 from einops import rearrange
 from torch import Tensor
 
 from videocanvas_core.conditions.tokens import TokenConditions, Tokens
+from videocanvas_core.render.encoded import EncodedWindow
 
 from ...host.memory import kept_between_passes
-from ..base import Appended, Block, EncodedWindow, check_latent, with_block_patches
 from ..host_changes import model_internals
-from ..shared_timesteps import PerToken
+from ..shared_timesteps import ForAllTokens, PerToken, Sharing
+from ..wrappers import Appended, Block, BlockArguments, TransformerOptions, check_latent, with_block_patches
 from .guides import attention_entry, in_whole_frames
 
 # The arguments of a block that hold a row for each picture token, and the layers that embed them.
@@ -37,15 +39,6 @@ class _Frames:
         return _Frames(Appended.of(tokens, device), mask.to(device), coordinates.to(device))
 
 
-class _ForAllTokens(Tensor):
-    """A timestep [batch, 1, 1] that is still itself after the host has picked the kept tokens' from it."""
-
-    def __getitem__(self, index: Any) -> Tensor:
-        if isinstance(index, tuple) and isinstance(index[-1], Tensor) and index[-1].dtype == torch.bool:
-            return self.as_subclass(Tensor)
-        return super().__getitem__(index)
-
-
 def is_soft(timesteps: Tensor, sigma: Tensor) -> bool:
     """Whether the noise mask leaves some token between clean and noisy.
 
@@ -58,27 +51,34 @@ def is_soft(timesteps: Tensor, sigma: Tensor) -> bool:
 class Keyframes:
     """The DIFFUSION_MODEL wrapper: appends the tokens as frames with their own coordinates, and crops the result."""
 
-    def __init__(self, guide: EncodedWindow) -> None:
-        self.guide = guide
+    def __init__(self, encoded: EncodedWindow) -> None:
+        self.encoded = encoded
         self.frames: dict[torch.device, _Frames] = {}
+        self.sharing = Sharing()
 
     def __call__(
-        self, executor: Any, x: Any, timestep: Tensor, *args: Any, denoise_mask: Tensor | None = None, **kwargs: Any
-    ) -> Any:
+        self,
+        executor: WrapperExecutor,
+        x: Tensor | list[Tensor],
+        timestep: Tensor,
+        *args: Any,
+        denoise_mask: Tensor | None = None,
+        **kwargs: Any,
+    ) -> Tensor | list[Tensor]:
         with model_internals("LTX", executor.class_obj, executor.wrappers[: executor.idx]):
             context, attention_mask, frame_rate, options, keyframe_idxs, *rest = args
         video = x[0] if isinstance(x, list) else x
         batch, _, count, rows, columns = video.shape
-        check_latent(video, self.guide, 0 if keyframe_idxs is None else keyframe_idxs.shape[2] // (rows * columns))
+        check_latent(video, self.encoded, 0 if keyframe_idxs is None else keyframe_idxs.shape[2] // (rows * columns))
         timestep = timestep.reshape(batch, -1)
         sigma = timestep.amax(1, keepdim=True)
         soft = is_soft(timestep, sigma)
         timestep = timestep.expand(-1, count * rows * columns)
 
-        if self.guide.tokens.appended:
+        if self.encoded.tokens.appended:
             if video.device not in self.frames:
                 with kept_between_passes():
-                    self.frames[video.device] = _Frames.of(self.guide.tokens, video.device)
+                    self.frames[video.device] = _Frames.of(self.encoded.tokens, video.device)
             ours = self.frames[video.device]
             frames = rearrange(ours.appended.at(sigma), "b (t h w) c 1 1 -> b c t h w", h=rows, w=columns)
             longer = torch.cat([video, frames.to(video.dtype).expand(batch, -1, -1, -1, -1)], 2)
@@ -92,32 +92,34 @@ class Keyframes:
             if entries := kwargs.get("guide_attention_entries"):
                 kwargs["guide_attention_entries"] = [*entries, attention_entry(len(ours.mask))]
 
-        if soft:
-            timestep = timestep[..., None]
-        elif keyframe_idxs is None or denoise_mask is None:
-            options, timestep = _with_rows(executor, timestep, video.dtype, options), sigma[..., None]
-        else:
-            options = _with_rows(executor, timestep[:, denoise_mask[0, 0].flatten() >= 0], video.dtype, options)
-            timestep = sigma[..., None].as_subclass(_ForAllTokens)
-        args = context, attention_mask, frame_rate, options, keyframe_idxs, *rest
-        result = executor(x, timestep, *args, denoise_mask=denoise_mask, **kwargs)
+        def forward(shared: bool) -> Tensor | list[Tensor]:
+            given, times = options, timestep[..., None]
+            if shared and (keyframe_idxs is None or denoise_mask is None):
+                given, times = _with_rows(executor, timestep, video.dtype, options), sigma[..., None]
+            elif shared and denoise_mask is not None:
+                given = _with_rows(executor, timestep[:, denoise_mask[0, 0].flatten() >= 0], video.dtype, options)
+                times = sigma[..., None].as_subclass(ForAllTokens)
+            others = context, attention_mask, frame_rate, given, keyframe_idxs, *rest
+            return executor(x, times, *others, denoise_mask=denoise_mask, **kwargs)
+
+        result = forward(False) if soft else self.sharing.run(forward)
         return result[:, :, :count] if isinstance(result, Tensor) else [result[0][:, :, :count], *result[1:]]
 
 
-def _with_rows(executor: Any, timesteps: Tensor, dtype: torch.dtype, options: dict[str, Any]) -> dict[str, Any]:
+def _with_rows(
+    executor: WrapperExecutor, timesteps: Tensor, dtype: torch.dtype, options: TransformerOptions
+) -> TransformerOptions:
     """`transformer_options` under which every block gets these `timesteps` [batch, token], each embedded once."""
     levels, shared = PerToken.distinct(timesteps), {}
-    network, before = executor.class_obj, executor.wrappers[: executor.idx]
-    with model_internals("LTX", network, before):
-        scaled = levels.rows * network.timestep_scale_multiplier
-        for argument, layer in (AUDIO_VIDEO_ROWS if hasattr(network, "a_patchifier") else VIDEO_ROWS).items():
-            rows, _ = getattr(network, layer)(scaled, batch_size=len(scaled), hidden_dtype=dtype)
-            shared[argument] = levels.with_rows(rows)
+    network = executor.class_obj
+    scaled = levels.rows * network.timestep_scale_multiplier
+    for argument, layer in (AUDIO_VIDEO_ROWS if hasattr(network, "a_patchifier") else VIDEO_ROWS).items():
+        rows, _ = getattr(network, layer)(scaled, batch_size=len(scaled), hidden_dtype=dtype)
+        shared[argument] = levels.with_rows(rows)
 
-    def run(block: Block, args: dict[str, Any]) -> dict[str, Any]:
-        with model_internals("LTX", network, before):
-            if missing := shared.keys() - args.keys():
-                raise KeyError(missing)
+    def run(block: Block, args: BlockArguments) -> BlockArguments:
+        if missing := shared.keys() - args.keys():
+            raise KeyError(missing)
         return block(args | shared)
 
     return with_block_patches(options, len(network.transformer_blocks), run)

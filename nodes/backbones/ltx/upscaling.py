@@ -1,7 +1,5 @@
 """Upscales a first stage with LTX's latent upsampler, a window at a time."""
 
-from typing import Any
-
 import comfy.model_management
 import comfy.utils
 import torch
@@ -10,26 +8,25 @@ from nodes import NODE_CLASS_MAPPINGS
 
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.streams import Stream
-from videocanvas_core.timegrid import LTX_GRID
 
-from ...engine.attach import KEY, as_latent, finished_streams
-from ...engine.starting_latent import masked_streams
+from ...host.latents import KEY, Latent, as_latent, finished_streams, masked_streams, plan_of
 from ...host.memory import release_buffers
+from .facts import LTX_GRID
 
 MARGIN = 8  # latents upsampled on each side of a chunk and thrown away
 
 
-def upscaled(latent: dict[str, Any], upscale_model: Any, vae: VAE) -> dict[str, Any]:
+def upscaled(latent: Latent, upscale_model: object, vae: VAE) -> Latent:
     """The sound comes through as it is, with its noise mask. The picture's mask is dropped, as by the stock node."""
-    timeline = latent.get(KEY)
-    if timeline is None or timeline.grid != LTX_GRID:
+    plan = plan_of(latent)
+    if plan is None or plan.timeline.grid != LTX_GRID:
         raise CanvasError("This latent was not sampled from a canvas on LTX. Upscale it with ComfyUI's own nodes.")
     if vae.latent_channels != LTX_GRID.channels:
         raise CanvasError("This VAE belongs to another model. Connect the video VAE that Encode Conditions has.")
     network = getattr(upscale_model, "model", None)
     if not getattr(network, "spatial_upsample", False) or getattr(network, "temporal_upsample", False):
         raise CanvasError("The upscale model is not LTX's spatial upscaler. Load the one that comes with this model.")
-    video, chunk, parts = finished_streams(latent)[0], LTX_GRID.time.latent_count(timeline.window), []
+    video, chunk, parts = finished_streams(latent)[0], LTX_GRID.time.latent_count(plan.timeline.window), []
     progress = comfy.utils.ProgressBar(video.shape[2])
     for start in range(0, video.shape[2], chunk):
         comfy.model_management.throw_exception_if_processing_interrupted()
@@ -39,4 +36,4 @@ def upscaled(latent: dict[str, Any], upscale_model: Any, vae: VAE) -> dict[str, 
         parts.append(larger[:, :, start - first :][:, :, :chunk].float().cpu())
         release_buffers()
         progress.update(parts[-1].shape[2])
-    return {**as_latent([Stream.free(torch.cat(parts, 2)), *masked_streams(latent)[1:]]), KEY: timeline}
+    return {**as_latent([Stream.free(torch.cat(parts, 2)), *masked_streams(latent)[1:]]), KEY: plan}

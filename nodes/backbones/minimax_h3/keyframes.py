@@ -1,35 +1,33 @@
 """The keyframes that ComfyUI's own H3 nodes put on a conditioning, each window's at its own time."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.timeline import Timeline
 from videocanvas_core.render.windows import Window
-from videocanvas_core.timegrid import H3_TIME
 
-NAME = "MiniMax H3"
-NATIVE_FPS = 24
-SOUND_RATE = 40  # also the units a second of the time axis
+from ...host.latents import Options
+from .facts import H3_TIME, SOUND_RATE
+
 # ComfyUI 0.30 lays keyframes on the first and last frames only, so each goes on frame 0 and our wrapper moves it here.
 FRAME = "videocanvas_frame"
 
-Keyframe = Mapping[str, Any]
+Keyframe = Options
 
 
 def keyframes_in(keyframes: Sequence[Keyframe], timeline: Timeline, window: Window) -> list[Keyframe]:
     found: list[Keyframe] = []
     for keyframe in keyframes:
         frame = keyframe["resolved_frame_index"] + keyframe.get(FRAME, 0)
-        if frame >= H3_TIME.length(timeline.latent_shape[1]):
+        if frame >= timeline.latent_frames:
             raise CanvasError(
                 f"The conditioning has an H3 keyframe at frame {frame}, but the canvas ends at frame "
                 f"{timeline.canvas.length - 1}. Give the node that added it the canvas's length."
             )
         rest = {name: value for name, value in keyframe.items() if name not in ("latent", "audio_latent")}
         parts = *_picture(keyframe, frame, timeline, window), *_sound(keyframe, frame, timeline.canvas.fps, window)
-        found += [rest | part | {"resolved_frame_index": 0} for part in parts]
+        found += [rest | dict(part) | {"resolved_frame_index": 0} for part in parts]
     return found
 
 
@@ -38,7 +36,7 @@ def segment_frames(keyframes: Sequence[Keyframe]) -> list[float]:
     return [k.get(FRAME, 0) for k in keyframes for name in ("latent", "audio_latent") if k.get(name) is not None]
 
 
-def _picture(keyframe: Keyframe, frame: int, timeline: Timeline, window: Window) -> Iterator[dict[str, Any]]:
+def _picture(keyframe: Keyframe, frame: int, timeline: Timeline, window: Window) -> Iterator[Keyframe]:
     if (latents := keyframe.get("latent")) is None:
         return
     if latents.shape[3:] != timeline.latent_shape[2:] and "latent_x" not in keyframe:
@@ -53,7 +51,7 @@ def _picture(keyframe: Keyframe, frame: int, timeline: Timeline, window: Window)
         yield {"latent": latents[:, :, first : inside[-1] + 1], FRAME: starts[first]}
 
 
-def _sound(keyframe: Keyframe, frame: int, fps: float, window: Window) -> Iterator[dict[str, Any]]:
+def _sound(keyframe: Keyframe, frame: int, fps: float, window: Window) -> Iterator[Keyframe]:
     if (latents := keyframe.get("audio_latent")) is None:
         return
     per_frame, start = SOUND_RATE / fps, frame - window.origin

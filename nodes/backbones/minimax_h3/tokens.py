@@ -7,21 +7,26 @@ from weakref import WeakKeyDictionary
 
 import comfy.model_management
 import torch
-from comfy.ldm.minimax.model import VISUAL_COND_TIMESTEP
+from comfy.ldm.minimax.model import VISUAL_COND_TIMESTEP, MiniMaxH3Model, PackedLayout
+from comfy.patcher_extension import WrapperExecutor
 from einops import rearrange
 from torch import Tensor
 
 from videocanvas_core.conditions.tokens import Tokens
+from videocanvas_core.render.encoded import EncodedWindow
 
 from ...host.memory import kept_between_passes
-from ..base import Appended, Block, EncodedWindow, check_latent, with_block_patches
 from ..host_changes import model_internals
-from .keyframes import NAME, NATIVE_FPS, SOUND_RATE, segment_frames
+from ..wrappers import Appended, Block, BlockArguments, TransformerOptions, check_latent, with_block_patches
+from .facts import H3, NATIVE_FPS, SOUND_RATE
+from .keyframes import segment_frames
 
 MODALITIES, SOUND_TAG = 3, 2  # a timestep has one row of modulation for each of picture, text and sound
 
 
-def extended_layout(layout: Any, starts: list[float], tokens: Tokens | None, columns: int, fps: float) -> Any:
+def extended_layout(
+    layout: PackedLayout, starts: list[float], tokens: Tokens | None, columns: int, fps: float
+) -> PackedLayout:
     """A copy of the host's layout with our tokens as condition rows, just before the target's sound and picture.
 
     Each of the host's own condition segments is moved on by its number of frames in `starts`.
@@ -72,13 +77,13 @@ class _Fixed:
     rows: dict[int, Tensor]
 
     @staticmethod
-    def of(guide: EncodedWindow, tokens: Tokens | None, device: torch.device, host_has_masks: bool) -> "_Fixed":
+    def of(encoded: EncodedWindow, tokens: Tokens | None, device: torch.device, host_has_masks: bool) -> "_Fixed":
         strengths, sound = {}, None
-        if guide.tokens.in_place.any() and not host_has_masks:
-            strengths[-1] = guide.tokens.in_place.flatten(), 0
-        if guide.sound and guide.sound.known.any() and not host_has_masks:
-            strengths[-2] = guide.sound.known.repeat(2).float(), SOUND_TAG
-            sound = guide.sound.known.to(device), guide.sound.latents.to(device)
+        if encoded.tokens.in_place.any() and not host_has_masks:
+            strengths[-1] = encoded.tokens.in_place.flatten(), 0
+        if encoded.sound and encoded.sound.known.any() and not host_has_masks:
+            strengths[-2] = encoded.sound.known.repeat(2).float(), SOUND_TAG
+            sound = encoded.sound.known.to(device), encoded.sound.latents.to(device)
         if tokens and tokens.strength.min() < 1:
             strengths[-3] = tokens.strength, 0
         levels = torch.cat([torch.zeros(0), *(strength for strength, _ in strengths.values())]).unique()
@@ -92,34 +97,34 @@ class _Fixed:
 class Packer:
     """The DIFFUSION_MODEL wrapper."""
 
-    def __init__(self, guide: EncodedWindow) -> None:
-        self.guide = guide
-        self.tokens = Tokens.join(guide.tokens.appended) if guide.tokens.appended else None
-        self.layouts: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
+    def __init__(self, encoded: EncodedWindow) -> None:
+        self.encoded = encoded
+        self.tokens = Tokens.join(encoded.tokens.appended) if encoded.tokens.appended else None
+        self.layouts: WeakKeyDictionary[PackedLayout, PackedLayout] = WeakKeyDictionary()
         self.fixed: dict[torch.device, _Fixed] = {}
 
     def __call__(
         self,
-        executor: Any,
+        executor: WrapperExecutor,
         x: list[Tensor],
         timestep: Tensor,
         context: Tensor,
-        options: dict[str, Any],
+        options: TransformerOptions,
         *rest: Any,
         minimax_payload: dict[str, Any],
         **kwargs: Any,
-    ) -> Any:
+    ) -> list[Tensor]:
         (video, sound), payload, sigma = x, dict(minimax_payload), timestep.flatten()[:1] / 1000
-        starts, fps = segment_frames(payload.get("keyframes") or []), self.guide.fps
-        if self.guide.has_content:
-            check_latent(video, self.guide)
+        starts, fps = segment_frames(payload.get("keyframes") or []), self.encoded.fps
+        if self.encoded.has_content:
+            check_latent(video, self.encoded)
         with kept_between_passes():
             if video.device not in self.fixed:
                 self.fixed[video.device] = _Fixed.of(
-                    self.guide, self.tokens, video.device, host_has_masks="audio_denoise_mask" in kwargs
+                    self.encoded, self.tokens, video.device, host_has_masks="audio_denoise_mask" in kwargs
                 )
             if self.tokens or any(starts) or fps != NATIVE_FPS:
-                with model_internals(NAME, executor.class_obj, executor.wrappers[: executor.idx]):
+                with model_internals(H3.name, executor.class_obj, executor.wrappers[: executor.idx]):
                     if (layout := payload["layout"]) not in self.layouts:
                         self.layouts[layout] = extended_layout(layout, starts, self.tokens, video.shape[-1] // 2, fps)
                 payload["layout"] = self.layouts[layout]
@@ -127,7 +132,7 @@ class Packer:
         if fixed.appended:
             # One entry for each piece, as the host restarts its noise augmentation for each.
             pieces = rearrange(fixed.appended.at(sigma), "1 n c y x -> 1 c n y x").split(
-                [len(part) for part in self.guide.tokens.appended], 2
+                [len(part) for part in self.encoded.tokens.appended], 2
             )
             payload["cond_video_latents"] = [*payload.get("cond_video_latents", []), *pieces]
         if fixed.sound:
@@ -137,7 +142,7 @@ class Packer:
         return executor([video, sound], timestep, context, options, *rest, minimax_payload=payload, **kwargs)
 
 
-def _time_embedding(network: Any, times: Tensor) -> Tensor:
+def _time_embedding(network: MiniMaxH3Model, times: Tensor) -> Tensor:
     """Some checkpoints hold the embedding as a table over 0..1, in place of the network that makes it."""
     if not network.use_adaln_curves:
         return network.time_embedder(times)
@@ -148,17 +153,17 @@ def _time_embedding(network: Any, times: Tensor) -> Tensor:
 
 
 def _with_timesteps(
-    executor: Any, fixed: _Fixed, payload: dict[str, Any], sigma: Tensor, options: dict[str, Any]
-) -> dict[str, Any]:
+    executor: WrapperExecutor, fixed: _Fixed, payload: dict[str, Any], sigma: Tensor, options: TransformerOptions
+) -> TransformerOptions:
     """`transformer_options` under which every block also gets our timesteps, embedded before the first."""
     network, before = executor.class_obj, executor.wrappers[: executor.idx]
     clean = payload.get("visual_cond_noise_aug", VISUAL_COND_TIMESTEP)
-    with model_internals(NAME, network, before):
+    with model_internals(H3.name, network, before):
         by_start = {payload["layout"].segments[place][0]: rows for place, rows in fixed.rows.items()}
         embedded = _time_embedding(network, (1 - (1 - fixed.levels) * sigma).clamp(max=clean).maximum(1 - sigma))
 
-    def run(block: Block, args: dict[str, Any]) -> dict[str, Any]:
-        with model_internals(NAME, network, before):
+    def run(block: Block, args: BlockArguments) -> BlockArguments:
+        with model_internals(H3.name, network, before):
             first = len(args["t_emb"]) * MODALITIES
             segments = [
                 (start, stop, row if (ours := by_start.get(start)) is None else (first + ours).where(ours >= 0, row))

@@ -17,7 +17,7 @@ from videocanvas_core.training.sketch.autoencoder import CHANNELS, WIDTH, Autoen
 from videocanvas_core.training.sketch.scenes import PROMPT_WIDTH
 from videocanvas_core.training.sketch.transformer import Transformer
 
-from ...host.model_files import SKETCH_KEY
+from .loading import SKETCH_KEY
 
 
 def _blank(network: torch.nn.Module) -> dict[str, Tensor]:

@@ -1,7 +1,6 @@
 """The sketch model's files, through the host's own loaders."""
 
 from pathlib import Path
-from typing import Any
 
 import comfy.sd
 import comfy.utils
@@ -12,8 +11,9 @@ from torch import Tensor
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.training.sketch.scenes import PROMPTS, prompt_vector
 
-from ...engine.attach import Conditioning
+from ...host.latents import Conditioning
 
+SKETCH_KEY = "videocanvas_sketch"
 WEIGHTS = Path(__file__).parents[3] / "weights"
 TRANSFORMER, AUTOENCODER = "sketch_wan.safetensors", "sketch_vae.safetensors"
 
@@ -33,7 +33,7 @@ class _Shortcut(torch.nn.Module):
         super().__init__()
         self.shortcut = shortcut
 
-    def forward(self, x: Tensor, *_: Any, **__: Any) -> Tensor:
+    def forward(self, x: Tensor, *_: object, **__: object) -> Tensor:
         return self.shortcut(x)
 
 

@@ -1,8 +1,8 @@
 """Wan models that read a control video: VACE, image-to-video and first-last-frame."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from einops import rearrange
@@ -10,68 +10,44 @@ from torch import Tensor
 from torch.nn import functional
 
 from videocanvas_core.compose.frames import Frame
-from videocanvas_core.conditions.plan import Footprint, Piece, Slot
-from videocanvas_core.conditions.recipe import TOUCHED, Recipe
-from videocanvas_core.conditions.tokens import encode_pieces
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.render.usage import Survey, frames_text
+from videocanvas_core.render.encoded import EncodedWindow, WindowContent
+from videocanvas_core.render.plan import RenderPlan
+from videocanvas_core.render.usage import frames_text
 
 from ...host.codec import Codec
-from ..base import EncodedWindow, WindowContent
-from .backbone import Wan
+from ...host.latents import Options
+from .facts import WAN_GRID
+from .route import WanRoute
 
 
-class Channels(Wan):
+class Channels(WanRoute):
     """The canvas becomes a grey-padded video and a mask. A weak placement is partly masked."""
 
-    def choose(self, method: str) -> Recipe:
-        if method not in ("auto", "channels"):
-            raise CanvasError(f"{self.name} takes the canvas through its control channels only. Set method to auto.")
-        self.insisted = method == "channels"
-        return Recipe(append=False, outside=False)
-
-    @property
-    def method(self) -> str:
-        return "channels (a control video and its mask)"
-
-    @property
-    def evidence(self) -> str:
-        return super(Wan, self).evidence
-
-    def plan(self, footprints: Mapping[int, Footprint], latent_count: int) -> Sequence[Piece]:
-        slots = [Slot(range(t, t + 1), f.strength * (f.cover > TOUCHED)) for t, f in footprints.items()]
-        return [Piece(tuple(footprints), 0, tuple(slots), "channels")]
-
-    def guide(self, known: WindowContent, codec: Codec, fps: float) -> EncodedWindow:
-        tokens = encode_pieces([], {}, known.shape, self.grid, self.recipe, codec)
+    def adapted(self, encoded: EncodedWindow, content: Callable[[], WindowContent], codec: Codec) -> EncodedWindow:
+        known = content()
         given = {**known.decoded(), **known.frames}
-        frames = [given.get(t) for t in range(self.grid.time.length(known.shape[0]))]
+        frames = [given.get(t) for t in range(WAN_GRID.time.length(known.shape.latents))]
         if not any(frames):
-            return EncodedWindow(tokens, fps)
-        unknown = torch.ones(len(frames), *(count * self.grid.token_pixels for count in known.shape[1:]))
+            return encoded
+        unknown = torch.ones(len(frames), *(count * WAN_GRID.token_pixels for count in known.shape[1:]))
         for t, frame in given.items():
             unknown[t] = 1 - frame.coverage * frame.strength
-        return EncodedWindow(tokens, fps, self.compile(frames, unknown, codec))
+        return replace(encoded, channels=self.compile(frames, unknown, codec))
 
     @abstractmethod
-    def compile(self, frames: Sequence[Frame | None], unknown: Tensor, codec: Codec) -> dict[str, Any]:
+    def compile(self, frames: Sequence[Frame | None], unknown: Tensor, codec: Codec) -> Options:
         """The CONDITIONING values for these frames, where `unknown` [frame, H, W] is 1 for what to generate."""
-
-    def wrapper(self, guide: EncodedWindow) -> None:
-        return None
 
 
 class ImageToVideo(Channels):
-    name = "Wan image-to-video"
-
-    def compile(self, frames: Sequence[Frame | None], unknown: Tensor, codec: Codec) -> dict[str, Any]:
-        mask = functional.avg_pool2d(unknown, self.grid.latent_pixels)
+    def compile(self, frames: Sequence[Frame | None], unknown: Tensor, codec: Codec) -> Options:
+        mask = functional.avg_pool2d(unknown, WAN_GRID.latent_pixels)
         mask = rearrange(torch.cat([mask[:1].expand(3, -1, -1), mask]), "(t c) h w -> 1 c t h w", c=4)
         return {"concat_latent_image": codec.raw(frames, "grey"), "concat_mask": mask}
 
-    def review(self, timeline: Timeline, survey: Survey) -> list[str]:
-        served = {t for usage in survey.usages for t in usage.served} - {0, timeline.canvas.length - 1}
+    def review(self, plan: RenderPlan) -> list[str]:
+        served = {t for usage in plan.usages for t in usage.served} - {0, plan.canvas.length - 1}
         return (
             ["Stock weights were trained on whole first and last frames; other frames may be followed loosely."]
             if served
@@ -85,10 +61,11 @@ def sampled_frames(length: int, latent_count: int) -> Tensor:
     return functional.interpolate(frames, latent_count, mode="nearest-exact").flatten().long()
 
 
+@dataclass(frozen=True)
 class Vace(Channels):
-    name = "Wan VACE"
+    insisted: bool = False  # on sending pictures that its mask skips
 
-    def compile(self, frames: Sequence[Frame | None], unknown: Tensor, codec: Codec) -> dict[str, Any]:
+    def compile(self, frames: Sequence[Frame | None], unknown: Tensor, codec: Codec) -> Options:
         # VACE splits its control video by the mask into a part to keep and a part to redraw.
         def part(keep: bool) -> Tensor:
             def share(frame: Frame) -> Frame | None:
@@ -104,21 +81,21 @@ class Vace(Channels):
                 return codec.encode(torch.full((*unknown.shape, 3), 0.5))
             return codec.raw([frame and shares[frame] for frame in frames], "grey")
 
-        seen = unknown[sampled_frames(len(frames), self.grid.time.latent_count(len(frames)))]
+        seen = unknown[sampled_frames(len(frames), WAN_GRID.time.latent_count(len(frames)))]
         mask = rearrange(seen, "t (h y) (w x) -> 1 (y x) t h w", y=8, x=8)
         return {"vace_frames": [torch.cat([part(True), part(False)], 1)], "vace_mask": [mask], "vace_strength": [1.0]}
 
-    def condition(self, options: Mapping[str, Any], guide: EncodedWindow) -> dict[str, Any]:
-        return {**options, **{name: [*options.get(name, []), *values] for name, values in guide.channels.items()}}
+    def condition(self, options: Options, encoded: EncodedWindow) -> Options:
+        return {**options, **{name: [*options.get(name, []), *values] for name, values in encoded.channels.items()}}
 
-    def review(self, timeline: Timeline, survey: Survey) -> list[str]:
-        seen: set[int] = set()
+    def review(self, plan: RenderPlan) -> list[str]:
+        timeline, seen = plan.timeline, set[int]()
         for window in timeline.windows:
             seen |= set((sampled_frames(window.length, len(window.latents)) + window.origin).tolist()) & set(
                 window.new_frames
             )
-        ends, remarks = {0, timeline.grid.time.length(timeline.latent_shape[1]) - 1}, []
-        for index, usage in enumerate(survey.usages):
+        ends, remarks = {0, timeline.latent_frames - 1}, []
+        for index, usage in enumerate(plan.usages):
             if usage.served and not usage.served & seen:
                 label, frame = timeline.canvas.label(index), min(usage.served)
                 if not (self.insisted or usage.served & ends):

@@ -1,17 +1,17 @@
 """The control videos that ComfyUI's own Wan nodes put on a conditioning, cut for each window."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import torch
+from comfy.latent_formats import LatentFormat
 from torch import Tensor
 
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.timeline import Timeline
 from videocanvas_core.render.windows import Window
 
+from ...host.latents import Options
 
-def vace_in(options: Mapping[str, Any], timeline: Timeline, window: Window, latent_format: Any) -> dict[str, Any]:
+
+def vace_in(options: Options, timeline: Timeline, window: Window, latent_format: LatentFormat) -> Options:
     if not (controls := options.get("vace_frames")):
         return {}
     time, length = timeline.grid.time, timeline.canvas.length
@@ -29,7 +29,7 @@ def vace_in(options: Mapping[str, Any], timeline: Timeline, window: Window, late
     return {name: [part[:, :, latents] for part in options[name]] for name in ("vace_frames", "vace_mask")}
 
 
-def check_images(options: Mapping[str, Any], timeline: Timeline) -> None:
+def check_images(options: Options, timeline: Timeline) -> None:
     if (images := options.get("concat_latent_image")) is None:
         return
     if len(timeline.windows) > 1 or timeline.redo or any(p.strength > 0 for p in timeline.canvas.placements):

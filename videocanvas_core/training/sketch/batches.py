@@ -11,9 +11,10 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ...compose.frames import Fill, Frame, filled
 from ...conditions.tokens import TokenConditions, Tokens
-from ...timegrid import WAN_GRID, wan_rope_time
+from ...timegrid import interpolated_time
 from ..objective import condition_sigma, flow_loss, noised
 from ..sampler import Clip
+from . import SKETCH_GRID
 from .autoencoder import Autoencoder
 from .scenes import Scene, prompt_vector, random_scene
 from .transformer import Transformer
@@ -32,7 +33,7 @@ class SketchEncoder:
 def scene_clip(scene: Scene, length: int) -> Clip:
     """A moving camera soon sees something else, so only a fixed one offers distant frames."""
     margin = 6 * REACH if scene.fixed_camera else REACH
-    return Clip(scene.render(range(length)), range(-margin, length + margin), scene.render, WAN_GRID, REACH)
+    return Clip(scene.render(range(length)), range(-margin, length + margin), scene.render, SKETCH_GRID, REACH)
 
 
 def random_clip(rng: Random, length: int, width: int, height: int) -> tuple[Clip, str]:
@@ -68,7 +69,9 @@ class Batch:
             if conditions.appended:
                 tokens = Tokens.join(conditions.appended)
                 clean = torch.cat([clean, tokens.values.flatten(1)])
-                positions = torch.cat([positions, torch.cat([wan_rope_time(tokens.frames[:, 1:]), tokens.cells], 1)])
+                positions = torch.cat(
+                    [positions, torch.cat([interpolated_time(tokens.frames[:, 1:], SKETCH_GRID.time), tokens.cells], 1)]
+                )
                 known = torch.cat([known, tokens.strength > 0])
                 strengths[-1] = float(tokens.strength[0])
             rows.append((clean, positions, known, torch.ones_like(known)))

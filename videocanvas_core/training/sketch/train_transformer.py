@@ -8,9 +8,9 @@ from random import Random
 import torch
 
 from ...conditions.tokens import TokenConditions
-from ...timegrid import WAN_TIME
 from ..objective import shifted
 from ..sampler import MIXES, Clip, sample_conditions
+from . import SKETCH_GRID
 from .autoencoder import Autoencoder
 from .batches import Batch, SketchEncoder, random_clip
 from .muon import Muon
@@ -45,7 +45,7 @@ def fresh_batches(
     """Examples are sorted by their number of tokens, so that a batch holds little padding."""
     examples = []
     for _ in range(4 * BATCH):
-        clip, prompt = random_clip(rng, WAN_TIME.length(shape[0]), *shape[1:])
+        clip, prompt = random_clip(rng, SKETCH_GRID.time.length(shape[0]), *shape[1:])
         examples.append((vae.encode(clip.pixels[None])[0], draw(rng, clip), prompt))
     examples.sort(key=lambda example: example[1].token_count)
     for start in range(0, len(examples), BATCH):

@@ -1,0 +1,51 @@
+"""What every route into Wan shares, and the route of tokens in context."""
+
+from dataclasses import dataclass
+
+from comfy.latent_formats import LatentFormat
+from comfy.model_patcher import ModelPatcher
+from comfy.sd import VAE
+
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.render.encoded import EncodedWindow
+from videocanvas_core.render.family import Cost
+from videocanvas_core.render.plan import RenderPlan
+from videocanvas_core.render.timeline import Timeline
+from videocanvas_core.render.windows import Window
+
+from ...host.latents import Options
+from ..base import Route, Wrapper
+from .controls import check_images, vace_in
+from .tokens import InContext
+
+
+@dataclass(frozen=True)
+class WanRoute(Route):
+    """`untaught` weights have never seen a condition, and nobody has insisted on trying."""
+
+    latent_format: LatentFormat
+    untaught: bool = False
+
+    def wrapper(self, encoded: EncodedWindow) -> Wrapper | None:
+        return InContext(encoded) if encoded.tokens.appended or encoded.tokens.in_place.any() else None
+
+    def accepts(self, vae: VAE) -> bool:
+        return any(part in type(vae.first_stage_model).__module__ for part in (".wan.", "taehv"))
+
+    def review(self, plan: RenderPlan) -> list[str]:
+        if self.untaught and (any(usage.shown for usage in plan.usages) or len(plan.windows) > 1):
+            raise CanvasError(
+                "Stock Wan text-to-video has never seen a condition, and would ignore the placements. Load an adapter "
+                "made by `videocanvas train`, use Wan VACE, image-to-video or 5B, or set method to in_context to "
+                "try anyway."
+            )
+        return []
+
+    def in_window(self, options: Options, timeline: Timeline, window: Window) -> Options:
+        check_images(options, timeline)
+        return vace_in(options, timeline, window, self.latent_format)
+
+
+def cost_of(model: ModelPatcher) -> Cost:
+    network = model.model.diffusion_model
+    return Cost(network.dim * (6 * network.dim + 2 * network.ffn_dim), network.dim)

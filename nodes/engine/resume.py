@@ -1,0 +1,84 @@
+"""Decides whether a saved window is the one that would be sampled. When in doubt it is not, and the artist is told."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import folder_paths
+from comfy_execution.graph import DynamicPrompt
+from comfy_execution.graph_utils import is_link
+from comfyui_version import __version__ as host_version
+from torch import Tensor
+
+from videocanvas_core import __version__
+from videocanvas_core.digest import digest
+from videocanvas_core.render.saved_windows import WindowStore
+
+from ..host.latents import KEY
+from .identity import Identifier
+
+STORE_BYTES = 8 << 30
+
+
+def window_store() -> WindowStore:
+    return WindowStore(Path(folder_paths.get_system_user_directory(KEY), "windows"), STORE_BYTES)
+
+
+def upstream(prompt: DynamicPrompt, node_id: str, names: Iterable[str]) -> list[object]:
+    """The nodes and settings behind these inputs of a node, whatever their ids, as the host's own cache knows them."""
+    order: dict[str, int] = {}
+    pending: list[str] = []
+
+    def written(value: object) -> object:
+        if not (isinstance(value, list) and is_link(value)):
+            return value
+        if value[0] not in order:
+            order[value[0]] = len(order)
+            pending.append(value[0])
+        return "link", order[value[0]], value[1]
+
+    own = prompt.get_node(node_id)["inputs"]
+    found: list[object] = [[written(own.get(name)) for name in names]]
+    while pending:
+        node = prompt.get_node(pending.pop())
+        found.append((node["class_type"], [(name, written(value)) for name, value in sorted(node["inputs"].items())]))
+    return found
+
+
+class Resume:
+    """One render's saved windows. Each key is chained to the one before, so it stands for all earlier windows too.
+
+    `graph` is what made the model, if the render runs in a workflow.
+    """
+
+    def __init__(self, store: WindowStore | None, graph: object = None) -> None:
+        self.store, self.identifier = store, Identifier(from_a_graph=graph is not None)
+        self.key, self.graph, self.doubt = digest((__version__, host_version)), graph, ""
+
+    def begin(self, *shared: object) -> None:
+        if self.store:
+            self.store.trim()
+            self._chain(self.graph, *shared)
+
+    def next(self, shaped_like: Sequence[Tensor], *own: object) -> list[Tensor] | None:
+        """Moves on to the window that `own` identifies, and gives its streams if they were saved."""
+        if self.store:
+            self._chain(*own)
+        saved = self.store.load(self.key) if self.store else None
+        return saved if saved and [s.shape for s in saved] == [s.shape for s in shaped_like] else None
+
+    def save(self, streams: list[Tensor]) -> None:
+        if self.store and (changed := self.identifier.changed_file()):
+            self._give_up(f"{changed.name} changed while it was in use")
+        if self.store:
+            self.store.save(self.key, streams)
+
+    def _chain(self, *values: object) -> None:
+        try:
+            self.key = self.identifier.of(self.key, *values)
+        except Exception as error:  # other nodes may attach anything to a model, and none of it may stop a render
+            self._give_up(f"the model or a patch on it holds something that cannot be identified ({error})")
+
+    def _give_up(self, reason: str) -> None:
+        self.store, self.doubt = None, f"This render is sampled afresh and cannot be resumed: {reason}."
+        logging.warning("VideoCanvas: %s", self.doubt)

@@ -1,0 +1,83 @@
+"""What there is to know about a family of models, as one value."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..conditions.recipe import STOCK_RECIPE, Recipe
+from ..conditions.stills import StillRecipe
+from ..timegrid import SoundGrid, TokenGrid
+
+
+@dataclass(frozen=True)
+class Training:
+    lora_layers: str  # a pattern for the layers' names
+    marked_layer: str  # the one whose empty LoRA holds an adapter's mark
+    blocks: str  # the network's attribute
+    text_encoder: str  # ComfyUI's name for its type
+    known_by: str  # how the name of one of its weights ends
+    side: int = 512
+    is_small: bool = False  # so it needs no gradient checkpoints, and suits experiments
+    weights: Path | None = None  # if they come with the pack
+    own_vae: Callable[[], Any] | None = None  # loads the VAE that does
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of one block. A model of no known size costs its tokens."""
+
+    weights_per_token: int = 1
+    attention_width: int = 0
+
+    def __call__(self, tokens: int) -> float:
+        """Multiply-adds."""
+        return tokens * (self.weights_per_token + 2 * tokens * self.attention_width)
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str
+    short_name: str  # families that share a grid share this, in the editor's menu
+    kinds: tuple[str, ...]  # ComfyUI's classes. Their subclasses have other inputs and other forward passes.
+    grid: TokenGrid
+    window: int  # the most frames to sample at once, by default
+    shortest: int  # the fewest that a long video's windows may have
+    context: int
+    units_per_frame: float  # on its time axis
+    fps: float | None = None  # if its time axis counts seconds, the rate at which a frame has those units
+    sides: tuple[int, int] | None = None  # the least and most pixels that it draws, if it is limited
+    file_mark: str | None = None  # a key in the metadata of its model's and its VAE's files
+    roles: tuple[str, ...] = ("picture",)
+    sound: SoundGrid | None = None
+    stock_recipe: Recipe = STOCK_RECIPE
+    stills: StillRecipe = field(default_factory=StillRecipe)
+    cost: Cost = field(default_factory=Cost)
+    training: Training | None = None
+    own_text: Callable[[str], Any] | None = None  # gives a CONDITIONING, where there is no text encoder
+    # Options of a CONDITIONING, with words for them: those that only some families read, and those that run along
+    # the video but cannot be cut into windows.
+    reads: Mapping[str, str] = field(default_factory=dict)
+    uncut: Mapping[str, str] = field(default_factory=dict)
+    of_the_text: tuple[str, ...] = ()  # options that go with the words
+    describes_latent: tuple[str, ...] = ()  # options that say what its `guide_node` has appended to the LATENT
+    guide_node: str = "a guide node"
+
+    def working_size(self, width: int, height: int) -> tuple[int, int]:
+        least, most = self.sides or (0, max(width, height))
+        if least <= min(width, height) <= max(width, height) <= most:
+            return width, height
+        scale, step = min(most / max(width, height), (least + most) / 2 / min(width, height)), self.grid.token_pixels
+        across, down = (max(least, round(side * scale / step) * step) for side in (width, height))
+        return across, down
+
+    @property
+    def for_editor(self) -> dict[str, float | None]:
+        time = self.grid.time
+        return {
+            "token": self.grid.token_pixels,
+            "stride": time.stride,
+            "period": time.chunk and time.length(time.chunk),
+            "unitsPerFrame": self.units_per_frame,
+            "fps": self.fps,
+        }

@@ -1,0 +1,6 @@
+"""One file for each role: what it adds to a window, and how that is encoded."""
+
+from . import picture, sound
+from .base import Role
+
+ROLES: dict[str, Role] = {"picture": picture.ROLE, "sound": sound.ROLE}
