@@ -1,7 +1,5 @@
 """The parts of each official recipe on jobs that no template covers. test_templates.py has the templates' own jobs."""
 
-import dataclasses
-
 import comfy.model_management
 import pytest
 import torch
@@ -190,7 +188,7 @@ def test_a_resumed_h3_render_encodes_no_text_and_misses_when_text_or_guider_chan
         p.sample(conditions, clip=encoder, prompt=prompt, guider=guider, resume=True, steps=1)
         return len(encoder.seen)
 
-    other = dataclasses.replace(clip, family="h3_curves")
+    other = ToyText("h3_curves")
     assert [encodings(), encodings(), encodings("A dog."), encodings(cfg=3.0), encodings(encoder=other)] == [
         2,
         0,

@@ -71,6 +71,8 @@ def test_loss_falls_and_the_stock_loader_reproduces_the_trainer(tiny, checkpoint
 
     weights, metadata = trainable.export()
     adapted = comfy.sd.load_lora_for_models(p.model, None, weights, 1.0, 0, metadata)[0]
+    # The same adapter at almost no strength is the control, as the sampler refuses a model without it.
+    faint = comfy.sd.load_lora_for_models(p.model, None, weights, 1e-6, 0, metadata)[0]
     assert len(adapted.patches) == sum("lora_up" in name for name in weights)
     with torch.inference_mode():
         conditions = dataclasses.replace(p, model=adapted).encode(Canvas(64, 64, 22).place(patch(), 6))
@@ -87,7 +89,7 @@ def test_loss_falls_and_the_stock_loader_reproduces_the_trainer(tiny, checkpoint
                 )
             )
         results = []
-        for model in (adapted, p.model):
+        for model in (adapted, faint):
             with pytest.MonkeyPatch.context() as patcher:
                 noises = [torch.randn(s.shape, generator=torch.Generator().manual_seed(0)) for s in start]
                 patcher.setattr(comfy.sample, "prepare_noise", lambda *_, n=noises: joined(n))

@@ -50,7 +50,8 @@ def write_playable(
     4:4:4, which Chromium alone plays; VP9 has no such limit.
     """
     odd, webm = bool(size[0] % 2 or size[1] % 2), container_format == "webm"
-    codec, options = "libx264", {"crf": f"{crf:g}"}
+    # With AVX-512, x264 otherwise gives another file each time for the same frames.
+    codec, options = "libx264", {"crf": f"{crf:g}", "x264-params": "cpu-independent=1"}
     if webm or (odd and not h264):
         codec, options = "libvpx-vp9", {"crf": str(round(crf)), "b": "0", "cpu-used": "4", "row-mt": "1"}
     # MP4 drops tags that it does not know unless told; moving its index to the front needs a file that can be reopened.

@@ -162,6 +162,8 @@ export class Editor {
         icon(outline),
         ...text,
       );
+      // On mouseup the host records any node that has resized itself since an undo, which would empty the redo history.
+      if (["undo", "redo"].includes(name)) button.onmouseup = (event) => event.stopPropagation();
       button.onclick = () => {
         run();
         this.session.changed();
