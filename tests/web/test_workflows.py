@@ -71,8 +71,9 @@ def test_every_workflow_opens_and_exports_its_api_copy(browser, server):
             "(workflow) => app.loadGraphData(workflow)", json.loads((ROOT / "workflows" / f"{name}.json").read_bytes())
         )
         exported = page.evaluate("async () => (await app.graphToPrompt()).output")
-        for node in exported.values():  # a preview that the host adds to some nodes
+        for node in exported.values():  # what some hosts add to their own video nodes
             node["inputs"].pop("video-preview", None)
+            node["inputs"].pop("format.codec", None)
         assert {n: (v["class_type"], v["inputs"]) for n, v in exported.items()} == {
             n: (v["class_type"], v["inputs"]) for n, v in api_copy(name).items()
         }

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import av
+import numpy
+import torch
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
@@ -76,8 +78,11 @@ class VideoFile(Patch):
         reformatter = VideoReformatter()
         for frame in self._decode(indices):
             pixels = self._shown(frame, reformatter)
-            # An opaque frame needs no multiplying, and leaving its channels interleaved saves a slow transpose.
-            yield pixels.float().div_(255).permute(2, 0, 1) if self.opaque else premultiplied(pixels)
+            yield (
+                torch.from_numpy(numpy.divide(pixels.numpy(), 255, dtype=numpy.float32)).permute(2, 0, 1)
+                if self.opaque
+                else premultiplied(pixels)
+            )
 
     def sound(self, start: float, seconds: float) -> Tensor | None:
         if not self.has_sound:

@@ -3,6 +3,7 @@
 from functools import partial
 
 import av
+import numpy
 import torch
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
@@ -24,7 +25,12 @@ def rgba_of(frame: av.VideoFrame, reformatter: VideoReformatter | None = None) -
     if frame.colorspace == UNSPECIFIED and is_hd:
         frame.colorspace = BT709
     if frame.color_trc not in (PQ, HLG):
-        return torch.from_numpy(convert(format="rgba").to_ndarray())
+        # Planes take half the time of packed pixels, and `to_ndarray` would pack them again.
+        green, blue, red, alpha = (
+            numpy.frombuffer(memoryview(plane), numpy.uint8).reshape(frame.height, -1)[:, : frame.width]
+            for plane in convert(format="gbrap").planes
+        )
+        return torch.from_numpy(numpy.stack([red, green, blue, alpha])).permute(1, 2, 0)
     # Planar, as with these flags FFmpeg's packed 16-bit RGB comes out in the wrong colours.
     pixels = torch.from_numpy(convert(format="gbrap16le").to_ndarray()).float().div_(65535)
     pixels[..., :3] = tone_mapped(pixels[..., :3], frame.color_trc)

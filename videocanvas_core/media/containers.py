@@ -11,6 +11,7 @@ import av
 from av.container import InputContainer
 
 from ..errors import CanvasError
+from ..limits import MAX_STILL_PIXELS
 
 # No playlists: they would make FFmpeg open other files and addresses.
 CLIP_FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,nut,ivf,yuv4mpegpipe,gif,apng"
@@ -28,8 +29,10 @@ def damaged(name: str) -> CanvasError:
 @contextmanager
 def opened(source: Path | bytes | BinaryIO, name: str, formats: str = CLIP_FORMATS) -> Iterator[InputContainer]:
     file = str(source) if isinstance(source, Path) else io.BytesIO(source) if isinstance(source, bytes) else source
+    # Opening decodes a frame, before its size can be checked.
+    options = {"format_whitelist": formats, "max_pixels": str(MAX_STILL_PIXELS)}
     try:
-        with av.open(file, "r", options={"format_whitelist": formats}, **ANY_TAGS) as container:
+        with av.open(file, "r", options=options, **ANY_TAGS) as container:
             yield container
     except av.FFmpegError as error:
         raise damaged(name) from error
