@@ -45,7 +45,7 @@ def test_a_clip_of_pngs_with_a_profile_does_not_end_the_process(tmp_path):
         assert_card(open_patch(tmp_path / "a.mov"))
 
 
-@pytest.mark.parametrize("suffix", ["dpx", "sgi", "pcx", "qoi"])
+@pytest.mark.parametrize("suffix", ["dpx", "sgi", "pcx", "qoi", "pam"])
 def test_what_only_ffmpeg_opens(tmp_path, suffix):
     assert_card(open_patch(encode(tmp_path / f"a.{suffix}", frames=1)))
 

@@ -180,3 +180,25 @@ def test_a_damaged_window_is_sampled_again(tiny, tmp_path, damage):
         {name: damage(stream.clone()) for name, stream in load_file(path).items()}, path, {"videocanvas_window": "1"}
     )
     assert distance(first, p.sample(p.encode(KEYFRAME), resume=True)) == 0
+
+
+STOCK_PATCHES = {
+    "ModelSamplingSD3": {"shift": 5.0},
+    "CFGZeroStar": {},
+    "CFGNorm": {"strength": 0.9},
+    "TCFG": {},
+    "RescaleCFG": {"multiplier": 0.7},
+    "TemporalScoreRescaling": {"tsr_k": 0.9, "tsr_sigma": 1.0},
+    "EasyCache": {"reuse_threshold": 0.2, "start_percent": 0.1, "end_percent": 0.9, "verbose": False},
+    "LazyCache": {"reuse_threshold": 0.2, "start_percent": 0.1, "end_percent": 0.9, "verbose": False},
+    "ModelComputeDtype": {"dtype": "fp32"},
+}
+
+
+@pytest.mark.parametrize("name", STOCK_PATCHES)
+def test_stock_patches_resume(tiny, host_nodes, sampled, name):
+    p, node = tiny("wan"), host_nodes[name]
+    model = getattr(node(), node.FUNCTION)(model=p.model, **STOCK_PATCHES[name])[0]
+    for _ in range(2):
+        p.sample(p.encode(KEYFRAME, "pruned"), model=model, cfg=2.0, resume=True)
+    assert len(sampled) == 1

@@ -32,7 +32,7 @@ def opened(source: Path | bytes | BinaryIO, name: str, formats: str = CLIP_FORMA
     # Opening decodes a frame, before its size can be checked.
     options = {"format_whitelist": formats, "max_pixels": str(MAX_STILL_PIXELS)}
     try:
-        with av.open(file, "r", options=options, **ANY_TAGS) as container:
+        with av.open(file, "r", None if "," in formats else formats, options=options, **ANY_TAGS) as container:
             yield container
     except av.FFmpegError as error:
         raise damaged(name) from error

@@ -26,8 +26,10 @@ def decode_still(path: Path, name: str) -> Image.Image:
     is_avif = heif.is_avif(path)
     with path.open("rb") as file, contextlib.ExitStack() as stack:
         file.raw.name = ""  # type: ignore[attr-defined]  # or FFmpeg would go by the suffix
+        # FFmpeg may take the raw pixels of a PAM for MP3.
+        formats = "mov" if is_avif else "pam_pipe" if file.peek().startswith(b"P7\n") else FORMATS
         try:
-            container = stack.enter_context(opened(file, name, "mov" if is_avif else FORMATS))
+            container = stack.enter_context(opened(file, name, formats))
         except CanvasError:
             raise UnidentifiedImageError(name) from None
         streams = container.streams.video
