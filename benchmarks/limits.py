@@ -20,6 +20,7 @@ from videocanvas_core.media.files import open_patch
 from videocanvas_core.render.family import Family
 from videocanvas_core.render.plan import RenderPlan
 from videocanvas_core.render.roles.base import Setting
+from videocanvas_core.render.shots import Shot
 from videocanvas_core.render.timeline import Timeline
 from videocanvas_core.training.sketch import SKETCH_GRID
 
@@ -52,7 +53,16 @@ def _plan(placements: int, length: int) -> None:
         lambda _: still
     )
     family = Family("any", "any", (), SKETCH_GRID, window=81, shortest=1, context=9, units_per_frame=1)
-    RenderPlan.of(canvas, Setting(Timeline(canvas, family.grid, canvas.size, 81, 9), family, Recipe(prune=True)))
+    RenderPlan.of(
+        canvas,
+        [
+            Setting(
+                Timeline(canvas, Shot(0, range(canvas.length)), family.grid, canvas.size, 81, 9),
+                family,
+                Recipe(prune=True),
+            )
+        ],
+    )
 
 
 def main() -> None:

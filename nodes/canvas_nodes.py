@@ -1,6 +1,7 @@
 """Nodes that make patches, place them, and show the canvas."""
 
-from typing import Any, get_args
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
 
 import torch
 from comfy_api.latest import Input, io
@@ -8,16 +9,16 @@ from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import Patch, TensorPatch
-from videocanvas_core.canvas.placement import Pin
+from videocanvas_core.canvas.placement import Audio, Pin, Role, SoundUse
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.frames import zero_padded
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box, Easing, Fit, Key
-from videocanvas_core.limits import MAX_FPS, MAX_FRAMES
+from videocanvas_core.geometry import Align, Box, Easing, Fit, Key
+from videocanvas_core.limits import LEAST_GAIN, MAX_FPS, MAX_FRAMES, MOST_GAIN
 from videocanvas_core.media.files import exists
 
 from .host import sockets
-from .host.inputs import file_fingerprint, input_files, input_path, load_patch, masked, video_patch
+from .host.inputs import file_fingerprint, input_files, input_path, load_patch, masked, sound_patch, video_patch
 from .host.sockets import CATEGORY, PatchSocket
 
 PREVIEW_PIXELS = 1 << 29  # 8.6 GB of images and masks
@@ -62,13 +63,22 @@ class VideoCanvasEmpty(io.ComfyNode):
                     tooltip="Frames a second. Clips are resampled to it.",
                 ),
                 io.Boolean.Input("loop", default=False, tooltip="Make the end flow into the start."),
+                PatchSocket.Input(
+                    "like",
+                    optional=True,
+                    tooltip="A clip to take the size, length and frame rate from, a song for its length, or "
+                    "a picture for its size. It is not placed.",
+                ),
             ],
             outputs=[sockets.canvas_output()],
         )
 
     @classmethod
-    def execute(cls, width: int, height: int, length: int, fps: float = 24, loop: bool = False) -> io.NodeOutput:
-        return io.NodeOutput(Canvas(width, height, length, fps, loop))
+    def execute(
+        cls, width: int, height: int, length: int, fps: float = 24, loop: bool = False, like: Patch | None = None
+    ) -> io.NodeOutput:
+        canvas = Canvas(width, height, length, fps, loop)
+        return io.NodeOutput(canvas.like(like) if like else canvas)
 
 
 class LoadCanvasPatch(io.ComfyNode):
@@ -79,13 +89,13 @@ class LoadCanvasPatch(io.ComfyNode):
                 "file",
                 options=input_files(),
                 upload=io.UploadType.image,
-                tooltip="A picture, a clip, or a sequence such as shot_####.png, in the input folder.",
+                tooltip="A picture, a clip, a sound, or a sequence such as shot_####.png, in the input folder.",
             ),
             node_id="LoadCanvasPatch",
             display_name="Load Canvas Patch",
-            description="Loads a picture, cut-out or clip as a viewer would show it. "
+            description="Loads a picture, cut-out, clip or sound as a player would show it. "
             "A clip is read only where it is needed.",
-            search_aliases=["load image", "load video", "load clip", "cut-out"],
+            search_aliases=["load image", "load video", "load clip", "cut-out", "load audio"],
         )
 
     @classmethod
@@ -114,20 +124,25 @@ class VideoCanvasPatch(io.ComfyNode):
         return _patch_schema(
             io.MultiType.Input(
                 "source",
-                [io.Image, io.Video],
-                tooltip="An IMAGE or a VIDEO. A batch of images is a clip at the canvas's rate.",
+                [io.Image, io.Video, io.Audio],
+                tooltip="An IMAGE, a VIDEO or an AUDIO. A batch of images is a clip at the canvas's rate.",
             ),
             node_id="VideoCanvasPatch",
-            display_name="Patch from Image or Video",
-            description="Makes a patch from another node's picture or video, such as a generated image or a "
+            display_name="Patch from Image, Video or Audio",
+            description="Makes a patch from another node's picture, video or sound, such as a generated image or a "
             "segmentation.",
-            search_aliases=["image to patch", "video to patch"],
+            search_aliases=["image to patch", "video to patch", "audio to patch"],
         )
 
     @classmethod
     def execute(
-        cls, source: Tensor | Input.Video, mask: Tensor | Patch | None = None, mask_marks: str = "generate"
+        cls,
+        source: Tensor | Input.Video | Input.Audio,
+        mask: Tensor | Patch | None = None,
+        mask_marks: str = "generate",
     ) -> io.NodeOutput:
+        if isinstance(source, Mapping):
+            return io.NodeOutput(masked(sound_patch(source), mask, mask_marks))
         patch = TensorPatch(source) if isinstance(source, Tensor) else video_patch(source)
         return io.NodeOutput(masked(patch, mask, mask_marks))
 
@@ -140,10 +155,20 @@ class PlaceOnTimeline(io.ComfyNode):
             display_name="Place on Timeline",
             category=CATEGORY,
             description="Puts a patch anywhere on the canvas, at any frame. Later placements lie on top.",
-            search_aliases=["keyframe", "guide", "add frame", "first frame", "last frame"],
+            search_aliases=[
+                "keyframe",
+                "guide",
+                "add frame",
+                "first frame",
+                "last frame",
+                "add sound",
+                "reference",
+                "control",
+                "overlay",
+            ],
             inputs=[
                 sockets.canvas_input(),
-                PatchSocket.Input("patch", tooltip="The picture, cut-out or clip to place."),
+                PatchSocket.Input("patch", tooltip="The picture, cut-out, clip or sound to place."),
                 sockets.frame_input("frame", 0, "Where it starts."),
                 *sockets.box_inputs(),
                 io.Combo.Input(
@@ -166,7 +191,8 @@ class PlaceOnTimeline(io.ComfyNode):
                     min=0,
                     max=MAX_FRAMES,
                     optional=True,
-                    tooltip="Frames to hold a still or play a clip. 0 is one frame, or the whole clip.",
+                    tooltip="Frames that it lasts. 0 plays a clip or sound whole, shows a keyframe once, and keeps a "
+                    "reference or a still overlay to the end.",
                 ),
                 io.Int.Input(
                     "trim",
@@ -174,9 +200,57 @@ class PlaceOnTimeline(io.ComfyNode):
                     min=0,
                     max=MAX_FRAMES,
                     optional=True,
-                    tooltip="Frames to skip at the start of a clip.",
+                    tooltip="Frames to skip at the start of a clip or sound.",
                 ),
                 sockets.rotation_input(optional=True),
+                sockets.choice(
+                    "role",
+                    ["auto", *get_args(Role)],
+                    "A picture guides the model and is restored. An overlay is only laid over the result. A reference "
+                    "says who or what appears. A control is depth, pose or edges. auto is "
+                    " sound for a sound, or else picture.",
+                ),
+                sockets.choice(
+                    "align",
+                    get_args(Align),
+                    "The side of the box that it keeps to, where their shapes differ.",
+                    advanced=True,
+                ),
+                io.Boolean.Input(
+                    "restore",
+                    default=True,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Put a picture's own pixels back over the result. Off keeps the model's version.",
+                ),
+                sockets.choice(
+                    "sound",
+                    get_args(SoundUse),
+                    "Play its sound, make its time silent, or leave the sound there to the model.",
+                    advanced=True,
+                ),
+                io.Float.Input(
+                    "gain",
+                    default=0.0,
+                    min=LEAST_GAIN,
+                    max=MOST_GAIN,
+                    step=0.5,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Decibels added to its sound.",
+                ),
+                *(
+                    io.Int.Input(
+                        f"fade_{end}",
+                        default=0,
+                        min=0,
+                        max=MAX_FRAMES,
+                        optional=True,
+                        advanced=True,
+                        tooltip=f"Frames over which its sound, or an overlay, fades {end}.",
+                    )
+                    for end in ("in", "out")
+                ),
             ],
             outputs=[sockets.canvas_output()],
         )
@@ -196,11 +270,14 @@ class PlaceOnTimeline(io.ComfyNode):
         duration: int = 0,
         trim: int = 0,
         rotation: float = 0,
+        role: Role | Literal["auto"] = "auto",
+        sound: SoundUse = "play",
+        gain: float = 0,
+        **options: Any,
     ) -> io.NodeOutput:
         box = Box(x, y, width, height, rotation)
-        return io.NodeOutput(
-            canvas.place(patch, frame, box, fit=fit, strength=strength, duration=duration or None, trim=trim)
-        )
+        options |= {"duration": duration or None, "role": None if role == "auto" else role, "audio": Audio(sound, gain)}
+        return io.NodeOutput(canvas.place(patch, frame, box, fit=fit, strength=strength, trim=trim, **options))
 
 
 class VideoCanvasMove(io.ComfyNode):
@@ -250,6 +327,7 @@ class VideoCanvasPreview(io.ComfyNode):
                 sockets.canvas_input("The canvas to show."),
                 sockets.frame_input("first", 0, "The first frame to show.", optional=True),
                 sockets.frame_input("last", -1, "The last frame to show.", optional=True),
+                sockets.choice("role", ["picture", "control", "overlay"], "Which placements to show."),
             ],
             outputs=[
                 io.Image.Output("images", "images", tooltip="The composed frames."),
@@ -258,7 +336,7 @@ class VideoCanvasPreview(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, canvas: Canvas, first: int = 0, last: int = -1) -> io.NodeOutput:
+    def execute(cls, canvas: Canvas, first: int = 0, last: int = -1, role: Role = "picture") -> io.NodeOutput:
         frames = range(canvas.resolve(first, "The preview starts"), canvas.resolve(last, "The preview ends") + 1)
         most = PREVIEW_PIXELS // (canvas.width * canvas.height)
         if not 0 < len(frames) <= most:
@@ -268,7 +346,7 @@ class VideoCanvasPreview(io.ComfyNode):
             )
         images = torch.full((len(frames), canvas.height, canvas.width, 3), 0.5)
         mask = torch.ones(images.shape[:3])
-        for index, frame in enumerate(compose(canvas, frames)):
+        for index, frame in enumerate(compose(canvas, frames, role=role)):
             if frame:
                 images[index], mask[index] = zero_padded(frame.rgba).permute(1, 2, 0), 1 - frame.coverage
         return io.NodeOutput(images.clamp_(0, 1), mask.clamp_(0, 1))

@@ -8,6 +8,7 @@ from torch import Tensor
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.patch import Patch
 from videocanvas_core.compose.inpainting import inpaint
+from videocanvas_core.errors import CanvasError
 from videocanvas_core.geometry import Easing
 from videocanvas_core.limits import MAX_FRAMES, MAX_PLACEMENTS
 
@@ -175,12 +176,37 @@ class VideoCanvasPrompt(io.ComfyNode):
             "VideoCanvasPrompt",
             "Prompt Range",
             "Gives a range of frames its own prompt. The sampler's positive prompt covers the rest.",
-            ["prompt travel", "prompt schedule"],
-            io.Conditioning.Input("conditioning", tooltip="The encoded prompt for these frames."),
+            ["prompt travel", "prompt schedule", "cut", "new shot"],
+            io.Conditioning.Input("conditioning", optional=True, tooltip="The encoded prompt for these frames."),
             sockets.frame_input("first", 0, "The range's first frame."),
             sockets.frame_input("last", -1, "The range's last frame."),
+            io.Boolean.Input(
+                "cut",
+                default=False,
+                optional=True,
+                tooltip="Start a new shot on the first frame. It takes no picture from the one before.",
+            ),
+            io.String.Input(
+                "text",
+                default="",
+                multiline=True,
+                optional=True,
+                tooltip="The prompt as text, for the sampler's clip to encode, instead of conditioning.",
+            ),
         )
 
     @classmethod
-    def execute(cls, canvas: Canvas, conditioning: Conditioning, first: int = 0, last: int = -1) -> io.NodeOutput:
-        return io.NodeOutput(canvas.prompted(first, last, conditioning=conditioning))
+    def execute(
+        cls,
+        canvas: Canvas,
+        conditioning: Conditioning | None = None,
+        first: int = 0,
+        last: int = -1,
+        cut: bool = False,
+        text: str = "",
+    ) -> io.NodeOutput:
+        if conditioning and text.strip():
+            raise CanvasError("The prompt range has both conditioning and text. Keep one of them.")
+        if not (conditioning or text.strip() or cut):
+            raise CanvasError("The prompt range is empty. Type its text, connect its conditioning, or switch cut on.")
+        return io.NodeOutput(canvas.prompted(first, last, text, conditioning, cut))

@@ -15,9 +15,10 @@ from .engine.decode import decode_video
 from .engine.denoise import Schedule, prompts_of
 from .engine.encode import Conditions, encode_conditions
 from .engine.prompts import Prompts
-from .engine.resume import Resume, upstream, window_store
+from .engine.resume import Resume, window_store
 from .engine.sample import apply, render
 from .host import sockets
+from .host.graph import files_behind, upstream
 from .host.latents import Conditioning, Latent, finished_streams
 from .host.sockets import CATEGORY, ConditionsSocket
 
@@ -139,15 +140,23 @@ class EncodeConditions(io.ComfyNode):
                     tooltip="Multiplies the strength of a whole still on frame 0. "
                     "Some official templates use 0.7 in the first of two stages.",
                 ),
+                io.Vae.Input("audio_vae", optional=True, tooltip="Lets a model that makes sound hear the canvas's."),
+                io.ModelPatch.Input(
+                    "control_net",
+                    optional=True,
+                    tooltip="For a model that follows control videos through a ControlNet.",
+                ),
             ],
             outputs=_conditions_outputs(),
+            hidden=[io.Hidden.dynprompt, io.Hidden.unique_id],
         )
 
     @classmethod
     def execute(
         cls, canvas: Canvas, model: ModelPatcher, vae: VAE, method: str = "auto", **options: Any
     ) -> io.NodeOutput:
-        return _reported(encode_conditions(canvas, model, vae, method, **options))
+        files = files_behind(cls.hidden.dynprompt, cls.hidden.unique_id, "model") if cls.hidden else ()
+        return _reported(encode_conditions(canvas, model, vae, method, files, **options))
 
 
 class VideoCanvasRedo(io.ComfyNode):
@@ -260,7 +269,8 @@ class VideoCanvasSampler(io.ComfyNode):
         **settings: Any,
     ) -> io.NodeOutput:
         given = {"positive": positive, "negative": negative} if guider is None else prompts_of(guider)
-        schedule, prompts = Schedule.of(guider=guider, **settings), Prompts(conditions, given, prompt, clip)
+        schedule = Schedule.of(guider=guider, **settings)
+        prompts = Prompts(conditions, given, prompt, clip, schedule.guider.model_patcher)
         graph = cls.hidden and upstream(cls.hidden.dynprompt, cls.hidden.unique_id, CODE_INPUTS)
         saved = Resume(window_store() if resume else None, graph)
         result = render(conditions, schedule, prompts, seed, latent, saved)
@@ -300,7 +310,7 @@ class VideoCanvasApply(io.ComfyNode):
         clip: CLIP | None = None,
         prompt: str = "",
     ) -> io.NodeOutput:
-        prompts = Prompts(conditions, {"positive": positive, "negative": negative}, prompt, clip)
+        prompts = Prompts(conditions, {"positive": positive, "negative": negative}, prompt, clip, model)
         return io.NodeOutput(*apply(model, conditions, prompts, latent))
 
 

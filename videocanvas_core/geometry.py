@@ -13,6 +13,7 @@ from .limits import MAX_BOX, check_range
 
 Matrix = NDArray[numpy.floating]
 Fit = Literal["cover", "contain", "stretch"]
+Align = Literal["center", "left", "right", "top", "bottom", "top_left", "top_right", "bottom_left", "bottom_right"]
 Easing = Literal["linear", "ease_in", "ease_out", "ease_in_out", "hold"]
 Rect = tuple[float, float, float, float]  # x, y, width, height
 WHOLE: Rect = (0.0, 0.0, 1.0, 1.0)
@@ -95,18 +96,20 @@ class Path:
         return before.box.towards(after.box, eased(after.easing, (frame - before.frame) / (after.frame - before.frame)))
 
 
-def fitted(fit: Fit, picture_aspect: float, box_aspect: float) -> tuple[Rect, Rect]:
+def fitted(fit: Fit, picture_aspect: float, box_aspect: float, align: Align = "center") -> tuple[Rect, Rect]:
     """The part of the picture that shows, and the part of the box that it fills."""
     wider = picture_aspect / box_aspect
     if fit == "stretch" or math.isclose(wider, 1):
         return WHOLE, WHOLE
     if fit == "cover":
-        return _centred(min(1, 1 / wider), min(1, wider)), WHOLE
-    return WHOLE, _centred(min(1, wider), min(1, 1 / wider))
+        return _aligned(min(1, 1 / wider), min(1, wider), align), WHOLE
+    return WHOLE, _aligned(min(1, wider), min(1, 1 / wider), align)
 
 
-def _centred(width: float, height: float) -> Rect:
-    return (1 - width) / 2, (1 - height) / 2, width, height
+def _aligned(width: float, height: float, align: Align) -> Rect:
+    across = 0 if "left" in align else 1 if "right" in align else 0.5
+    down = 0 if "top" in align else 1 if "bottom" in align else 0.5
+    return (1 - width) * across, (1 - height) * down, width, height
 
 
 def corners(matrix: Matrix) -> Matrix:

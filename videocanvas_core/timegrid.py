@@ -110,6 +110,7 @@ class SoundGrid:
     rate: float
     count: Callable[[int, float], int]
     headroom: float = 0  # decoded sound is turned down until this many standard deviations fit in full scale
+    lead: float = 0  # a causal encoder's latent k starts this many latents before k / rate
 
     @property
     def axis(self) -> int:

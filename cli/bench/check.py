@@ -109,7 +109,7 @@ def check(args: argparse.Namespace) -> int:
     )
     args.out.mkdir(parents=True, exist_ok=True)
     save_still(clip[-1], args.out / "still.png")
-    jobs, cases = {}, _cases(length := min(max(33, own[0].length), LONGEST))
+    jobs, cases = {}, _cases(length := min(max(33, own[0].empty().length), LONGEST))
     for name, case in cases.items():
         layout = args.out / f"{name}.json"
         layout.write_text(

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from comfy.latent_formats import LatentFormat
 from comfy.model_patcher import ModelPatcher
@@ -12,9 +13,10 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.conditions.adapter import Adapter
 from videocanvas_core.conditions.recipe import Recipe
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow, WindowContent
+from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.render.family import Family
-from videocanvas_core.render.plan import RenderPlan
+from videocanvas_core.render.plan import PlannedWindow, RenderPlan
+from videocanvas_core.render.roles.base import Sources
 from videocanvas_core.render.timeline import Timeline
 from videocanvas_core.render.windows import Window
 
@@ -25,6 +27,20 @@ from ..host.latents import Options
 Wrapper = Callable[..., object]
 
 PARITY = "whole frames give the same result as ComfyUI's own nodes, on a tiny random model; untested on real weights"
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """A model, with what Encode Conditions knows beside it. `files` are those named on the way to it in the graph."""
+
+    model: ModelPatcher
+    method: str = "auto"
+    files: tuple[str, ...] = ()
+    control_net: ModelPatcher | None = None
+
+    @cached_property
+    def adapter(self) -> Adapter | None:
+        return find_adapter(self.model)
 
 
 class Route(ABC):
@@ -46,7 +62,7 @@ class Route(ABC):
         """Refuse what only this family cannot honour, and return remarks for the report."""
         return []
 
-    def adapted(self, encoded: EncodedWindow, content: Callable[[], WindowContent], codec: Codec) -> EncodedWindow:
+    def adapted(self, encoded: EncodedWindow, sources: Sources, codec: Codec) -> EncodedWindow:
         """With what this network takes in a form of its own."""
         return encoded
 
@@ -69,7 +85,11 @@ class Route(ABC):
         """Whether text is encoded for each window, by `tokenize`. `main_prompt` says that the sampler was given one."""
         return False
 
-    def tokenize(self, clip: CLIP, text: str, content: WindowContent, fps: float) -> object:
+    def check_window(self, planned: PlannedWindow, model: ModelPatcher, has_text: bool) -> None:
+        """Refuse what the sampler's own inputs leave a window without. `has_text` says that `tokenize` is called."""
+        return
+
+    def tokenize(self, clip: CLIP, text: str, planned: PlannedWindow, sources: Sources) -> object:
         return clip.tokenize(text)
 
 
@@ -85,25 +105,29 @@ class Backbone:
     adapter: Adapter | None
     latent_format: LatentFormat
     architecture: object
+    control_net: ModelPatcher | None
 
     @staticmethod
     def of(
-        model: ModelPatcher,
-        method: str,
+        loaded: Loaded,
         family: Family,
         route: Route,
         evidence: str = PARITY,
         recipe: Recipe | None = None,
     ) -> "Backbone":
         """By default it reads tokens, in the forms that its adapter or its stock weights allow."""
-        adapter = find_adapter(model)
+        model, method, adapter = loaded.model, loaded.method, loaded.adapter
         if recipe is None:
             if method == "channels":
                 raise CanvasError(f"{family.name} has no control channels. Set method to auto.")
             best = adapter.recipe if adapter else family.stock_recipe
             recipe = best if method == "auto" else best.limited_to(method)
+        if loaded.control_net and not family.has_control_net:
+            raise CanvasError(f"{family.name} takes no ControlNet. Disconnect control_net from Encode Conditions.")
         latent_format = model.get_model_object("latent_format")
-        return Backbone(family, route, method, recipe, evidence, adapter, latent_format, architecture_of(model))
+        return Backbone(
+            family, route, method, recipe, evidence, adapter, latent_format, architecture_of(model), loaded.control_net
+        )
 
 
 def architecture_of(model: ModelPatcher) -> object:

@@ -17,7 +17,7 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.family import Family
 
 from ..host.model_files import file_metadata
-from .base import Backbone
+from .base import Backbone, Loaded
 from .host_changes import host_changed, model_internals
 
 FOLDERS = ("wan", "ltx", "minimax_h3", "sketch")
@@ -34,7 +34,9 @@ def _mark_in(metadata: Mapping[str, str]) -> str | None:
     return next((family.file_mark for family in FAMILIES if family.file_mark in metadata), None)
 
 
-def backbone_for(model: ModelPatcher, method: str = "auto") -> Backbone:
+def backbone_for(
+    model: ModelPatcher, method: str = "auto", files: tuple[str, ...] = (), control_net: ModelPatcher | None = None
+) -> Backbone:
     """A backbone is imported on first use, so a change in the host that breaks one leaves the others working."""
     kind = type(model.model).__name__
     found = [(folder, family) for folder, family in _BY_FOLDER if kind in family.kinds]
@@ -51,7 +53,7 @@ def backbone_for(model: ModelPatcher, method: str = "auto") -> Backbone:
             raise
         raise host_changed(kind, repr(error)) from error
     with model_internals(kind, model.model.diffusion_model):
-        backbone: Backbone = module.create(model, method)
+        backbone: Backbone = module.create(Loaded(model, method, files, control_net))
     return backbone
 
 

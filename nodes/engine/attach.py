@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from comfy.model_patcher import ModelPatcher
 from comfy.patcher_extension import WrapperExecutor, WrappersMP
 from torch.nn import functional
@@ -55,6 +56,8 @@ def guided_model(model: ModelPatcher, backbone: Backbone, encoded: EncodedWindow
     check_model(model, backbone)
     if model.get_wrappers(WrappersMP.PREPARE_SAMPLING, KEY):
         raise CanvasError("This model already carries a canvas. Connect the model from before Apply Canvas.")
+    for patch in encoded.model_patches:
+        model = patch(model)
     clone, wrapper = model.clone(), backbone.route.wrapper(encoded)
     if wrapper:
         clone.add_wrapper_with_key(WrappersMP.DIFFUSION_MODEL, KEY, wrapper)
@@ -78,6 +81,8 @@ def guided_streams(start: Sequence[Stream], backbone: Backbone, encoded: Encoded
     streams[0] = (
         video.followed_by(replace(encoded.tail, latents=to_vae(encoded.tail.latents))) if encoded.tail else video
     )
+    if encoded.lead:
+        streams[0] = Stream.free(torch.zeros_like(video.latents[:, :, [0] * encoded.lead])).followed_by(streams[0])
     if encoded.sound:
         heard = encoded.sound.known.view([-1 if axis == start[1].axis else 1 for axis in range(4)])
         streams[1] = start[1].under(encoded.sound.latents, heard.float())

@@ -111,7 +111,7 @@ class Schedule:
             # The next stage goes on from here, but what is to stay must reach it clean.
             samples = joined([given.latents.where(given.mask <= 0, x) for given, x in zip(start, made, strict=True)])
             noise = joined([torch.zeros_like(x) for x in made])
-        return made
+        return [made[0][:, :, encoded.lead :], *made[1:]]
 
     def _guider(
         self, model: ModelPatcher, backbone: Backbone, encoded: EncodedWindow, prompts: Mapping[str, Conditioning]
@@ -123,6 +123,8 @@ class Schedule:
         for name, value in vars(guider).items():
             if isinstance(value, ModelPatcher):
                 setattr(guider, name, guided_model(value, backbone, encoded))
+        if encoded.model_patches:
+            guider.model_options = guider.model_patcher.model_options
         guider.original_conds = {}
         guider.inner_set_conds({name: guided_conditioning(c, backbone, encoded) for name, c in prompts.items()})
         return guider

@@ -15,13 +15,15 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import check_picture
 from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.render.plan import PlannedWindow, RenderPlan
-from videocanvas_core.render.report import describe, refuse_lost
+from videocanvas_core.render.refusals import refuse_lost, refuse_roles
+from videocanvas_core.render.report import placement_lines, render_lines
 from videocanvas_core.render.roles.base import Setting, Sources
+from videocanvas_core.render.shots import between_cuts, unknown_sound
 from videocanvas_core.render.timeline import Timeline
 
 from ..backbones.base import Backbone
-from ..backbones.registry import backbone_for, check_vae
-from ..host.codec import Codec
+from ..backbones.registry import FAMILIES, backbone_for, check_vae
+from ..host.codec import Codec, check_audio_vae
 from .stills import with_whole_stills_prepared
 
 
@@ -34,9 +36,11 @@ def plan_render(
     anchor: bool = True,
     compression: int = -1,
     first_strength: float = 1,
+    hears: bool = False,
 ) -> RenderPlan:
     """A `window` or `context` of 0 is the model's own, as is a `compression` of -1."""
     family, stride = backbone.family, backbone.family.grid.time.stride
+    refuse_roles(canvas, family, FAMILIES)
     size = family.working_size(max(1, round(canvas.width * scale)), max(1, round(canvas.height * scale)))
     check_picture("The working size", *size)
     window = window or family.window
@@ -49,18 +53,26 @@ def plan_render(
         stills = StillRecipe(compression, stills.lanczos)
     elif not (recipe.in_place and recipe.opening_in_place):
         stills = replace(stills, opening_filter=None)
-    timeline = Timeline(
-        with_whole_stills_prepared(seen, stills, size),
-        family.grid,
-        size,
-        window,
-        context,
-        family.shortest,
-        anchor=recipe.outside and anchor,
-        ahead=recipe.outside and recipe.ahead,
-        reach=(recipe.reach or window - 1) if recipe.outside else 0,
-    )
-    return RenderPlan.of(canvas, Setting(timeline, family, recipe, stills.crf))
+    elif stills.filter_with_sound and hears and any(p.is_heard for p in canvas.placements):
+        stills = replace(stills, opening_filter=stills.filter_with_sound)
+    prepared = with_whole_stills_prepared(seen, stills, size)
+    generated_sound = [] if not family.sound else unknown_sound(canvas) if hears else [range(canvas.length)]
+    timelines = [
+        Timeline(
+            prepared,
+            shot,
+            family.grid,
+            size,
+            window,
+            context,
+            family.shortest,
+            anchor=recipe.outside and anchor,
+            ahead=recipe.outside and recipe.ahead,
+            reach=(recipe.reach or window - 1) if recipe.outside else 0,
+        )
+        for shot in between_cuts(canvas, context, generated_sound)
+    ]
+    return RenderPlan.of(canvas, [Setting(timeline, family, recipe, stills.crf, hears) for timeline in timelines])
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,9 +91,9 @@ class Conditions:
     base: tuple[Tensor, ...] = ()
 
     @staticmethod
-    def of(plan: RenderPlan, backbone: Backbone, vae: VAE) -> "Conditions":
+    def of(plan: RenderPlan, backbone: Backbone, codec: Codec) -> "Conditions":
         """Refuses what the model cannot honour."""
-        conditions = Conditions(plan, backbone, Codec(vae, backbone.latent_format), _checked_report(plan, backbone))
+        conditions = Conditions(plan, backbone, codec, _checked_report(plan, backbone))
         first = plan.windows[0]
         return replace(
             conditions, opening=conditions.encode(first, plan.sources(first, plan.blank(), conditions.codec))
@@ -96,16 +108,29 @@ class Conditions:
     def encode(self, planned: PlannedWindow, sources: Sources) -> EncodedWindow:
         if self.opening and planned is self.plan.windows[0]:
             return self.opening
-        return self.backbone.route.adapted(self.plan.encode(planned, sources), sources.content, self.codec)
+        return self.backbone.route.adapted(self.plan.encode(planned, sources), sources, self.codec)
 
 
-def encode_conditions(canvas: Canvas, model: ModelPatcher, vae: VAE, method: str, **options: Any) -> Conditions:
-    check_vae(vae, backbone := backbone_for(model, method))
-    return Conditions.of(plan_render(canvas, backbone, **options), backbone, vae)
+def encode_conditions(
+    canvas: Canvas,
+    model: ModelPatcher,
+    vae: VAE,
+    method: str,
+    files: tuple[str, ...] = (),
+    audio_vae: VAE | None = None,
+    control_net: ModelPatcher | None = None,
+    **options: Any,
+) -> Conditions:
+    """`files` are the names on the way to the model."""
+    check_vae(vae, backbone := backbone_for(model, method, files, control_net))
+    if audio_vae and backbone.family.sound:
+        check_audio_vae(audio_vae, backbone.family.sound)
+    plan = plan_render(canvas, backbone, hears=bool(audio_vae and backbone.family.sound), **options)
+    return Conditions.of(plan, backbone, Codec(vae, backbone.latent_format, audio_vae))
 
 
 def _checked_report(plan: RenderPlan, backbone: Backbone) -> str:
     remarks = backbone.route.review(plan)
     refuse_lost(plan)
-    header = f"Model: {backbone.family.name}.", f"Method: {plan.setting.recipe}.", f"Evidence: {backbone.evidence}."
-    return "\n".join([*header, *describe(plan), *remarks])
+    model = f"Model: {backbone.family.name}.", f"Method: {plan.setting.recipe}.", f"Evidence: {backbone.evidence}."
+    return "\n".join([*placement_lines(plan), *render_lines(plan), *remarks, *model])

@@ -1,14 +1,14 @@
 """Each window's conditioning: its text, and its share of whatever other nodes have attached."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from comfy.model_patcher import ModelPatcher
 from comfy.sd import CLIP
 
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import WindowContent
 from videocanvas_core.render.plan import PlannedWindow
-from videocanvas_core.render.windows import Window
+from videocanvas_core.render.roles.base import Sources
 
 from ..backbones.registry import FAMILIES
 from ..host.latents import Conditioning
@@ -26,15 +26,24 @@ class Prompts:
     Whatever cannot be honoured in some window is refused on construction, before anything is sampled.
     """
 
-    def __init__(self, conditions: Conditions, given: Mapping[str, Conditioning], text: str, clip: CLIP | None) -> None:
+    def __init__(
+        self,
+        conditions: Conditions,
+        given: Mapping[str, Conditioning],
+        text: str,
+        clip: CLIP | None,
+        model: ModelPatcher,
+    ) -> None:
         if not given.get("positive"):
             raise CanvasError("This guider has no positive conditioning. Use another guider, or cfg on the sampler.")
-        self.timeline, self.given = conditions.plan.timeline, given
+        self.given = given
         self.family, self.route = conditions.backbone.family, conditions.backbone.route
         self.text, self.clip, self.options = text if text.strip() else None, clip, given["positive"][0][1]
         self.with_pictures = clip is not None and self.route.shows_pictures(self.options, self.text is not None)
         self._encoded: dict[str, Conditioning] = {}
+        self._last: tuple[object, Conditioning] = None, []
         for planned in conditions.plan.windows:
+            self.route.check_window(planned, model, self.with_pictures and self._text(planned) is not None)
             self.identity(planned)
 
     def identity(self, planned: PlannedWindow) -> object:
@@ -44,12 +53,18 @@ class Prompts:
             return self._cut(planned, self.given["positive"]), self.clip, text, self.clip.tokenize(text)
         return self._cut(planned, self._positive(planned))
 
-    def of(self, planned: PlannedWindow, content: Callable[[], WindowContent]) -> dict[str, Conditioning]:
+    def of(self, planned: PlannedWindow, sources: Sources) -> dict[str, Conditioning]:
         text = self._text(planned)
         if text is None or self.clip is None or not self.with_pictures:
             return self._cut(planned, self._positive(planned))
-        tokens = self.route.tokenize(self.clip, text, content(), self.timeline.canvas.fps)
-        return self._cut(planned, self._replaced(self.clip.encode_from_tokens_scheduled(tokens)))
+        # Beside references, the encoder sees nothing that changes from window to window, and it is slow to load.
+        key = text, planned.window.length, [reference.key for reference in planned.references]
+        if not planned.references or key != self._last[0]:
+            self._last = (
+                key,
+                self.clip.encode_from_tokens_scheduled(self.route.tokenize(self.clip, text, planned, sources)),
+            )
+        return self._cut(planned, self._replaced(self._last[1]))
 
     def _text(self, planned: PlannedWindow) -> str | None:
         if prompt := planned.prompt:
@@ -77,19 +92,19 @@ class Prompts:
 
     def _cut(self, planned: PlannedWindow, positive: Conditioning) -> dict[str, Conditioning]:
         return {
-            name: [[embedding, self._in_window(options, planned.window)] for embedding, options in conditioning]
+            name: [[embedding, self._in_window(options, planned)] for embedding, options in conditioning]
             for name, conditioning in {**self.given, "positive": positive}.items()
         }
 
-    def _in_window(self, options: dict[str, Any], window: Window) -> dict[str, Any]:
-        family, timeline = self.family, self.timeline
+    def _in_window(self, options: dict[str, Any], planned: PlannedWindow) -> dict[str, Any]:
+        family, timeline, window = self.family, planned.setting.timeline, planned.window
         # There is one latent for all of them.
         options = options | {name: self.options[name] for name in family.describes_latent if name in self.options}
         present = {name for name, value in options.items() if value is not None}
         for name in present & OF_A_FAMILY.keys() - family.reads.keys():
             raise CanvasError(f"The conditioning holds {OF_A_FAMILY[name]}, which {family.name} cannot read.")
-        cut = len(window.latents) < timeline.latent_shape.latents
-        if "area" in present and (cut or timeline.canvas.placements):
+        cut = len(window.latents) < timeline.latent_shape.latents or not timeline.is_whole
+        if "area" in present and (cut or any(p.guides for p in timeline.canvas.placements)):
             raise CanvasError(
                 "The conditioning is limited to an area, which would cut up the canvas. Use Conditioning (Set Mask)."
             )

@@ -1,12 +1,10 @@
 """Decides whether a saved window is the one that would be sampled. When in doubt it is not, and the artist is told."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import folder_paths
-from comfy_execution.graph import DynamicPrompt
-from comfy_execution.graph_utils import is_link
 from comfyui_version import __version__ as host_version
 from torch import Tensor
 
@@ -22,27 +20,6 @@ STORE_BYTES = 8 << 30
 
 def window_store() -> WindowStore:
     return WindowStore(Path(folder_paths.get_system_user_directory(KEY), "windows"), STORE_BYTES)
-
-
-def upstream(prompt: DynamicPrompt, node_id: str, names: Iterable[str]) -> list[object]:
-    """The nodes and settings behind these inputs of a node, whatever their ids, as the host's own cache knows them."""
-    order: dict[str, int] = {}
-    pending: list[str] = []
-
-    def written(value: object) -> object:
-        if not (isinstance(value, list) and is_link(value)):
-            return value
-        if value[0] not in order:
-            order[value[0]] = len(order)
-            pending.append(value[0])
-        return "link", order[value[0]], value[1]
-
-    own = prompt.get_node(node_id)["inputs"]
-    found: list[object] = [[written(own.get(name)) for name in names]]
-    while pending:
-        node = prompt.get_node(pending.pop())
-        found.append((node["class_type"], [(name, written(value)) for name, value in sorted(node["inputs"].items())]))
-    return found
 
 
 class Resume:

@@ -28,7 +28,7 @@ def _prepared(
     conditions: Conditions, prompts: Prompts, planned: PlannedWindow, made: Mapping[str, Tensor]
 ) -> tuple[EncodedWindow, dict[str, Conditioning]]:
     sources = conditions.plan.sources(planned, made, conditions.codec)
-    return conditions.encode(planned, sources), prompts.of(planned, sources.content)
+    return conditions.encode(planned, sources), prompts.of(planned, sources)
 
 
 def apply(
@@ -44,7 +44,10 @@ def apply(
     (planned,), start = plan.windows, Start.of(conditions, latent, prompts.options)
     encoded, own = _prepared(conditions, prompts, planned, plan.blank())
     positive, negative = (guided_conditioning(own[name], backbone, encoded) for name in ("positive", "negative"))
-    guided = {**as_latent(guided_streams(start.window(planned), backbone, encoded)), KEY: plan}
+    guided = {
+        **as_latent(guided_streams(start.window(planned), backbone, encoded)),
+        KEY: replace(plan.take, lead=encoded.lead),
+    }
     batch = {"batch_index": start.batch_index} if start.batch_index else {}
     return guided_model(model, backbone, encoded), positive, negative, guided | batch
 
@@ -73,9 +76,10 @@ def render(
     plan, whole = conditions.plan, Start.of(conditions, latent, prompts.options)
     streams = [stream.clone() for stream in conditions.base] or [torch.zeros_like(s.latents) for s in whole.streams]
     made, progress = dict(zip(plan.blank(), streams, strict=True)), _Progress(schedule, len(plan.windows))
-    resume.begin(schedule, conditions.codec.vae, conditions.base, whole.batch_index)
+    models = conditions.codec.vae, conditions.codec.audio_vae, conditions.backbone.control_net
+    resume.begin(schedule, models, conditions.base, whole.batch_index)
     for number, planned in enumerate(plan.windows, 1):
-        start, own_seed = whole.window(planned), (seed + planned.window.new.start * SEED_STRIDE) % 2**64
+        start, own_seed = whole.window(planned), (seed + planned.cuts[0].at * SEED_STRIDE) % 2**64
         places = [cut.place_in(stream) for cut, stream in zip(planned.cuts, streams, strict=True)]
         new = resume.next(places, plan.identity(planned), prompts.identity(planned), start, own_seed)
         if new is None:
@@ -89,4 +93,4 @@ def render(
             place.copy_(part)
         progress.reach(number * schedule.steps)
     finished = [replace(stream, latents=latents) for stream, latents in zip(whole.streams, streams, strict=True)]
-    return {**as_latent(finished), KEY: plan}
+    return {**as_latent(finished), KEY: plan.take}

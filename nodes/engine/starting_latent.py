@@ -9,6 +9,7 @@ from torch import Tensor
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.plan import PlannedWindow, RenderPlan
 from videocanvas_core.render.streams import Stream
+from videocanvas_core.render.take import TakePlan
 from videocanvas_core.render.timeline import Timeline
 
 from ..host.latents import Latent, Options, masked_streams, plan_of
@@ -28,14 +29,14 @@ class Start:
     @staticmethod
     def of(conditions: Conditions, latent: Latent | None, options: Options) -> "Start":
         plan, family = conditions.plan, conditions.backbone.family
-        latent = latent or {"samples": torch.zeros(1, *plan.timeline.latent_shape)}
-        (video, *others), source = masked_streams(latent), plan_of(latent)
-        count, guides = (
-            plan.timeline.latent_shape.latents,
-            conditions.backbone.route.guide_latents(options, plan.timeline),
-        )
-        draft = source.timeline if source else None
-        _check_length(video.latents, plan, guides, draft)
+        blank, *_ = plan.blank().values()
+        latent = latent or {"samples": torch.zeros(blank.shape)}
+        (video, *others), source, count = masked_streams(latent), plan_of(latent), blank.shape[2]
+        guides = conditions.backbone.route.guide_latents(options, plan.timeline)
+        if source and source.lead:
+            video = Stream(source.own(video.latents), source.own(video.mask))
+        _check_length(video.latents, plan, guides, source, is_given=bool(video.latents.any()) or bool(guides))
+        draft = source.timelines[0] if source else None
         video = _without_padding(video, plan.timeline, draft)
         if len(video.latents) > 1 and len(plan.windows) > 1:
             raise CanvasError("A batch of latents must fit in one window. Queue long videos one seed at a time.")
@@ -50,20 +51,29 @@ class Start:
 
     def window(self, planned: PlannedWindow) -> list[Stream]:
         """Its part of each stream. Any guides that fall in it follow the first."""
-        route, timeline = self.conditions.backbone.route, self.conditions.plan.timeline
+        route, timeline = self.conditions.backbone.route, planned.setting.timeline
         first, *others = (stream.select(cut.latents) for stream, cut in zip(self.streams, planned.cuts, strict=True))
         guides = self.guides.select(route.guide_latents_in(self.options, timeline, planned.window))
         return [first.followed_by(guides), *others]
 
 
-def _check_length(video: Tensor, plan: RenderPlan, guides: int, source: Timeline | None) -> None:
-    timeline, family, (channels, count, *_) = plan.timeline, plan.setting.family, plan.timeline.latent_shape
+def _check_length(video: Tensor, plan: RenderPlan, guides: int, source: TakePlan | None, is_given: bool) -> None:
+    timeline, family, channels, count = (
+        plan.timeline,
+        plan.setting.family,
+        plan.timeline.grid.channels,
+        plan.take.latent_count,
+    )
     if video.ndim != 5 or video.shape[1] != channels:
         raise CanvasError(
             f"The latent is not a video of {family.name}. To give sound, join it to a video latent with "
             "ComfyUI's Concat AV Latent node."
         )
-    own_guides = not guides and source is not None and source.latent_shape.latents == count <= video.shape[2]
+    if is_given and plan.take.edges != (source.edges if source else []):
+        raise CanvasError(
+            "The latent has other cuts than the canvas. Start from one that was sampled with the same cuts."
+        )
+    own_guides = not guides and source is not None and source.latent_count == count <= video.shape[2]
     if video.shape[2] == count + guides or own_guides:
         return
     time = timeline.grid.time

@@ -1,6 +1,6 @@
-"""Finds the VideoCanvas adapter that is in force on a loaded model."""
+"""Finds the LoRAs that are in force on a loaded model, and the VideoCanvas adapter among them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import comfy.utils
@@ -18,16 +18,20 @@ def find_adapter(model: ModelPatcher) -> Adapter | None:
     return next(filter(None, _candidates(model)), None)
 
 
-def _candidates(model: ModelPatcher) -> Iterator[Adapter | None]:
-    # A later LoRA replaces the metadata on its own clone only, so the earlier clones are asked too.
+def lora_notes(model: ModelPatcher) -> Iterator[Mapping[str, str]]:
+    """The metadata of each LoRA in force. A later one replaces it on its own clone only, so earlier ones are asked."""
     clone = model
     while (parent := clone.parent) is not None:
         note = clone.get_attachment(NOTE)
-        if note and note is not parent.get_attachment(NOTE) and (adapter := Adapter.of(note)):
+        if note and note is not parent.get_attachment(NOTE):
             added = [(name, p) for name, ps in clone.patches.items() for p in ps[len(parent.patches.get(name, ())) :]]
             if added and all(_applies(model, name, patch) for name, patch in added):
-                yield adapter
+                yield note
         clone = parent
+
+
+def _candidates(model: ModelPatcher) -> Iterator[Adapter | None]:
+    yield from map(Adapter.of, lora_notes(model))
     for name, patches in model.patches.items():
         for patch in patches:
             alpha = _weights(patch)[2:3]

@@ -12,12 +12,20 @@ from comfy.sd import VAE
 from torch import Tensor
 
 from videocanvas_core.compose.frames import Fill, Frame, filled
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.timegrid import SoundGrid
+from videocanvas_core.waveform import Sound
 
 CACHE_BYTES = 64 << 20
 SMALLEST_TILE = 256  # pixels
 SHORTEST_TILE = 8  # latents
 
 _encoded: WeakKeyDictionary[VAE, OrderedDict[object, Tensor]] = WeakKeyDictionary()
+
+
+def check_audio_vae(vae: VAE, grid: SoundGrid) -> None:
+    if vae.latent_dim != 2 or vae.latent_channels != grid.shape[0] or vae.output_channels != 2:
+        raise CanvasError("The audio VAE belongs to another model. Connect the one that comes with this model.")
 
 
 def video_of(frames: Sequence[Frame | None], fill: Fill) -> Tensor:
@@ -65,6 +73,7 @@ def _tile(vae: VAE, shape: Sequence[int], free: float) -> tuple[int, int]:
 class Codec:
     vae: VAE
     latent_format: LatentFormat
+    audio_vae: VAE | None = None
 
     def __call__(self, frames: Sequence[Frame], fill: Fill) -> Tensor:
         """Model-space latents [channel, latent, H, W]."""
@@ -75,6 +84,19 @@ class Codec:
 
     def decode(self, latents: Tensor) -> Tensor:
         return decode(self.vae, latents)
+
+    @property
+    def sound_rate(self) -> int:
+        return int(self._audio_vae().audio_sample_rate)
+
+    def sound(self, sound: Sound, seconds: float) -> Tensor:
+        """In whole strides: the host would cut both ends to those, and so move the sound."""
+        vae, count = self._audio_vae(), round(seconds * sound.rate)
+        return vae.encode(sound.read(0, count + -count % vae.spacial_compression_encode()).T[None]).float().cpu()
+
+    def _audio_vae(self) -> VAE:
+        assert self.audio_vae
+        return self.audio_vae
 
     def raw(self, frames: Sequence[Frame | None], fill: Fill) -> Tensor:
         """As the VAE gives them: [1, channel, latent, H, W]."""

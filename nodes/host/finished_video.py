@@ -11,7 +11,6 @@ from comfy_api.latest import Input, InputImpl
 
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.writer import CRF, write_playable
-from videocanvas_core.waveform import SAMPLE_RATE, Sound
 
 from .temporary_videos import TemporaryVideo, remove
 
@@ -58,13 +57,12 @@ class FinishedVideo(InputImpl.VideoFromFile):
         **later_options: Any,
     ) -> None:
         clip, fps = as_clip(self), float(self.get_frame_rate())
-        wave = clip.sound(0, clip.count / fps)
         write = partial(
             write_playable,
             frames=(rgba[:3] for rgba in clip.read(range(clip.count))),
             size=clip.size,
             fps=fps,
-            sound=None if wave is None else Sound(wave, SAMPLE_RATE),
+            sound=clip.sound and clip.sound.part(0, round(clip.count / fps * clip.sound.rate)),
         )
         suffix = "" if isinstance(path, BytesIO) else Path(path).suffix[1:].lower()
         container = CONTAINERS.get(suffix, "mp4") if format == "auto" else CONTAINERS.get(format)

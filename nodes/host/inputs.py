@@ -1,4 +1,4 @@
-"""Patches from what ComfyUI hands over: file names, IMAGE, VIDEO and MASK."""
+"""Patches from what ComfyUI hands over: file names, IMAGE, VIDEO, AUDIO and MASK."""
 
 from pathlib import Path
 
@@ -8,10 +8,11 @@ from comfy_api.latest import Input, InputImpl
 from torch import Tensor
 
 from videocanvas_core.canvas.masks import MaskedPatch
-from videocanvas_core.canvas.patch import Patch, TensorPatch
+from videocanvas_core.canvas.patch import Patch, TensorPatch, TensorSound
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import inside, open_patch
 from videocanvas_core.media.sequences import media_digest, sequence_names
+from videocanvas_core.media.sounds import SUFFIXES
 
 from .finished_video import FinishedVideo, as_clip
 
@@ -27,8 +28,10 @@ def input_path(name: str) -> Path:
 def input_files() -> list[str]:
     files, _ = folder_paths.recursive_search(folder_paths.get_input_directory())
     # The host asks the system what a suffix means, and systems differ.
-    listed = {*folder_paths.filter_files_content_types(files, ["image", "video"])}
-    names = [Path(name).as_posix() for name in files if name in listed or name.lower().endswith(UNLISTED_KINDS)]
+    listed = {*folder_paths.filter_files_content_types(files, ["image", "video", "audio"])}
+    names = [
+        Path(name).as_posix() for name in files if name in listed or name.lower().endswith(UNLISTED_KINDS + SUFFIXES)
+    ]
     pictures = set(folder_paths.filter_files_content_types(names, ["image"]))
     return sorted(names) + sorted(sequence_names(n for n in names if n in pictures or n.lower().endswith(".exr")))
 
@@ -51,6 +54,12 @@ def video_patch(video: Input.Video) -> Patch:
     pixels = parts.images if parts.alpha is None else torch.cat([parts.images, parts.alpha], -1)
     sound = parts.audio and (parts.audio["waveform"][0], parts.audio["sample_rate"])
     return TensorPatch(pixels, "video", float(parts.frame_rate), sound)
+
+
+def sound_patch(audio: Input.Audio) -> Patch:
+    if len(audio["waveform"]) != 1:
+        raise CanvasError(f"The audio is a batch of {len(audio['waveform'])} sounds. Connect one at a time.")
+    return TensorSound(audio["waveform"][0], audio["sample_rate"])
 
 
 def masked(patch: Patch, mask: Tensor | Patch | None, marks: str) -> Patch:

@@ -7,8 +7,8 @@ import comfy.utils
 from comfy.nested_tensor import NestedTensor
 from torch import Tensor
 
-from videocanvas_core.render.plan import RenderPlan
 from videocanvas_core.render.streams import Stream
+from videocanvas_core.render.take import TakePlan
 
 KEY = "videocanvas"
 # The host has no types for these.
@@ -17,7 +17,7 @@ Options = Mapping[str, Any]  # of one entry of a CONDITIONING
 Conditioning = list[list[Any]]
 
 
-def plan_of(latent: Latent) -> RenderPlan | None:
+def plan_of(latent: Latent) -> TakePlan | None:
     return latent.get(KEY)
 
 
@@ -48,6 +48,6 @@ def masked_streams(latent: Latent) -> list[Stream]:
 
 
 def finished_streams(latent: Latent) -> list[Tensor]:
-    """The streams of a sampled LATENT, less any guides that a stock sampler has left after a canvas's picture."""
+    """The streams of a sampled LATENT, less any guides and references that a stock sampler has left on."""
     (video, *sound), plan = streams_of(latent["samples"]), plan_of(latent)
-    return [video[:, :, : plan.timeline.latent_shape.latents] if plan else video, *sound]
+    return [plan.own(video) if plan else video, *sound]

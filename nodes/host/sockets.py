@@ -1,5 +1,6 @@
 """Socket types and the inputs that several nodes share."""
 
+from collections.abc import Sequence
 from typing import Any, get_args
 
 from comfy_api.latest import io
@@ -74,6 +75,11 @@ def rotation_input(**options: Any) -> io.Input:
         tooltip="Degrees clockwise about the box's centre.",
         **options,
     )
+
+
+def choice(name: str, options: Sequence[str], tooltip: str, **settings: Any) -> io.Input:
+    """Optional, with the first as its default."""
+    return io.Combo.Input(name, options=list(options), default=options[0], optional=True, tooltip=tooltip, **settings)
 
 
 def easing_input(tooltip: str) -> io.Input:

@@ -5,12 +5,9 @@ Both sides get the same photograph, prompt and seed, at a small size, through th
 """
 
 import asyncio
-import copy
-import functools
 import json
 import re
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 import execution
@@ -18,14 +15,22 @@ import folder_paths
 import pytest
 from PIL import Image, ImageOps
 
-from videocanvas.tests.support import ROOT, graphs
-from videocanvas.tests.support.browser import open_comfy
+from videocanvas.tests.support import graphs
 from videocanvas.tests.support.graphs import inputs_of
+from videocanvas.tests.support.templates import (
+    TEMPLATES,
+    TOLERANCE,
+    WORKFLOWS,
+    largest_difference,
+    ours,
+    relaid,
+    saved_video,
+    titled,
+    without,
+)
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.media.writer import as_bytes
 
-WORKFLOWS, TEMPLATES = ROOT / "workflows", files("comfyui_workflow_templates_json") / "templates"
-TOLERANCE = 1e-4
 SIZERS = "EmptyLTXVLatentVideo", "MiniMaxH3ImageToVideo", "WanImageToVideo", "WanFirstLastFrameToVideo"
 SAMPLER = (("VideoCanvasSampler", "sampler_name", "heun"),)
 OPENING = (("EncodeConditions", "compression", 0), ("EncodeConditions", "first_strength", 1))
@@ -70,50 +75,14 @@ JOBS = {
         "video_wan2_2_14B_flf2v", "wan_2_2_14b_first_last", "wan22_i2v", 0, 9, (SAME_SIZE,) * 2, DISTILLED, True
     ),
 }  # fmt: skip
-
-
-@pytest.fixture(scope="module")
-def exported(browser, server):
-    page, _ = open_comfy(browser, server.url)
-
-    @functools.cache
-    def export(name, other_half):
-        template = json.loads((TEMPLATES / f"{name}.json").read_bytes())
-        for node in template["nodes"] if other_half else ():
-            node["mode"] = 4 - node["mode"]
-        page.evaluate("(workflow) => app.loadGraphData(workflow)", template)
-        return page.evaluate("async () => (await app.graphToPrompt()).output")
-
-    # One template holds its turbo recipe as a second, bypassed graph.
-    return lambda name, turbo=False: copy.deepcopy(export(name, turbo and name == "video_wan2_2_14B_flf2v"))
-
-
-@pytest.fixture
-def runner(host_nodes, tiny, vaes, upscaler):
-    def for_family(family):
-        loads = graphs.loaders(family, tiny, vaes, upscaler)
-        return lambda workflow, *links: graphs.run(workflow, links, host_nodes, loads)
-
-    return for_family
-
-
-def ours(name):
-    return json.loads((WORKFLOWS / "api" / f"{name}.json").read_bytes())
-
-
-def titled(workflow, pattern):
-    return [node["inputs"] for node in workflow.values() if re.search(pattern, node["_meta"]["title"], re.IGNORECASE)]
-
-
-def saved_video(workflow):
-    return inputs_of(workflow, "SaveVideo")[0]["video"]
-
-
-def relaid(workflow, **changes):
-    (editor,) = inputs_of(workflow, "VideoCanvasEditor")
-    layout = json.loads(editor["layout"]) | changes
-    editor["layout"] = json.dumps(layout)
-    return layout
+OTHERS = {
+    "wan_vace": "video_wan_vace_flf2v",
+    "wan_vace_reference": "video_wan_vace_14B_v2v",
+    "talking_portrait": "video_ltx2_3_ia2v",
+    "controlled_shot": "video_ltx2_3_ic_lora",
+    "recurring_character": "video_minimax_h3_r2v",
+    "music_video": "video_minimax_h3_r2v",
+}
 
 
 def set_up_template(template, job, photographs):
@@ -145,21 +114,6 @@ def set_up_ours(workflow, job, photographs, prompt, seed):
     text["value" if "value" in text else "text"] = prompt
     inputs_of(workflow, "VideoCanvasSampler")[0]["seed"] = seed
     return workflow
-
-
-def without(workflow, kind, name, value):
-    workflow = copy.deepcopy(workflow)
-    if kind == "placements":
-        relaid(workflow, placements=[placement | {name: value} for placement in relaid(workflow)["placements"]])
-    for inputs in inputs_of(workflow, kind):
-        inputs[name] = inputs.get(value, value)
-    return workflow
-
-
-def largest_difference(stages, others):
-    return max(
-        (a - b).abs().max().item() for pair in zip(stages, others, strict=True) for a, b in zip(*pair, strict=True)
-    )
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -213,7 +167,7 @@ def test_our_workflow_takes_the_templates_size_and_negative_prompt(exported, run
 
 @pytest.mark.parametrize(
     ("name", "template"),
-    sorted({("wan_vace", "video_wan_vace_flf2v"), *((j.workflow, j.template) for j in JOBS.values())}),
+    sorted({*OTHERS.items(), *((j.workflow, j.template) for j in JOBS.values())}),
 )
 def test_our_workflow_names_its_models_and_its_host_and_places_only_what_they_saw(name, template):
     official = (TEMPLATES / f"{template}.json").read_text("utf-8")
@@ -227,7 +181,11 @@ def test_our_workflow_names_its_models_and_its_host_and_places_only_what_they_sa
         assert all(m["name"] in official and m["url"].endswith(m["name"]) and m["url"] in note for m in models)
     least = next(t["minComfyUIVersion"] for t in listed if t["name"] == template)
     assert int(re.search(r"Needs ComfyUI 0\.(\d+)", note)[1]) >= max(30, int(least.split(".")[1]))
-    for placement in relaid(ours(name))["placements"]:
+    for decoder in inputs_of(workflow := ours(name), "DecodeVideo"):
+        assert all(
+            each.get("audio_vae") == decoder.get("audio_vae") for each in inputs_of(workflow, "EncodeConditions")
+        )
+    for placement in (p for p in relaid(workflow)["placements"] if "role" not in p):
         assert placement.keys() <= {"file", "frame", "strength"} and placement.get("frame", 0) in (0, -1)
 
 
@@ -241,7 +199,7 @@ def test_the_vace_workflow_runs(runner, turbo):
     assert (frames := video.get_components().images).shape == (9, 32, 48, 3) and frames.std() > 0
 
 
-@pytest.mark.parametrize("name", sorted({"wan_vace", *(job.workflow for job in JOBS.values())}))
+@pytest.mark.parametrize("name", sorted({*OTHERS, *(job.workflow for job in JOBS.values())}))
 def test_the_host_accepts_our_workflow_once_its_models_are_in_place(host_nodes, name, monkeypatch):
     workflow = ours(name)
     if missing := {node["class_type"] for node in workflow.values()} - host_nodes.keys() - graphs.PACK.keys():

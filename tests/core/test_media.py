@@ -230,7 +230,7 @@ def test_a_truncated_file_is_named(tmp_path, name, options):
     [
         (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(64), "damaged"),
         (b"", "damaged"),
-        (b"ffconcat version 1.0\nfile other.mp4\n", "no picture or video"),
+        (b"ffconcat version 1.0\nfile other.mp4\n", "no picture, video or sound"),
         (b"P6 90000 90000 255 ", "250,000,000 pixels"),
     ],
 )

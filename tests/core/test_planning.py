@@ -15,6 +15,7 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.conditions.plan import Footprint, plan_pieces
 from videocanvas_core.conditions.recipe import TOKEN_METHODS, Recipe
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.render.shots import Shot
 from videocanvas_core.render.timeline import Timeline
 from videocanvas_core.render.windows import latent_total, plan_windows
 from videocanvas_core.timegrid import WAN_TIME, interpolated_time
@@ -146,9 +147,12 @@ def test_every_condition_reaches_its_window_and_is_announced_before(grid, length
     frames = sorted({frame % length for frame in frames})
     for frame in frames:
         canvas = canvas.place(still, frame)
-    timeline, met = Timeline(canvas, grid, (64, 64), 56, 9, anchor=True, ahead=True, reach=55), []
+    timeline, met = (
+        Timeline(canvas, Shot(0, range(canvas.length)), grid, (64, 64), 56, 9, anchor=True, ahead=True, reach=55),
+        [],
+    )
     for window in timeline.windows:
-        met += [t for t, _ in timeline.placed(timeline.open_frames(window)) if t in window.new_frames]
+        met += [t for span in timeline.open_frames(window) for t, _ in timeline.placed(span) if t in window.new_frames]
         known = [each.at for each in timeline.borrowed(window)]
         end = window.origin + window.length
         assert any(t >= window.length for t in known) == (bool(frames) and frames[-1] >= end and end - 1 not in frames)

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from videocanvas.nodes.canvas_nodes import VideoCanvasPatch
-from videocanvas.nodes.engine.decode import decode_sound
-from videocanvas.tests.support.cards import ffmpeg, onset
+from videocanvas.nodes.engine.decode_sound import decode_sound
+from videocanvas.tests.support.cards import ffmpeg, listened, onset
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose.mixing import restore_sound
@@ -34,7 +34,7 @@ def sounding(wave, rate=SAMPLE_RATE):
 
 
 def heard(canvas, generated=None):
-    return restore_sound(canvas, generated).wave
+    return restore_sound(canvas, generated).at(SAMPLE_RATE).read()
 
 
 def distortion(wave, *hertz):
@@ -67,7 +67,7 @@ def distortion(wave, *hertz):
 @pytest.mark.parametrize("start", [0, 2.8])
 def test_a_beep_stays_on_its_frame(tmp_path, name, options, start):
     ffmpeg(f"{PICTURE} {options} -pix_fmt yuv420p {name}", tmp_path)
-    assert onset(open_patch(tmp_path / name).sound(start, 4)) == pytest.approx(3 - start, abs=0.003)
+    assert onset(listened(open_patch(tmp_path / name), start, 4)) == pytest.approx(3 - start, abs=0.003)
 
 
 def test_channels_that_change_midway(tmp_path):
@@ -76,14 +76,14 @@ def test_channels_that_change_midway(tmp_path):
     (path := tmp_path / "a.ts").write_bytes((tmp_path / "1.ts").read_bytes() + (tmp_path / "2.ts").read_bytes())
     patch = open_patch(path)
     second = patch.timing.starts[100]
-    assert [onset(patch.sound(start, 4)) for start in (0, second)] == pytest.approx([3, 3], abs=0.003)
+    assert [onset(listened(patch, start, 4)) for start in (0, second)] == pytest.approx([3, 3], abs=0.003)
 
 
 def test_centre_speech_survives_get_video_components(tmp_path):
     ffmpeg(f"{PICTURE} {BEEP} -af pan=5.1|FC=c0 -pix_fmt yuv420p a.mp4", tmp_path)
     parts = InputImpl.VideoFromFile(str(tmp_path / "a.mp4")).get_components()
     (patch,) = VideoCanvasPatch.execute(InputImpl.VideoFromComponents(parts)).args
-    assert onset(patch.sound(0, 4)) == pytest.approx(3, abs=0.003)
+    assert onset(listened(patch, 0, 4)) == pytest.approx(3, abs=0.003)
 
 
 @pytest.mark.parametrize("rate", [16_000, 44_100, 48_000])
@@ -117,14 +117,14 @@ def test_a_clip_split_in_two_has_no_dip():
 
 def test_sound_that_was_trimmed_away_does_not_play_under_a_hold(tmp_path):
     ffmpeg(f"{PICTURE} -f lavfi -i sine=440:d=4 -pix_fmt yuv420p a.mp4", tmp_path)
-    wave = heard(Canvas(8, 8, 75, 25).place(VideoFile(tmp_path / "a.mp4", "a", 1, 1), duration=75))
-    assert wave[:, :48_000].abs().max() > 0.1 and not wave[:, 48_000:].any()
+    sound = restore_sound(Canvas(8, 8, 75, 25).place(VideoFile(tmp_path / "a.mp4", "a", 1, 1), duration=75), None)
+    assert sound.read(0, sound.rate).abs().max() > 0.1 and not sound.read(sound.rate).any()
 
 
 def test_nan_is_saved_as_silence(tmp_path):
     (wave := tone(440, 0.1).clone())[:, 1000:2000] = math.nan
-    write_lossless(path := tmp_path / "a.mp4", torch.zeros(50, 3, 8, 8), (8, 8), 25, Sound(wave, SAMPLE_RATE))
-    assert open_patch(path).sound(0, 2).abs().max() == pytest.approx(0.1, abs=0.001)
+    write_lossless(path := tmp_path / "a.mp4", torch.zeros(50, 3, 8, 8), (8, 8), 25, Sound.of(wave, SAMPLE_RATE))
+    assert listened(open_patch(path), 0, 2).abs().max() == pytest.approx(0.1, abs=0.001)
 
 
 def test_a_covered_clip_is_reported_as_heard(sketch, inference):
@@ -136,7 +136,7 @@ def test_a_loops_generated_sound_runs_on_into_its_start(tiny, vaes, inference):
     vae = vaes("h3_audio")
     latents = torch.randn(1, vae.latent_channels, 2, 64)
     whole, cut, loop = (
-        decode_sound(latents, tiny("h3").encode(Canvas(32, 32, 5)).backbone.family.sound, vae, *seconds).wave
+        decode_sound(latents, tiny("h3").encode(Canvas(32, 32, 5)).backbone.family.sound, vae, *seconds).read()
         for seconds in ((1.5,), (1,), (1, 0.25))
     )
     following = whole[:, cut.shape[1] :][:, :50]

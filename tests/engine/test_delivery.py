@@ -10,6 +10,7 @@ from comfy_extras import nodes_video
 
 from videocanvas.nodes.host import temporary_videos
 from videocanvas.nodes.host.inputs import video_patch
+from videocanvas.tests.support.cards import listened
 from videocanvas.tests.support.stock import distance, ksampler, patch
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.compose import compose
@@ -158,7 +159,7 @@ def test_restore_gives_back_the_sources_own_sound(sketch, footage):
     bunny = open_patch(footage[0])
     canvas = Canvas(64, 48, 30, 25).place(bunny, 5, trim=50, duration=20)
     latent = sketch.sample(sketch.encode(canvas), steps=1)
-    wave, source = sketch.decode(latent, "auto").get_components().audio["waveform"][0], bunny.sound(2, 0.8)
+    wave, source = sketch.decode(latent, "auto").get_components().audio["waveform"][0], listened(bunny, 2, 0.8)
     assert source.abs().max() > 0.01 and not wave[:, :9600].any()
     torch.testing.assert_close(wave[:, 9840:47760], source[:, 240:-240], atol=1e-4, rtol=0)
     assert sketch.decode(latent, "off").get_components().audio is None

@@ -8,8 +8,7 @@ import pytest
 import torch
 from comfy_extras import nodes_audio, nodes_model_advanced, nodes_slg
 
-from videocanvas.nodes.engine import decode as delivery
-from videocanvas.nodes.engine import denoise as denoising
+from videocanvas.nodes.engine.decode_sound import decode_sound
 from videocanvas.nodes.host.latents import streams_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply, VideoCanvasRedo
 from videocanvas.tests.support.random_models import load_model, random_prompt
@@ -21,20 +20,6 @@ from videocanvas_core.render.saved_windows import WindowStore
 
 pytestmark = pytest.mark.usefixtures("inference")
 LONG = Canvas(64, 64, 100).place(patch(5))
-
-
-@pytest.fixture
-def runs(monkeypatch, tmp_path):
-    """The arguments and result of each window that is really sampled, with a store of this test's own."""
-    made, run = [], denoising.Schedule.run
-
-    def recorded(self, backbone, guide, prompts, *rest):
-        made.append((guide, prompts["positive"], run(self, backbone, guide, prompts, *rest)))
-        return made[-1][2]
-
-    monkeypatch.setattr(denoising.Schedule, "run", recorded)
-    monkeypatch.setattr("videocanvas.nodes.sampling_nodes.window_store", lambda: WindowStore(tmp_path, 1 << 30))
-    return made
 
 
 @pytest.mark.parametrize("family", ["wan", "vace", "wan22_i2v", "wan_5b", "ltxv", "ltx2_3", "h3"])
@@ -64,13 +49,13 @@ def test_sound_carries_across_joins_and_keeps_time_over_1000_frames(tiny, vaes, 
             result[1].narrow(axis, 0, carried), track.narrow(axis, start, carried), atol=1e-4, rtol=0
         )
     assert track.movedim(axis, 0).flatten(1).any(1).all()
-    sound = delivery.decode_sound(track, conditions.backbone.family.sound, vaes(audio), 1003 / fps)
-    assert sound.wave.shape[1] / sound.rate == pytest.approx(1003 / fps, abs=1e-3)
+    sound = decode_sound(track, conditions.backbone.family.sound, vaes(audio), 1003 / fps)
+    assert sound.seconds == pytest.approx(1003 / fps, abs=1e-3)
     at_once = vaes(audio).decode(track)[0].T
     if family == "h3":
         at_once = nodes_audio.vae_decode_audio(vaes(audio), {"samples": track})["waveform"][0]
-    shared = min(at_once.shape[1], sound.wave.shape[1])
-    assert (sound.wave[:, :shared] - at_once[:, :shared]).abs().mean() < 0.02 * at_once.abs().mean()
+    shared = min(at_once.shape[1], sound.samples)
+    assert (sound.read(0, shared) - at_once[:, :shared]).abs().mean() < 0.02 * at_once.abs().mean()
 
 
 def test_each_range_gets_its_own_prompt(tiny, runs):
@@ -229,7 +214,7 @@ def test_redo_changes_its_range_and_keeps_both_neighbours(sketch, tiny, runs, fa
     again, report = VideoCanvasRedo.execute(conditions, first, 41, 56).args
     runs.clear()
     old, new = (streams_of(x["samples"])[0] for x in (first, p.sample(again, 1, steps=1)))
-    assert (old != new).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == list(again.plan.timeline.todo)
+    assert (old != new).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == sorted(again.plan.timeline.todo)
     guide = runs[-1][0]
     assert guide.tokens.in_place[-1].all() if family != "vace" else not guide.channels["vace_mask"][0][:, :, -1].any()
     assert "Redo: frames" in report

@@ -14,7 +14,7 @@ from comfy_api.latest import Types
 from videocanvas.nodes.canvas_nodes import VideoCanvasPatch
 from videocanvas.nodes.host.finished_video import FinishedVideo
 from videocanvas.nodes.host.temporary_videos import TemporaryVideo
-from videocanvas.tests.support.cards import ffmpeg, onset
+from videocanvas.tests.support.cards import ffmpeg, listened, onset
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.media.writer import write_lossless
 from videocanvas_core.waveform import SAMPLE_RATE, Sound
@@ -99,8 +99,8 @@ def test_chromium_plays_it_at_its_exact_size_and_colour(browser, tmp_path, size)
 def test_a_slice_keeps_colour_and_sound_in_step(tmp_path):
     wave = torch.zeros(2, 2 * SAMPLE_RATE)
     wave[:, 48_000:52_800] = torch.arange(4800).mul(0.13).sin() / 2
-    sliced = finished(tmp_path, stripes(1280, 96, 50), Sound(wave, SAMPLE_RATE)).as_trimmed(0.6, 1)
+    sliced = finished(tmp_path, stripes(1280, 96, 50), Sound.of(wave, SAMPLE_RATE)).as_trimmed(0.6, 1)
     sliced.save_to(str(path := tmp_path / "a.mp4"))
     for patch in (open_patch(path), VideoCanvasPatch.execute(sliced).args[0]):
         assert patch.count == 25 and error(*patch.read([0])) <= 2
-        assert onset(patch.sound(0, 1)) == pytest.approx(0.4, abs=0.002)
+        assert onset(listened(patch, 0, 1)) == pytest.approx(0.4, abs=0.002)

@@ -54,6 +54,12 @@ def ffmpeg(options, folder, data=None):
     return subprocess.run(command, cwd=folder, input=data, check=True, stdout=subprocess.PIPE).stdout
 
 
+def listened(patch, start, seconds):
+    """Up to so many seconds of a patch's sound, at 48 kHz."""
+    sound = patch.sound.at(48_000)
+    return sound.read(first := round(start * 48_000), min(round(seconds * 48_000), sound.samples - first))
+
+
 def onset(wave):
     """When a beep starts, in seconds."""
     return int((wave.abs().amax(0) > 0.1).nonzero()[0]) / 48_000

@@ -14,7 +14,7 @@ from server import PromptServer
 
 from videocanvas.nodes import extension
 from videocanvas.nodes.host.latents import streams_of
-from videocanvas.tests.support.stock import ToyText, random_lora
+from videocanvas.tests.support.stock import ToyText, lora_on
 
 
 def off_thread(function, *args):
@@ -52,7 +52,8 @@ def loaders(family, tiny, vaes, upscaler):
         return zlib.crc32(name.encode()) % 1000
 
     def lora(model, lora_name, strength_model):
-        return comfy.sd.load_lora_for_models(model, None, random_lora(model, seed(lora_name)), strength_model, 0)[:1]
+        metadata = {"reference_downscale_factor": "2"} if "ref0.5" in lora_name else {}
+        return (lora_on(model, seed(lora_name), strength_model, **metadata),)
 
     video, audio = tiny(family).vae, "h3_audio" if family == "h3" else "ltx_audio"
     return {
@@ -62,6 +63,7 @@ def loaders(family, tiny, vaes, upscaler):
         "LTXVAudioVAELoader": lambda **_: (vaes(audio),),
         "LatentUpscaleModelLoader": lambda **_: (upscaler,),
         "LoraLoaderModelOnly": lora,
+        "LoraLoader": lambda model, clip, strength_clip, **file: (*lora(model, **file), clip),
         **dict.fromkeys(("CLIPLoader", "LTXAVTextEncoderLoader"), lambda **_: (ToyText(family),)),
     }
 

@@ -62,10 +62,17 @@ def random_lora(model, seed):
     }
 
 
-def lora_on(model, seed=0):
-    return comfy.sd.load_lora_for_models(model, None, random_lora(model, seed), 1.0, 0, lora_metadata={"style": "any"})[
-        0
-    ]
+def lora_on(model, seed=0, strength=1.0, **metadata):
+    weights = random_lora(model, seed)
+    return comfy.sd.load_lora_for_models(model, None, weights, strength, 0, metadata or {"style": "any"})[0]
+
+
+def chirp(seconds, rate=48_000, seed=0):
+    """Stereo in which no stretch is like another."""
+    generator, count = torch.Generator().manual_seed(seed), round(seconds * rate)
+    notes = torch.rand(2, 2, int(seconds * 20) + 2, generator=generator).double()
+    pitch, level = functional.interpolate(notes, count, mode="linear")
+    return (0.5 * level * torch.sin((200 + 1500 * pitch).cumsum(1) * 2 * torch.pi / rate)).float()
 
 
 class ToyText(comfy.sd.CLIP):
@@ -77,8 +84,10 @@ class ToyText(comfy.sd.CLIP):
         self.family = self.patcher = family
         self.seen = []
 
-    def tokenize(self, text, images=()):
-        return text, list(images)
+    def tokenize(self, text, images=(), minimax_ref_items=()):
+        """References change the words by their order, kinds and times."""
+        labels = "".join(f"<{item['type']} {item.get('timestamps', '')}>" for item in minimax_ref_items)
+        return labels + text, [*images, *(frame[None] for item in minimax_ref_items for frame in item.get("data", ()))]
 
     def encode_from_tokens_scheduled(self, tokens):
         text, images = tokens

@@ -1,24 +1,36 @@
 """The canvas: a size, a length, and what is placed on it. Immutable, because ComfyUI shares cached outputs."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import CanvasError
 from ..frame_rates import exact_rate
-from ..geometry import FULL, WHOLE, Box, Fit, Key, Path, Rect, touches_canvas
-from ..limits import MAX_FPS, MAX_FRAMES, MAX_PLACEMENTS, MAX_SIDE, check_range
+from ..geometry import FULL, WHOLE, Align, Box, Fit, Key, Path, Rect, touches_canvas
+from ..limits import LEAST_GAIN, MAX_FPS, MAX_FRAMES, MAX_PLACEMENTS, MAX_SIDE, MOST_GAIN, check_range
 from .patch import Patch
-from .placement import Pin, Placement
+from .placement import AS_IT_IS, Audio, Pin, Placement, Role
+from .role_checks import check_role
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """Text, or conditioning that the host has already encoded, over a range of frames."""
+    """Text, or conditioning that the host has already encoded, over a range of frames. It may start with a `cut`.
+
+    `origin` identifies the conditioning on any machine.
+    """
 
     frames: range
     text: str = ""
     conditioning: Any = field(default=None, compare=False)
     from_end: tuple[bool, bool] = False, False  # whether its first and last frames were counted back from -1
+    cut: bool = False
+    origin: str = ""
+
+    @property
+    def has_words(self) -> bool:
+        """A cut with none keeps the sampler's own prompt."""
+        return bool(self.conditioning or self.text.strip() or not self.cut)
 
     def __str__(self) -> str:
         return f"frames {self.frames[0]} to {self.frames[-1]}"
@@ -43,6 +55,13 @@ class Canvas:
         check_range("The canvas's frame rate", self.fps, 1, MAX_FPS)
         object.__setattr__(self, "fps", float(exact_rate(self.fps)))
         check_range("The number of placements", len(self.placements), 0, MAX_PLACEMENTS)
+
+    def like(self, patch: Patch, keep: Container[str] = ()) -> "Canvas":
+        """With a clip's size, length and frame rate, a picture's size, or a sound's length, but for those to `keep`."""
+        fps = self.fps if "fps" in keep else float(exact_rate(patch.fps or self.fps))
+        taken: dict[str, Any] = dict(zip(("width", "height"), patch.size, strict=True)) if patch.has_picture else {}
+        taken |= {} if patch.is_still else {"length": patch.length(fps)}
+        return replace(self, fps=fps, **{name: value for name, value in taken.items() if name not in keep})
 
     @property
     def aspect(self) -> float:
@@ -76,8 +95,17 @@ class Canvas:
         keys: tuple[Key, ...] = (),
         pin: Pin = "every_frame",
         erases: bool = False,
+        role: Role | None = None,
+        align: Align = "center",
+        restore: bool = True,
+        audio: Audio = AS_IT_IS,
+        fade_in: int = 0,
+        fade_out: int = 0,
     ) -> "Canvas":
-        """Add a placement on top. By default a clip plays whole, and a still lasts one frame or to its last key."""
+        """Add a placement on top. By default a clip or a sound plays whole, and a still picture lasts one frame or to
+        its last key. A reference, and a still in any other role, lasts to the end.
+        """
+        role = role or ("picture" if patch.has_picture else "sound")
         label = f"Placement {len(self.placements) + 1} ({patch.name})"
         start = Key(self.resolve(frame, f"{label} starts"), box, from_end=frame < 0)
         check_range(f"The strength of {label}", strength, 0, 1)
@@ -85,12 +113,19 @@ class Canvas:
         check_range(f"The trim of {label}, in frames,", trim, 0, available - 1)
         asked = available - trim if duration is None else duration
         check_range(f"The duration of {label}", asked, 1, MAX_FRAMES * MAX_FPS)
+        check_range(f"The gain of {label}, in decibels,", audio.gain, LEAST_GAIN, MOST_GAIN)
         placement = Placement(
             patch, start.frame, asked, Path((start,)), fit, strength, trim, crop, pin, erases, asked=asked
         )
+        placement = replace(
+            placement, role=role, align=align, restore=restore, audio=audio, fade_in=fade_in, fade_out=fade_out
+        )
+        if duration is None and (role == "reference" or (role != "picture" and patch.is_still)):
+            placement = placement.to_the_end(self.length)
         placement = self._keyed(placement, keys, label)
         if duration is not None and duration < placement.duration:
             raise CanvasError(f"{label} has a key at frame {placement.stop - 1}, after it ends. Make it last longer.")
+        check_role(placement, label)
         self._check_visible(placement, label)
         return replace(self, placements=(*self.placements, placement))
 
@@ -103,7 +138,9 @@ class Canvas:
             self._keyed(replace(p, pin=pin), (key,), self.label(moved)) if index - p.follows == moved else p
             for index, p in enumerate(self.placements)
         )
-        return replace(self, placements=tuple(placements))
+        canvas = replace(self, placements=tuple(placements))
+        check_role(canvas.placements[moved], self.label(moved))
+        return canvas
 
     def lasting(self, length: int) -> "Canvas":
         """At another length. What was counted back from the end, or lasted to it, follows the end."""
@@ -135,15 +172,17 @@ class Canvas:
             placements.append(replace(old, frame=first, duration=duration, path=own, views=views))
         for prompt in self.prompts:
             first, last = map(written, (prompt.frames[0], prompt.frames[-1]), prompt.from_end)
-            resized = resized.prompted(first, last, prompt.text, prompt.conditioning)
+            resized = resized.prompted(first, last, prompt.text, prompt.conditioning, prompt.cut, prompt.origin)
         return replace(resized, placements=tuple(placements))
 
-    def prompted(self, first: int, last: int, text: str = "", conditioning: Any = None) -> "Canvas":
+    def prompted(
+        self, first: int, last: int, text: str = "", conditioning: Any = None, cut: bool = False, origin: str = ""
+    ) -> "Canvas":
         from_end = first < 0, last < 0
         first, last = self.resolve(first, "A prompt starts"), self.resolve(last, "A prompt ends")
         if last < first:
             raise CanvasError(f"A prompt ends at frame {last}, before it starts at frame {first}. Swap the two.")
-        prompt = Prompt(range(first, last + 1), text, conditioning, from_end)
+        prompt = Prompt(range(first, last + 1), text, conditioning, from_end, cut, origin)
         for other in self.prompts:
             if first <= other.frames[-1] and other.frames[0] <= last:
                 raise CanvasError(f"The prompts for {other} and {prompt} overlap. Give each frame one prompt.")

@@ -12,13 +12,15 @@ from .placement import View
 
 
 def _require_content(canvas: Canvas, action: str) -> None:
-    if not canvas.placements:
+    if not any(placement.role not in ("sound", "reference") for placement in canvas.placements):
         raise CanvasError(f"There is nothing on the canvas to {action}. Place a clip or picture first.")
 
 
 def _viewed(canvas: Canvas, path: Path, size: tuple[int, int]) -> Canvas:
     view = View(path, canvas.aspect)
-    placements = tuple(replace(placement, views=(*placement.views, view)) for placement in canvas.placements)
+    placements = tuple(
+        p if p.role in ("sound", "reference") else replace(p, views=(*p.views, view)) for p in canvas.placements
+    )
     return replace(canvas, width=size[0], height=size[1], placements=placements)
 
 
@@ -53,7 +55,9 @@ def camera(
     if last <= first:
         raise CanvasError(f"The camera move starts at frame {first} and ends at frame {last}. End it later.")
     if hold_stills:
-        held = (p.to_the_end(canvas.length) if p.duration == 1 else p for p in canvas.placements)
+        held = (
+            p.to_the_end(canvas.length) if p.duration == 1 and p.role == "picture" else p for p in canvas.placements
+        )
         canvas = replace(canvas, placements=tuple(held))
     end = Box((1 - zoom) / 2 - pan, (1 - zoom) / 2 + tilt, zoom, zoom, -roll)
     keys = Key(first, Box(), from_end=frames[0] < 0), Key(last, end, easing, from_end=frames[1] < 0)
@@ -72,6 +76,8 @@ def loosened_opening(canvas: Canvas, strength: float) -> Canvas:
 def transition(canvas: Canvas, first: Patch, second: Patch, gap: int, context: int = 0) -> Canvas:
     """`first`, `gap` unknown frames, then `second`. With `context`, only that many frames of each are used."""
     check_range("The transition's gap", gap, 1, math.inf)
+    first.require_picture()
+    second.require_picture()
     lengths = [patch.length(canvas.fps) for patch in (first, second)]
     for patch, length in zip((first, second), lengths, strict=True):
         if length < context:

@@ -1,25 +1,64 @@
 """The layout: a canvas as JSON, which is the editor's only state. Described in docs/layout.md."""
 
+import math
+import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import core_schema
 
 from ..errors import CanvasError
-from ..geometry import Box, Easing, Fit, Key
-from ..limits import MAX_BOX, MAX_FPS, MAX_FRAMES, MAX_LAYOUT_BYTES, MAX_PLACEMENTS, MAX_SIDE
+from ..geometry import Align, Box, Easing, Fit, Key
+from ..limits import LEAST_GAIN, MAX_BOX, MAX_FPS, MAX_FRAMES, MAX_LAYOUT_BYTES, MAX_PLACEMENTS, MAX_SIDE, MOST_GAIN
 from ..validation import decode, explain
 from .canvas import Canvas
 from .masks import MaskedPatch
 from .patch import Patch
-from .placement import Pin
+from .placement import Audio, Pin, Role, SoundUse
 
 VERSION = 2
+SINCE_2 = {"matte", "role", "align", "restore", "sound", "gain", "fade_in", "fade_out", "cut", "like"}
 Socket = Literal["patch_1", "patch_2", "patch_3", "patch_4"]
 # In JSON 14.0 is the same number as 14, and scripts often write it so.
 Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
-FrameNumber = Annotated[int, Field(ge=-MAX_FRAMES, le=MAX_FRAMES), Whole]
-FrameCount = Annotated[int, Field(ge=1, le=MAX_FRAMES), Whole]
+SECONDS = r"^\s*-?([0-9]{1,6}(\.[0-9]*)?|\.[0-9]+)\s*s\s*$"
+
+
+def _time(least: int) -> GetPydanticSchema:
+    """A number of frames, or of seconds as in "2.5s". A union's errors would name each of its sides."""
+    frames: TypeAdapter[int] = TypeAdapter(Annotated[int, Field(ge=least, le=MAX_FRAMES, strict=True), Whole])
+
+    def check(value: object) -> int | str:
+        if not isinstance(value, str):
+            return frames.validate_python(value)
+        if not re.match(SECONDS, value) or ("-" in value and least >= 0):
+            raise ValueError('give a whole number of frames with no quotes, or seconds such as "2.5s"')
+        return value
+
+    return GetPydanticSchema(
+        lambda *_: core_schema.no_info_plain_validator_function(check),
+        lambda *_: {"anyOf": [frames.json_schema(), {"type": "string", "pattern": SECONDS}]},
+    )
+
+
+def _frames(time: int | str, fps: float) -> int:
+    return time if isinstance(time, int) else math.floor(float(time.strip()[:-1]) * fps + 0.5)
+
+
+FrameNumber = Annotated[int | str, _time(-MAX_FRAMES)]
+FrameCount = Annotated[int | str, _time(1)]
+FrameSpan = Annotated[int | str, _time(0)]
 Offset = Annotated[float, Field(ge=-MAX_BOX, le=MAX_BOX)]
 Extent = Annotated[float, Field(ge=1e-4, le=MAX_BOX)]
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE), Whole]
@@ -66,7 +105,7 @@ class LayoutPlacement(Boxed):
     socket: Socket | None = None
     frame: FrameNumber = 0
     duration: FrameCount | None = None
-    trim: Annotated[int, Field(ge=0, le=MAX_FRAMES), Whole] = 0
+    trim: FrameSpan = 0
     fit: Fit = "cover"
     strength: float = Field(1, ge=0, le=1)
     crop: Crop = Crop()
@@ -75,6 +114,13 @@ class LayoutPlacement(Boxed):
     erases: bool = False
     matte: str | None = None
     matte_marks: Literal["keep", "generate"] = "keep"
+    role: Role | None = None
+    align: Align = "center"
+    restore: bool = True
+    sound: SoundUse = "play"
+    gain: float = Field(0, ge=LEAST_GAIN, le=MOST_GAIN)
+    fade_in: FrameSpan = 0
+    fade_out: FrameSpan = 0
 
     @model_validator(mode="after")
     def _has_one_source(self) -> "LayoutPlacement":
@@ -87,6 +133,7 @@ class LayoutPrompt(Strict):
     first: FrameNumber = 0
     last: FrameNumber = -1
     text: str = ""
+    cut: bool = False
 
 
 class Layout(Strict):
@@ -99,13 +146,16 @@ class Layout(Strict):
     length: FrameCount = 81
     fps: float = Field(24, ge=1, le=MAX_FPS)
     loop: bool = False
+    like: str | None = None
     placements: list[LayoutPlacement] = Field([], max_length=MAX_PLACEMENTS)
     prompts: list[LayoutPrompt] = Field([], max_length=MAX_PLACEMENTS)
 
     @model_validator(mode="after")
     def _fits_its_version(self) -> "Layout":
-        if self.version < 2 and any(p.matte is not None for p in self.placements):
-            raise ValueError('a matte needs "version": 2')
+        for part in (self, *self.placements, *self.prompts) if self.version < 2 else ():
+            for name in SINCE_2 & part.model_fields_set:
+                if getattr(part, name) != type(part).model_fields[name].default:
+                    raise ValueError(f'{name} needs "version": 2')
         return self
 
     @staticmethod
@@ -126,18 +176,35 @@ class Layout(Strict):
             raise CanvasError(explain(error, "The layout")) from None
 
     def write(self) -> str:
-        return self.model_dump_json(exclude_defaults=True, by_alias=True, indent=1)
+        # A size that is written wins over that of `like`, even if it is the default.
+        own = self.like is None
+        return self.model_dump_json(exclude_defaults=own, exclude_unset=not own, by_alias=True, indent=1)
 
     @property
     def files(self) -> list[str]:
-        return list(dict.fromkeys(name for p in self.placements for name in (p.file, p.matte) if name is not None))
+        names = [*(name for p in self.placements for name in (p.file, p.matte)), self.like]
+        return list(dict.fromkeys(name for name in names if name is not None))
+
+    def empty(self, like: Patch | None = None) -> Canvas:
+        canvas = Canvas(self.width, self.height, 1, self.fps, self.loop)
+        if like:
+            canvas = canvas.like(like, keep=self.model_fields_set)
+        if like and not like.is_still and "length" not in self.model_fields_set:
+            return canvas
+        return replace(canvas, length=_frames(self.length, canvas.fps))
 
     def canvas(
         self, load: Callable[[str], Patch], sockets: Mapping[str, Patch] | None = None, base: Canvas | None = None
     ) -> Canvas:
         """The layout's placements and prompts, on its own canvas or on top of `base`."""
-        canvas = base or Canvas(self.width, self.height, self.length, self.fps, self.loop)
         sockets, files = sockets or {}, {name: load(name) for name in self.files}
+        canvas = base or self.empty(None if self.like is None else files[self.like])
+        fps, length = canvas.fps, canvas.length
+
+        def moment(time: int | str) -> int:
+            """In seconds, the canvas's very end means its last frame."""
+            return -1 if isinstance(time, str) and _frames(time, fps) == length else _frames(time, fps)
+
         for socket in sockets.keys() - {p.socket for p in self.placements}:
             raise CanvasError(f"{socket} is connected, but not placed. Add it in the editor, or disconnect it.")
         for p in self.placements:
@@ -150,9 +217,15 @@ class Layout(Strict):
             if p.matte is not None:
                 patch = MaskedPatch(patch, files[p.matte], p.matte_marks == "keep", canvas.fps)
             crop = p.crop.left, p.crop.top, 1 - p.crop.left - p.crop.right, 1 - p.crop.top - p.crop.bottom
-            keys = tuple(Key(key.frame, key.box, key.easing) for key in p.keys)
-            options = p.model_dump(include={"fit", "strength", "duration", "trim", "pin", "erases"})
-            canvas = canvas.place(patch, p.frame, p.box, crop=crop, keys=keys, **options)
+            keys = tuple(Key(moment(key.frame), key.box, key.easing) for key in p.keys)
+            options = p.model_dump(include={"fit", "strength", "pin", "erases", "role", "align", "restore"})
+            times = p.model_dump(include={"duration", "trim", "fade_in", "fade_out"}, exclude_none=True)
+            options |= {name: _frames(time, fps) for name, time in times.items()}
+            canvas = canvas.place(
+                patch, moment(p.frame), p.box, crop=crop, keys=keys, audio=Audio(p.sound, p.gain), **options
+            )
         for prompt in self.prompts:
-            canvas = canvas.prompted(prompt.first, prompt.last, prompt.text)
+            # A range in seconds ends where the next may start.
+            last = _frames(prompt.last, fps) - isinstance(prompt.last, str)
+            canvas = canvas.prompted(_frames(prompt.first, fps), last, prompt.text, cut=prompt.cut)
         return canvas

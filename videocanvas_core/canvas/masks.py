@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from ..digest import digest
 from ..errors import CanvasError
+from ..waveform import Sound
 from .patch import Patch, Timing, snapped
 
 LUMA = torch.tensor([0.2126, 0.7152, 0.0722])
@@ -45,6 +46,7 @@ class Matte(Mask):
     """A picture, clip or sequence as a mask: its alpha if it has any transparency, or else its brightness."""
 
     def __init__(self, patch: Patch) -> None:
+        patch.require_picture()
         self.patch, self.name, self.count, self.size = patch, patch.name, patch.count, patch.size
         self.timing, self.key = patch.timing if patch.count > 1 else None, digest(("matte", patch.key))
 
@@ -89,6 +91,7 @@ class MaskedPatch(Patch):
     """
 
     def __init__(self, patch: Patch, mask: Tensor | Patch, marks_kept: bool, fps: float | None = None) -> None:
+        patch.require_picture()
         self.patch, self.mask, self.marks_kept = patch, as_mask(mask), marks_kept
         clock = self.mask if patch.is_still else patch
         self.name, self.size, self.count, self.timing = patch.name, patch.size, clock.count, clock.timing
@@ -102,7 +105,7 @@ class MaskedPatch(Patch):
                 f"The mask for {patch.name} is empty: it keeps nothing. "
                 "Paint the mask, or switch between marking what to 'keep' and what to 'generate'."
             )
-        self.mask_frames, self.has_sound = frames, patch.has_sound
+        self.mask_frames = frames
         self.key = digest((patch.key, self.mask.key, frames, marks_kept))
 
     def _kept(self, indices: Sequence[int]) -> Iterator[Tensor]:
@@ -123,8 +126,13 @@ class MaskedPatch(Patch):
     def outline_index(self, index: int) -> int:
         return self.patch.outline_index(index) if self.mask.is_still else index
 
-    def sound(self, start: float, seconds: float) -> Tensor | None:
-        return self.patch.sound(start, seconds)
+    @cached_property
+    def sound(self) -> Sound | None:
+        return self.patch.sound
+
+    @property
+    def fps(self) -> float | None:
+        return self.patch.fps or super().fps
 
 
 def _stretched(kept: Tensor, shape: Sequence[int]) -> Tensor:

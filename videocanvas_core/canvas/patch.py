@@ -14,7 +14,7 @@ from torch import Tensor
 from ..digest import digest
 from ..errors import CanvasError
 from ..limits import check_clip, check_still
-from ..waveform import stereo
+from ..waveform import Sound
 
 MASK_NOISE = 0.03
 
@@ -44,12 +44,16 @@ class Patch(ABC):
     count: int
     timing: Timing | None = None
     opaque: bool = False
-    has_sound: bool = False
+    has_picture: bool = True
     compressed: bool = False  # for a model that was trained on compressed stills
 
     @abstractmethod
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         """Premultiplied [4, H, W] for each of these stored frames, which must rise."""
+
+    def require_picture(self) -> None:
+        if not self.has_picture:
+            raise CanvasError(f"{self.name} is only sound, and holds no picture. Choose a picture or a video.")
 
     def outlines(self, indices: Sequence[int]) -> Iterator[Tensor]:
         """Like `read`, but only the coverage is right. Nothing is decoded for an opaque patch."""
@@ -59,9 +63,14 @@ class Patch(ABC):
         """A stored frame with the same coverage as this one."""
         return 0 if self.opaque else index
 
-    def sound(self, start: float, seconds: float) -> Tensor | None:
-        """Stereo [2, samples] at SAMPLE_RATE, if the patch has any. It is shorter if the sound ends first."""
+    @cached_property
+    def sound(self) -> Sound | None:
         return None
+
+    @property
+    def fps(self) -> float | None:
+        """A clip's own frame rate, if it has one."""
+        return self.count / self.timing.end if self.timing and self.count > 1 else None
 
     @property
     def is_still(self) -> bool:
@@ -117,8 +126,8 @@ class TensorPatch(Patch):
         self.name, self.count, self.size = name, len(pixels), (pixels.shape[2], pixels.shape[1])
         check_still(name, *self.size)
         check_clip(name, self.count)
-        self.pixels, self.audio, self.key = pixels, sound, digest((pixels, fps))
-        self.opaque, self.has_sound = pixels.shape[-1] != 4, sound is not None
+        self.pixels, self.audio, self.key = pixels, sound, digest((pixels, fps, sound))
+        self.opaque, self.sound = pixels.shape[-1] != 4, Sound.of(*sound) if sound else None
         self.timing = Timing.regular(self.count, fps) if fps else None
         if not (self.opaque or pixels[..., 3].any()):
             raise CanvasError(f"{name} is wholly transparent, so there is nothing to place. Check its alpha channel.")
@@ -126,5 +135,28 @@ class TensorPatch(Patch):
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         return (premultiplied(self.pixels[index].cpu()) for index in indices)
 
-    def sound(self, start: float, seconds: float) -> Tensor | None:
-        return None if self.audio is None else stereo(*self.audio, start, seconds)
+
+class SoundPatch(Patch):
+    """Sound with no picture."""
+
+    has_picture, size, count = False, (1, 1), 0
+
+    def __init__(self, sound: Sound, name: str, key: str) -> None:
+        self.sound, self.name, self.key, self.seconds = sound, name, key, sound.seconds
+        if sound.is_silent():
+            raise CanvasError(f"{name} is silent throughout. Export it again, or to ask for silence, mute a sound.")
+
+    def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        self.require_picture()
+        return iter(())
+
+    def length(self, fps: float) -> int:
+        return max(1, math.ceil(self.seconds * fps - 1e-6))
+
+
+class TensorSound(SoundPatch):
+    """Sound in memory, as [channel, sample]."""
+
+    def __init__(self, wave: Tensor, rate: int, name: str = "audio") -> None:
+        self.audio = wave, rate
+        super().__init__(Sound.of(wave, rate), name, digest(self.audio))

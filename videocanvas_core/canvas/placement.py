@@ -4,10 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..geometry import FULL, WHOLE, Fit, Matrix, Path, Rect, fitted, onto
+from ..geometry import FULL, WHOLE, Align, Fit, Matrix, Path, Rect, fitted, onto
 from .patch import Patch
 
 Pin = Literal["every_frame", "keys"]
+Role = Literal["picture", "overlay", "sound", "reference", "control"]
+SoundUse = Literal["play", "mute", "generate"]
+
+
+@dataclass(frozen=True)
+class Audio:
+    """What becomes of a placement's sound. Muted, its time is silent; `generate` leaves that to the model."""
+
+    use: SoundUse = "play"
+    gain: float = 0  # decibels
+
+
+AS_IT_IS = Audio()
 
 
 @dataclass(frozen=True)
@@ -23,7 +36,7 @@ class Placement:
     """`duration` frames from `frame`, showing the patch from `trim` frames in and only its `crop`.
 
     A placement that erases makes unknown whatever lies beneath its coverage. A mask `follows` the placement that
-    it was drawn on, which is that many before it.
+    it was drawn on, which is that many before it. Fades count frames, and act on sound and on an overlay's opacity.
     """
 
     patch: Patch
@@ -39,26 +52,49 @@ class Placement:
     views: tuple[View, ...] = ()
     follows: int = 0
     asked: int | None = 1  # its duration but for its keys, or None if it lasts to the canvas's end
+    role: Role = "picture"
+    align: Align = "center"
+    restore: bool = True
+    audio: Audio = AS_IT_IS
+    fade_in: int = 0
+    fade_out: int = 0
 
     @property
     def stop(self) -> int:
         return self.frame + self.duration
 
     @property
+    def guides(self) -> bool:
+        """Whether it is a picture that the model is shown."""
+        return self.role == "picture" and self.strength > 0 and not self.erases
+
+    @property
     def restorable(self) -> bool:
         """Whether its pixels may be pasted over the result. A lone keyframe would flash."""
-        return self.duration > 1 and self.pin == "every_frame" and self.strength == 1 and not self.erases
+        return self.guides and self.restore and self.duration > 1 and self.pin == "every_frame" and self.strength == 1
+
+    @property
+    def decides_sound(self) -> bool:
+        """By playing, which a clip does at any strength above 0 and under other layers, or by being muted."""
+        if self.role in ("reference", "control") or self.erases or not self.strength or self.audio.use == "generate":
+            return False
+        return self.audio.use == "mute" or self.role == "sound" or (self.duration > 1 and bool(self.patch.sound))
 
     @property
     def is_heard(self) -> bool:
-        """A clip plays its sound at any strength above 0, and under other layers."""
-        return self.patch.has_sound and self.duration > 1 and self.strength > 0 and not self.erases
+        return self.decides_sound and self.audio.use == "play"
 
     @property
     def is_whole_still(self) -> bool:
         """Whether it is one opaque picture that fills the canvas and does not move."""
-        plain = self.fit != "contain" and self.crop == WHOLE and not (self.views or self.erases)
-        return plain and [key.box for key in self.path.keys] == [FULL] and self.patch.is_opaque_still
+        plain = self.fit != "contain" and self.crop == WHOLE and self.align == "center" and not self.views
+        still = [key.box for key in self.path.keys] == [FULL] and self.role == "picture" and not self.erases
+        return plain and still and self.patch.is_opaque_still
+
+    def faded(self, frame: int, length: int) -> float:
+        """How far it has faded in, and not yet out, on a canvas of this length."""
+        since, until = frame - self.frame + 1, min(self.stop, length) - frame
+        return min(1, since / (self.fade_in + 1)) * min(1, until / (self.fade_out + 1))
 
     def to_the_end(self, length: int) -> "Placement":
         return replace(self, duration=length - self.frame, asked=None)
@@ -73,7 +109,7 @@ class Placement:
         own_aspect, *outer_aspects = [view.aspect for view in self.views] + [aspect]
         box, (x, y, width, height) = self.path.at(frame), self.crop
         picture_aspect = self.patch.size[0] * width / (self.patch.size[1] * height)
-        shown, filled = fitted(self.fit, picture_aspect, own_aspect * box.width / box.height)
+        shown, filled = fitted(self.fit, picture_aspect, own_aspect * box.width / box.height, self.align)
         matrix = box.matrix(own_aspect) @ onto(filled)
         for view, outer_aspect in zip(self.views, outer_aspects, strict=True):
             matrix = view.path.at(frame).matrix(outer_aspect) @ matrix

@@ -31,13 +31,13 @@ def inpaint(
     owner: Owner = "auto",
 ) -> Canvas:
     """Make a region of all that is placed unknown. `grow` and `feather` are in the canvas's pixels."""
-    if not canvas.placements:
+    if not any(placement.role == "picture" for placement in canvas.placements):
         raise CanvasError("There is nothing on the canvas to inpaint. Place a clip or picture first.")
     levels = as_mask(mask)
     if levels.is_all(1 if marks_kept else 0):
         raise CanvasError("The inpainting mask is empty. Paint it, or switch mask_marks between 'keep' and 'generate'.")
     index = _owner(canvas, levels) if owner == "auto" else None if owner == "canvas" else owner
-    if index is not None and not (0 <= index < len(canvas.placements) and not canvas.placements[index].erases):
+    if index is not None and not (0 <= index < len(canvas.placements) and _can_own(canvas.placements[index])):
         raise CanvasError(f"The mask is for placement {index + 1}, but that is no picture or clip. See the report.")
     followed = _everywhere(canvas) if index is None else canvas.placements[index]
     timed = _frames(levels, followed, canvas)
@@ -51,7 +51,7 @@ def inpaint(
     hole = Hole(levels, timed[0], followed.patch.size, marks_kept, round(grow * scale), round(feather * scale))
     hole.timing = timed[1]
     follows = 0 if index is None else len(canvas.placements) - index
-    eraser = replace(followed, patch=hole, strength=1.0, erases=True, follows=follows)
+    eraser = replace(followed, patch=hole, strength=1.0, erases=True, follows=follows, fade_in=0, fade_out=0)
     painted = replace(canvas, placements=(*canvas.placements, eraser))
     if not _differs(canvas, painted):
         raise CanvasError(
@@ -59,6 +59,10 @@ def inpaint(
             "is placed, or is gone after grow. Check what it belongs to."
         )
     return painted
+
+
+def _can_own(placement: Placement) -> bool:
+    return placement.role == "picture" and not placement.erases
 
 
 class _Blank(Patch):
@@ -89,7 +93,7 @@ def _frames(mask: Mask, placement: Placement, canvas: Canvas) -> tuple[list[int]
 def _owner(canvas: Canvas, mask: Mask) -> int | None:
     """The placement that the mask's length and size point to, or None for the canvas."""
     everything: dict[int | None, Placement] = {None: _everywhere(canvas)}
-    everything |= {index: p for index, p in enumerate(canvas.placements) if not p.erases and p.strength > 0}
+    everything |= {index: p for index, p in enumerate(canvas.placements) if p.guides}
     # A moving mask was not drawn on a picture that shows for one frame.
     fitting = {i: p for i, p in everything.items() if _frames(mask, p, canvas) and (mask.is_still or p.duration > 1)}
     if not fitting:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..canvas import Canvas
-from ..canvas.placement import Placement
+from ..canvas.placement import Placement, Role
 from ..geometry import Matrix, Rect
 from .frames import Frame
 from .warp import Layer, warp
@@ -51,39 +51,46 @@ def _eraser(rgba: Tensor, shown: Rect, matrix: Matrix, size: tuple[int, int]) ->
     return layer and replace(layer, rgba=layer.rgba[3].where(layer.rgba[0] < 1e-6, 1).expand(4, -1, -1))
 
 
-def compose(
-    canvas: Canvas, frames: range, size: tuple[int, int] | None = None, outline: bool = False
-) -> Iterator[Frame | None]:
-    """Each frame, or None where nothing is placed. With `outline`, only coverage and owners are right."""
-    size = size or canvas.size
+Layers = Iterator[tuple[int, Layer]]  # from the bottom, each with its placement's index
+
+
+def layers_of(
+    canvas: Canvas, frames: range, size: tuple[int, int], role: Role, outline: bool = False
+) -> Iterator[tuple[dict[int, object], Layers]]:
+    """For each frame, what decides each layer's pixels, and the layers. They are drawn only if they are asked for."""
     tracks, active = {}, defaultdict(list)
     for index, placement in enumerate(canvas.placements):
-        if placement.strength > 0 and (known := placement.frames(frames)):
+        if placement.role == role and placement.strength > 0 and (known := placement.frames(frames)):
             tracks[index] = _Track(placement, known, canvas, outline)
             for t in known:
                 active[t].append(index)
-    previous: tuple[object, Frame | None] = None, None
     for t in frames:
-        keys = {index: tracks[index].key(t) for index in active.pop(t, ())}
+        keys: dict[int, object] = {index: tracks[index].key(t) for index in active.pop(t, ())}
+        yield keys, ((index, layer) for index, key in keys.items() if (layer := tracks[index].layer(t, key, size)))
+
+
+def compose(
+    canvas: Canvas, frames: range, size: tuple[int, int] | None = None, outline: bool = False, role: Role = "picture"
+) -> Iterator[Frame | None]:
+    """Each frame of one role, or None where nothing is placed. With `outline`, only coverage and owners are right."""
+    size = size or canvas.size
+    previous: tuple[object, Frame | None] = None, None
+    for keys, layers in layers_of(canvas, frames, size, role, outline):
         if keys != previous[0]:
-            layers = ((index, tracks[index].layer(t, key, size)) for index, key in keys.items())
-            previous = keys, _stack(canvas, layers, size, (size, outline, *keys.values())) if keys else None
+            previous = keys, _stack(canvas, layers, size, (size, outline, *keys.values()))
         yield previous[1]
 
 
-def frame_keys(canvas: Canvas, frames: range) -> list[tuple[int, object]]:
-    """What decides the pixels of these frames, in the order of drawing."""
-    tracks = [_Track(p, known, canvas, False) for p in canvas.placements if (known := p.frames(frames))]
-    return [(t, track.key(t)) for track in tracks for t in track.indices]
+def frame_keys(canvas: Canvas, frames: range, role: Role = "picture") -> Iterator[list[object]]:
+    """What decides the pixels of each of these frames, in the order of drawing."""
+    return (list(keys.values()) for keys, _ in layers_of(canvas, frames, canvas.size, role))
 
 
-def _stack(
-    canvas: Canvas, layers: Iterator[tuple[int, Layer | None]], size: tuple[int, int], key: tuple[object, ...]
-) -> Frame | None:
+def _stack(canvas: Canvas, layers: Layers, size: tuple[int, int], key: tuple[object, ...]) -> Frame | None:
     rgba, owner, strengths, shared = None, Tensor(), dict[int, float](), False
     for index, layer in layers:
         placement = canvas.placements[index]
-        if layer is None or (placement.erases and rgba is None):
+        if placement.erases and rgba is None:
             continue
         if layer.snug and placement.patch.opaque and layer.rgba.shape[1:] == size[::-1] and not placement.erases:
             # It hides all beneath, and is the frame as it stands. It is copied only if something goes on top.

@@ -1,53 +1,132 @@
-"""Mixes the sound of a canvas's clips, over any that the model made."""
+"""Mixes the sound of a canvas's placements, over any that the model made."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ..canvas import Canvas
 from ..canvas.placement import Placement
-from ..waveform import SAMPLE_RATE, Sound, limited, looped, stereo
+from ..waveform import BLOCK, SAMPLE_RATE, Blocks, Reader, Sound, limited, looped
 
-FADE = SAMPLE_RATE // 200  # 5 ms at each cut, against clicks
-LOOP_FADE = SAMPLE_RATE // 25
+CUT_FADE = 0.005  # seconds at each cut, against clicks
+LOOP_FADE = 0.04
+RUN_ON = 60  # seconds; more than any window reaches past the end
+FULL_BAND = 44_100  # sources at a lower rate are brought up, so that generated sound beside them loses nothing
+
+
+@dataclass(frozen=True, eq=False)
+class _Cue:
+    """Over `span` of the mix, `sound` plays from `offset` samples earlier. A ramp is where it is 0, and where 1."""
+
+    span: range
+    sound: Sound
+    offset: int = 0
+    gain: float = 1
+    ramps: tuple[tuple[int, int], ...] = ()
+
+    def level(self, part: range) -> Tensor | float:
+        level: Tensor | float = self.gain
+        for silent, full in self.ramps:
+            if min(silent, full) < part.stop and part.start < max(silent, full):
+                level = level * ((torch.arange(part.start - silent, part.stop - silent) + 0.5) / (full - silent)).clamp(
+                    0, 1
+                )
+        return level
+
+
+def _span(placement: Placement, fps: float, rate: int) -> tuple[range, int]:
+    """The samples of the mix that it decides, and the one on which its source would start."""
+    offset = round((placement.frame - placement.trim) / fps * rate)
+    start, stop = round(placement.frame / fps * rate), round(placement.stop / fps * rate)
+    if placement.is_heard and (sound := placement.patch.sound):
+        stop = min(stop, offset + sound.at(rate).samples)
+    return range(max(start, offset), stop), offset
+
+
+def known_spans(canvas: Canvas, rate: int) -> list[range]:
+    """The samples that the placements decide, by playing or by being muted. The model fills the rest."""
+    merged: list[range] = []
+    spans = (_span(placement, canvas.fps, rate)[0] for placement in canvas.placements if placement.decides_sound)
+    for span in sorted(filter(None, spans), key=lambda span: span.start):
+        # A sound file seldom lasts a whole number of frames, and the rest of its last is no gap to fill.
+        if merged and span.start - merged[-1].stop <= rate / canvas.fps:
+            merged[-1] = range(merged[-1].start, max(merged[-1].stop, span.stop))
+        else:
+            merged.append(span)
+    if merged and 0 < (end := round(canvas.length / canvas.fps * rate)) - merged[-1].stop <= rate / canvas.fps:
+        merged[-1] = range(merged[-1].start, end)
+    return merged
+
+
+def _cues(canvas: Canvas, rate: int, total: int, cut_fade: float = CUT_FADE) -> Iterator[_Cue]:
+    heard = [(p, *_span(p, canvas.fps, rate)) for p in canvas.placements if p.is_heard]
+    cut, end = round(cut_fade * rate), round(canvas.length / canvas.fps * rate)
+    # Where one placement takes up a source exactly where another left it, there is no cut.
+    starts = {(p.patch.key, offset, p.audio.gain, span.start) for p, span, offset in heard if not p.fade_in}
+    stops = {(p.patch.key, offset, p.audio.gain, span.stop) for p, span, offset in heard if not p.fade_out}
+    for p, span, offset in heard:
+        assert p.patch.sound
+        source, last = (p.patch.key, offset, p.audio.gain), min(span.stop, end)
+        rise, fall = (round(frames / canvas.fps * rate) for frames in (p.fade_in, p.fade_out))
+        rise = rise or cut * (span.start > 0 and (*source, span.start) not in stops)
+        stop = last if fall else span.stop
+        fall = fall or cut * (stop < total and (*source, stop) not in starts)
+        ramps = (span.start, span.start + rise), (stop, stop - fall)
+        yield _Cue(range(span.start, stop), p.patch.sound.at(rate), offset, 10 ** (p.audio.gain / 20), ramps)
+
+
+def _gaps(canvas: Canvas, generated: Sound, total: int) -> Iterator[_Cue]:
+    """Each reaches under the cut on either side."""
+    cut, known = round(CUT_FADE * generated.rate), known_spans(canvas, generated.rate)
+    wrapped = Sound(generated.rate, total, lambda start: _again(generated, start))
+    for start, stop in zip([0, *(span.stop for span in known)], [*(span.start for span in known), total], strict=True):
+        if start < min(stop, total):
+            first, last = max(0, start - cut), stop + cut
+            yield _Cue(range(first, last), wrapped, ramps=((first, start), (last, stop)))
+
+
+def _again(sound: Sound, start: int) -> Blocks:
+    yield from sound.blocks(start)
+    yield from sound.blocks(max(0, start - sound.samples))
+
+
+def _mixed(cues: list[_Cue], rate: int, total: int) -> Sound:
+    def source(start: int) -> Blocks:
+        waiting = sorted((cue for cue in cues if cue.span.stop > start), key=lambda cue: -cue.span.start)
+        playing: dict[_Cue, Reader] = {}
+        for at in range(start, total, BLOCK):
+            block = torch.zeros(2, BLOCK)
+            while waiting and waiting[-1].span.start < at + BLOCK:
+                cue = waiting.pop()
+                playing[cue] = Reader(cue.sound.blocks(max(at, cue.span.start) - cue.offset))
+            for cue, reader in playing.items():
+                if part := range(max(at, cue.span.start), min(at + BLOCK, cue.span.stop)):
+                    block[:, part.start - at : part.stop - at] += reader.take(len(part)) * cue.level(part)
+            playing = {cue: reader for cue, reader in playing.items() if cue.span.stop > at + BLOCK}
+            yield block
+
+    return Sound(rate, total, source)
+
+
+def model_sound(canvas: Canvas, rate: int) -> Sound:
+    """The mix of the placements alone. A loop's starts again at the canvas's end, and any other runs on."""
+    count = round(canvas.length / canvas.fps * rate)
+    mix = limited(_mixed(list(_cues(canvas, rate, count, 0)), rate, count if canvas.loop else count + RUN_ON * rate))
+    return Sound(rate, 2 * count, lambda start: _again(mix, start)) if canvas.loop else mix
 
 
 def restore_sound(canvas: Canvas, generated: Sound | None) -> Sound | None:
-    """The sources' sound wherever a clip has any, shown or hidden; the generated sound elsewhere."""
-    audible = [placement for placement in canvas.placements if placement.is_heard]
-    if not audible:
+    """The sources' sound wherever a placement has any, shown or hidden; the generated sound elsewhere.
+
+    Sources that share a rate keep it, and so their own samples.
+    """
+    if not any(p.is_heard or (generated and p.decides_sound) for p in canvas.placements):
         return generated
-
-    def sample(frame: int) -> int:
-        return round(frame / canvas.fps * SAMPLE_RATE)
-
-    count = sample(canvas.length)
-    total = count + min(count, LOOP_FADE) * canvas.loop
-    mixed, taken = torch.zeros(2, total), torch.zeros(total)
-    # Where one placement takes up a clip exactly where another left it, there is no cut.
-    starts, stops = ({_place_in_source(p, getattr(p, end)) for p in audible} for end in ("frame", "stop"))
-    for placement in audible:
-        start, stop = sample(placement.frame), min(sample(placement.stop), total)
-        wave = placement.patch.sound(placement.trim / canvas.fps, (stop - start) / SAMPLE_RATE)
-        if wave is None or not wave.numel():
-            continue
-        span = slice(start, start + wave.shape[1])
-        fades_in = start > 0 and _place_in_source(placement, placement.frame) not in stops
-        fades_out = span.stop < total and (
-            span.stop < stop or _place_in_source(placement, placement.stop) not in starts
-        )
-        level = _level(wave.shape[1], fades_in, fades_out)
-        mixed[:, span] += wave * level
-        taken[span] = torch.maximum(taken[span], level)
-    if generated:
-        rest = stereo(generated.wave, generated.rate, 0, count / SAMPLE_RATE)
-        mixed += rest[:, torch.arange(total) % rest.shape[1]] * (1 - taken)
-    return Sound(limited(looped(mixed, count)), SAMPLE_RATE)
-
-
-def _place_in_source(placement: Placement, frame: int) -> tuple[str, int, int]:
-    return placement.patch.key, frame, frame - placement.frame + placement.trim
-
-
-def _level(samples: int, fades_in: bool, fades_out: bool) -> Tensor:
-    rising = ((torch.arange(samples) + 0.5) / FADE).clamp(max=1)
-    return (rising if fades_in else torch.ones(samples)) * (rising.flip(0) if fades_out else 1)
+    rates = {p.patch.sound.rate for p in canvas.placements if p.is_heard and p.patch.sound}
+    rate = min(rates) if len(rates) == 1 and min(rates) >= FULL_BAND else SAMPLE_RATE
+    count = round(canvas.length / canvas.fps * rate)
+    total = count + min(count, round(LOOP_FADE * rate)) * canvas.loop
+    cues = [*_cues(canvas, rate, total), *(_gaps(canvas, generated.at(rate), total) if generated else ())]
+    return limited(looped(_mixed(cues, rate, total), count))

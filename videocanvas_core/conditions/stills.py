@@ -24,6 +24,7 @@ class StillRecipe:
     # Some templates compress a first frame that goes in place at 1,536 px, having scaled it with this filter.
     opening_filter: str | None = None
     opening_cropped: bool = False  # to the canvas, before that
+    filter_with_sound: str | None = None  # if the template that is given sound has another
 
     def steps(self, placement: Placement, canvas: Size, working: Size) -> list[Step]:
         """From a whole still's own pixels to the working size."""

@@ -1,6 +1,9 @@
 """Video files, decoded by range and shown as a player would: turned, mirrored and with square pixels."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 import av
@@ -12,7 +15,7 @@ from torch import Tensor
 from ..canvas.patch import Patch, Timing, premultiplied
 from ..digest import digest
 from ..limits import check_picture
-from ..waveform import SAMPLE_RATE, laid_out
+from ..waveform import SAMPLE_RATE, Blocks, Sound, laid_out
 from .clip_index import ROUNDING, ClipIndex, decoded, entry, video_stream
 from .colour import rgba_of
 from .containers import damaged, default_stream, frames_of, is_indexed, opened, packets, tick_of
@@ -29,14 +32,16 @@ class VideoFile(Patch):
     def __init__(
         self, source: Path | bytes, name: str, start: float = 0, seconds: float = 0, crop: PixelRect | None = None
     ) -> None:
-        self.source, self.name, self.crop, self.ends_early = source, name, crop, seconds > 0
+        self.source, self.name, self.crop, self.trim = source, name, crop, (start, seconds)
         unchanged = Unchanged(source, name) if isinstance(source, Path) else None
         self.verify: Callable[[], None] = unchanged or (lambda: None)
         with opened(source, name) as container:
             stream = video_stream(container, name)
             check_picture(name, stream.width, stream.height)
             aspect = float(stream.sample_aspect_ratio or 1)
-            self.has_sound = default_stream(container.streams.audio) is not None
+            self.stated_fps = float(stream.guessed_rate or 0)
+            track = default_stream(container.streams.audio)
+            self.sound_rate = track and (track.sample_rate or SAMPLE_RATE)
         self.index = index = ClipIndex.of(source, name, start, seconds)
         self.count = len(index.stamps)
         *starts, end = (max(0, stamp - index.begin) * index.tick for stamp in (*index.stamps, index.end))
@@ -84,27 +89,40 @@ class VideoFile(Patch):
                 else premultiplied(pixels)
             )
 
-    def sound(self, start: float, seconds: float) -> Tensor | None:
-        if not self.has_sound:
+    @property
+    def fps(self) -> float | None:
+        """A phone's rate wavers around the one that it states."""
+        mean = super().fps
+        return self.stated_fps if mean and abs(self.stated_fps / mean - 1) < 0.1 else mean and round(mean, 3)
+
+    @cached_property
+    def sound(self) -> Sound | None:
+        if not (rate := self.sound_rate):
             return None
+        begin, end = self.index.begin * self.index.tick, self.index.end * self.index.tick if self.trim[1] else math.inf
+        reached = begin
+        with self._track(begin) as (stream, own):
+            for packet in own:
+                at = reached if packet.pts is None else packet.pts * tick_of(stream)
+                if (reached := max(reached, at + (packet.duration or 0) * tick_of(stream))) >= end:
+                    break
+
+        def blocks(start: int) -> Blocks:
+            seconds = begin + start / rate
+            with self._track(seconds) as (stream, own):
+                frames, tick = frames_of(stream.codec_context, own), tick_of(stream)
+                yield from laid_out(((None if f.pts is None else f.pts * tick - seconds, f) for f in frames), rate)
+
+        return Sound(rate, round((min(reached, end) - begin) * rate), blocks)
+
+    @contextmanager
+    def _track(self, seconds: float) -> Iterator[tuple[av.AudioStream, Iterator[av.Packet]]]:
+        """The sound's packets, from a little before a time on the file's own clock."""
         self.verify()
-        index = self.index
-        start += index.begin * index.tick
-        seconds = min(seconds, index.end * index.tick - start) if self.ends_early else seconds
         with opened(self.source, self.name) as container:
-            stream = default_stream(container.streams.audio)
+            stream, early = default_stream(container.streams.audio), seconds - SOUND_LEAD_IN
             assert stream
-            if is_indexed(container) and (
-                early := entry(container, index.keyframes, (start - SOUND_LEAD_IN) / index.tick)
-            ):
-                container.seek(early, stream=video_stream(container, self.name))
-            tick = tick_of(stream)
-            own = (
-                packet
-                for packet in packets(container)
-                if packet.stream.index == stream.index
-                and (packet.pts is None or packet.pts * tick > start - SOUND_LEAD_IN)
-            )
-            frames = frames_of(stream.codec_context, own)
-            timed = ((None if frame.pts is None else frame.pts * tick - start, frame) for frame in frames)
-            return laid_out(timed, max(0, round(seconds * SAMPLE_RATE)))
+            if is_indexed(container) and (keyframe := entry(container, self.index.keyframes, early / self.index.tick)):
+                container.seek(keyframe, stream=video_stream(container, self.name))
+            own = (packet for packet in packets(container) if packet.stream.index == stream.index)
+            yield stream, (packet for packet in own if packet.pts is None or packet.pts * tick_of(stream) > early)

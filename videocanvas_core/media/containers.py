@@ -23,7 +23,7 @@ Stream = TypeVar("Stream", bound=av.stream.Stream)
 
 
 def damaged(name: str) -> CanvasError:
-    return CanvasError(f"{name} is damaged, cut short, or no picture or video. Export or upload it again.")
+    return CanvasError(f"{name} is damaged, cut short, or no picture, video or sound. Export or upload it again.")
 
 
 @contextmanager

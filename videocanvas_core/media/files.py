@@ -11,8 +11,9 @@ from ..validation import decode
 from .clips import VideoFile
 from .pictures import PictureFile
 from .sequences import PictureSequence, sequence_files
+from .sounds import SUFFIXES, SoundFile, holds_only_sound
 
-NOT_MEDIA = (".txt", ".json", ".toml", ".md", ".csv", ".db", ".ini", ".safetensors", ".pt")
+NOT_MEDIA = (".txt", ".json", ".toml", ".md", ".csv", ".db", ".ini", ".safetensors", ".pt", *SUFFIXES)
 
 
 def open_patch(path: Path, name: str | None = None) -> Patch:
@@ -24,7 +25,7 @@ def open_patch(path: Path, name: str | None = None) -> Patch:
     try:
         picture = PictureFile(path, name)
     except UnidentifiedImageError:
-        return VideoFile(path, name)
+        return SoundFile(path, name) if holds_only_sound(path) else VideoFile(path, name)
     if not picture.visible:
         raise CanvasError(f"{name} is wholly transparent, so there is nothing to place. Check its alpha channel.")
     return picture

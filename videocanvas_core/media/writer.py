@@ -1,9 +1,9 @@
 """Writes frames to a video file as they come."""
 
 import json
-from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from io import BytesIO
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from ..frame_rates import exact_rate
-from ..waveform import Sound, finite, limited
+from ..waveform import BLOCK, SAMPLE_RATE, Sound, limited
 from .colour import as_bt709, tag_as_bt709
 
 CRF = 18
@@ -78,17 +78,28 @@ def _write(
     sound: Sound | None,
 ) -> None:
     video.width, video.height, video.pix_fmt = *size, pixel_format
-    waiting: deque[Any] = deque()
-    if sound and sound.wave.numel():
-        audio = container.add_stream(sound_codec, sound.rate, layout="stereo")
-        assert isinstance(audio, av.AudioStream)
-        audio.bit_rate = 192_000
-        block = av.AudioFrame.from_ndarray(limited(finite(sound.wave)).contiguous().numpy(), "fltp", "stereo")
-        block.sample_rate, block.pts = sound.rate, 0
-        waiting.extend([*audio.encode(block), *audio.encode()])
+    waiting = _sound_packets(container, sound_codec, sound) if sound and sound.samples else iter(())
+    packet = next(waiting, None)
     for index, pixels in enumerate(frames):
-        while waiting and waiting[0].pts * waiting[0].time_base <= index / video.codec_context.framerate:
-            container.mux(waiting.popleft())
+        while packet is not None and packet.pts * packet.time_base <= index / video.codec_context.framerate:
+            container.mux(packet)
+            packet = next(waiting, None)
         frame = av.VideoFrame.from_ndarray(as_bytes(pixels).numpy(), "rgb24")
         container.mux(video.encode(frame if pixel_format == "rgb24" else as_bt709(frame, pixel_format)))
-    container.mux([*video.encode(), *waiting])
+    for rest in chain(video.encode(), [] if packet is None else [packet], waiting):
+        container.mux(rest)
+
+
+def _sound_packets(container: av.container.OutputContainer, codec: str, sound: Sound) -> Iterator[Any]:
+    rates = av.Codec(codec, "w").audio_rates
+    sound = limited(sound.at(SAMPLE_RATE) if rates and sound.rate not in rates else sound)
+    audio = container.add_stream(codec, sound.rate, layout="stereo")
+    assert isinstance(audio, av.AudioStream)
+    if codec == "flac":
+        audio.format = "s32"
+    audio.bit_rate = 192_000
+    for index, wave in enumerate(sound.blocks()):
+        block = av.AudioFrame.from_ndarray(wave.contiguous().numpy(), "fltp", "stereo")
+        block.sample_rate, block.pts = sound.rate, index * BLOCK
+        yield from audio.encode(block)
+    yield from audio.encode()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from torch import Tensor
 
 from ..timegrid import TimeGrid
+from .timeline import Timeline
 
 LEAD_IN = 3  # latents decoded before a chunk and thrown away, to fill the decoder's memory
 LOOK_AHEAD = 2
@@ -26,6 +27,15 @@ def decode_frames(
         for step, frame in enumerate(pixels[t - origin : end - origin]):
             yield tail[step].lerp(frame, (step + 1) / (len(tail) + 1)) if step < len(tail) else frame
         t, tail = end, pixels[end - origin :][: time.stride].clone()
+
+
+def shot_frames(
+    timeline: Timeline, latents: Tensor, frames: range, decode: Callable[[Tensor], Tensor]
+) -> Iterator[Tensor]:
+    """These frames of the canvas, from one shot's own latents."""
+    time, start = timeline.grid.time, timeline.shot.start
+    own = range(frames.start - start, frames.stop - start)
+    return decode_frames(latents, own, time, time.latent_count(timeline.window), decode)
 
 
 def closed(frames: Iterator[Tensor], overrun: list[Tensor]) -> Iterator[Tensor]:

@@ -1,20 +1,27 @@
 """One window's conditions as a model takes them, and what they are made from."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from torch import Tensor
 
-from ..compose.frames import Fill, Frame
-from ..conditions.tokens import TokenConditions
+from ..compose.frames import Frame
+from ..conditions.references import Reference
+from ..conditions.tokens import Encoder, TokenConditions
 from ..timegrid import TokenShape
+from ..waveform import Sound
 from .streams import Stream
 
 
-class PictureCodec(Protocol):
-    def __call__(self, frames: Sequence[Frame], fill: Fill) -> Tensor:
-        """The model-space latents [channel, latent, H, W] of these frames as one video."""
+class Codec(Encoder, Protocol):
+    """A model's VAEs."""
+
+    @property
+    def sound_rate(self) -> int: ...
+
+    def sound(self, sound: Sound, seconds: float) -> Tensor:
+        """The latents, with a batch of one, of at least so much of a sound at `sound_rate`."""
 
     def to_model(self, latents: Tensor) -> Tensor:
         """From the VAE's space."""
@@ -33,7 +40,7 @@ class WindowContent:
 
 
 @dataclass(frozen=True, eq=False)
-class CarriedSound:
+class KnownSound:
     """A window's sound `latents`, which hold where they are `known` [time]."""
 
     latents: Tensor
@@ -41,14 +48,30 @@ class CarriedSound:
 
 
 @dataclass(frozen=True, eq=False)
+class Control:
+    """A window's control video at one `strength`, and the tokens [latent, row, column] that it covers."""
+
+    strength: float
+    cells: Tensor
+    frames: Callable[[], list[Frame | None]]
+
+
+@dataclass(frozen=True, eq=False)
 class EncodedWindow:
-    """`channels` are values for the CONDITIONING, and `tail` follows the LATENT."""
+    """A family's route turns `references` and `controls` into the fields after them.
+
+    `channels` are values for the CONDITIONING. `lead` more latents come before the LATENT, and `tail` follows it.
+    """
 
     tokens: TokenConditions
     fps: float = 24.0
+    sound: KnownSound | None = None
+    references: tuple[Reference, ...] = ()
+    controls: tuple[Control, ...] = ()
     channels: Mapping[str, Any] = field(default_factory=dict)
-    sound: CarriedSound | None = None
+    lead: int = 0
     tail: Stream | None = None
+    model_patches: tuple[Callable[[Any], Any], ...] = ()  # each from a MODEL to a clone
 
     @property
     def has_content(self) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..conditions.recipe import STOCK_RECIPE, Recipe
+from ..conditions.references import Kind, ReferenceRecipe
 from ..conditions.stills import StillRecipe
 from ..timegrid import SoundGrid, TokenGrid
 
@@ -50,6 +51,10 @@ class Family:
     file_mark: str | None = None  # a key in the metadata of its model's and its VAE's files
     roles: tuple[str, ...] = ("picture",)
     sound: SoundGrid | None = None
+    reference_kinds: tuple[Kind, ...] = ()
+    references: ReferenceRecipe = field(default_factory=ReferenceRecipe)
+    control_shrink: int = 0  # if control videos are appended as tokens, by how much their sides are divided
+    has_control_net: bool = False
     stock_recipe: Recipe = STOCK_RECIPE
     stills: StillRecipe = field(default_factory=StillRecipe)
     cost: Cost = field(default_factory=Cost)

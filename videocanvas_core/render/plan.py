@@ -1,6 +1,6 @@
 """The one plan of a render. The report, the refusals, the encoding and the resume keys all read it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -9,19 +9,24 @@ from torch import Tensor
 
 from ..canvas import Canvas
 from ..canvas.canvas import Prompt
+from ..conditions.plan import runs
+from ..conditions.references import Reference
 from ..conditions.tokens import TokenConditions
 from ..errors import CanvasError
-from .encoded import EncodedWindow, PictureCodec, WindowContent
-from .roles import ROLES, picture
+from .encoded import Codec, EncodedWindow, WindowContent
+from .redo import Redo
+from .roles import ROLES, picture, reference
 from .roles.base import Part, Setting, Sources
 from .streams import Cut
-from .timeline import Timeline
+from .take import TakePlan
+from .timeline import Timeline, end_to_end
 from .usage import Ledger, Usage
 from .windows import Window
 
 
 @dataclass(frozen=True, eq=False)
 class PlannedWindow:
+    setting: Setting
     window: Window
     prompt: Prompt | None
     parts: Mapping[str, Part]  # by role
@@ -32,36 +37,62 @@ class PlannedWindow:
         return [part.cut for part in self.parts.values() if part.cut]
 
     @property
+    def references(self) -> tuple[Reference, ...]:
+        part = self.parts.get(reference.NAME)
+        return part.references if isinstance(part, reference.ReferencePart) else ()
+
+    @property
     def added_tokens(self) -> int:
         return sum(part.added_tokens for part in self.parts.values())
 
 
 @dataclass(frozen=True, eq=False)
 class RenderPlan:
-    """`canvas` is as the artist made it. The setting's timeline holds it as the model is to see it."""
+    """`canvas` is as the artist made it. Each shot has a setting, whose timeline holds it as the model is to see it."""
 
     canvas: Canvas
-    setting: Setting
+    settings: tuple[Setting, ...]
     windows: tuple[PlannedWindow, ...]
     usages: tuple[Usage, ...]  # one for each placement
     all_known: bool
 
     @staticmethod
-    def of(canvas: Canvas, setting: Setting) -> "RenderPlan":
-        timeline, ledger = setting.timeline, Ledger(len(canvas.placements), setting.timeline.grid.token_pixels)
-        windows = tuple(
-            PlannedWindow(
-                window,
-                timeline.prompt(window),
-                {name: ROLES[name].plan(setting, window, ledger) for name in setting.family.roles},
-            )
-            for window in timeline.windows
-        )
-        return RenderPlan(canvas, setting, windows, tuple(ledger.usages), len(ledger.whole_frames) == canvas.length)
+    def of(canvas: Canvas, settings: Sequence[Setting]) -> "RenderPlan":
+        timelines = end_to_end([setting.timeline for setting in settings])
+        end = max(canvas.length, *(timeline.end for timeline in timelines))
+        settings = [
+            replace(each, timeline=timeline, end=end) for each, timeline in zip(settings, timelines, strict=True)
+        ]
+        ledger = Ledger(len(canvas.placements), timelines[0].grid.token_pixels, torch.zeros(end, dtype=torch.bool))
+
+        def note(frames: range, is_unmade: bool) -> None:
+            ledger.unmade[frames.start : frames.stop] = is_unmade
+
+        for timeline in timelines:
+            for run in runs(timeline.todo):
+                note(timeline.sounding(run, end), True)
+        windows = []
+        for setting in settings:
+            for window in setting.timeline.windows:
+                parts = {name: ROLES[name].plan(setting, window, ledger) for name in setting.family.roles}
+                windows.append(PlannedWindow(setting, window, setting.timeline.prompt(window), parts))
+                note(setting.timeline.sounding(window.new, end), False)
+        all_known = len(ledger.whole_frames) == canvas.length
+        return RenderPlan(canvas, tuple(settings), tuple(windows), tuple(ledger.usages), all_known)
+
+    @property
+    def setting(self) -> Setting:
+        """For what all shots share."""
+        return self.settings[0]
 
     @property
     def timeline(self) -> Timeline:
         return self.setting.timeline
+
+    @property
+    def take(self) -> TakePlan:
+        timelines, family = tuple(setting.timeline for setting in self.settings), self.setting.family
+        return TakePlan(self.canvas, family.name, timelines, family.sound, self.setting.hears)
 
     def redoing(self, first: int, last: int) -> "RenderPlan":
         canvas = self.canvas
@@ -70,33 +101,32 @@ class RenderPlan:
             raise CanvasError(
                 f"The range to redo ends at frame {last}, before it starts at frame {first}. Swap the two."
             )
-        return RenderPlan.of(
-            canvas, replace(self.setting, timeline=replace(self.timeline, redo=range(first, last + 1)))
-        )
+        redo = Redo((range(first, last + 1),))
+        return RenderPlan.of(canvas, [replace(s, timeline=replace(s.timeline, redo=redo)) for s in self.settings])
 
     def blank(self, batch: int = 1) -> dict[str, Tensor]:
         """Each stream of the whole video, by its role, as zeros that take no memory and cannot be written."""
         shapes = {
-            name: shape(self.setting) for name in self.setting.family.roles if (shape := ROLES[name].stream_shape)
+            name: shape(self.settings[-1]) for name in self.setting.family.roles if (shape := ROLES[name].stream_shape)
         }
         return {name: torch.zeros(()).expand(batch, *shape) for name, shape in shapes.items()}
 
     def identity(self, planned: PlannedWindow) -> object:
         """All that a window takes from the canvas, without reading a pixel."""
-        setting = self.setting
+        setting = planned.setting
         shared = setting.family.name, setting.recipe, setting.crf, self.canvas.fps, self.timeline.size
         return shared, [part.identity(setting) for part in planned.parts.values()]
 
-    def sources(self, planned: PlannedWindow, made: Mapping[str, Tensor], codec: PictureCodec) -> Sources:
+    def sources(self, planned: PlannedWindow, made: Mapping[str, Tensor], codec: Codec) -> Sources:
         """Drop it once the window is encoded: it keeps the window's frames, which may take gigabytes."""
         part = planned.parts[picture.NAME]
         assert isinstance(part, picture.PicturePart)
 
         @cache
         def content() -> WindowContent:
-            return part.content(self.setting, made[picture.NAME], codec)
+            return part.content(planned.setting, made[picture.NAME], codec)
 
-        return Sources(self.setting, codec, made, content)
+        return Sources(planned.setting, codec, made, content)
 
     def encode(self, planned: PlannedWindow, sources: Sources) -> EncodedWindow:
         nothing = TokenConditions.empty(self.timeline.token_shape(planned.window), self.timeline.grid)

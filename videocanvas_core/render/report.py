@@ -1,111 +1,127 @@
-"""Refuses what a model cannot honour, and tells the artist what becomes of everything else."""
+"""Tells the artist what becomes of each placement, and what the render will take."""
 
 from collections.abc import Iterator
-from math import ceil, prod
+from math import prod
 
-from ..conditions.recipe import COVERED
-from ..errors import CanvasError
-from ..geometry import touches_canvas
+from ..canvas.placement import Placement
+from ..conditions.references import LONGEST, kind_of
 from .plan import RenderPlan
-from .timeline import Timeline
 from .usage import Usage, frames_text
 
 
-def refuse_lost(plan: RenderPlan) -> None:
-    timeline, recipe = plan.timeline, plan.setting.recipe
-    canvas, time = timeline.canvas, timeline.grid.time
-    if plan.all_known and not timeline.redo and any(p.erases and p.strength > 0 for p in canvas.placements):
-        raise CanvasError(
-            "The inpainting leaves nothing to generate: later placements cover all that it makes unknown. "
-            "Inpaint after placing them."
-        )
+def placement_lines(plan: RenderPlan) -> Iterator[str]:
+    canvas = plan.canvas
     for index, (placement, usage) in enumerate(zip(canvas.placements, plan.usages, strict=True)):
-        label, frames = canvas.label(index), placement.frames(range(canvas.length))
-        if not usage.shown and not any(touches_canvas(placement.pose(t, canvas.aspect)[1]) for t in frames):
-            raise CanvasError(f"{label} lies wholly off the canvas on every frame. Move it, or the camera.")
-        if lost := [t for t, cover in usage.shown.items() if cover >= COVERED and t not in usage.served]:
-            slot = time.frames_of(time.latent_of(lost[0]))
-            raise CanvasError(
-                f"{label} cannot be honoured on {frames_text(lost)}: this model takes only whole slots, such as "
-                f"{frames_text(slot)}. Make the placement start and end with a slot, or load a VideoCanvas adapter."
-            )
-        # With its edge extended, a speck would come out as large as its token.
-        speck = recipe.prune and recipe.fill == "edge" and usage.area < COVERED
-        if usage.shown and (speck or not usage.served):
-            side = timeline.grid.token_pixels * (
-                1 if recipe.append else 2
-            )  # in place, it must cover a token wherever it lies
-            width, height = (
-                ceil(side * full / working) for full, working in zip(canvas.size, timeline.size, strict=True)
-            )
-            raise CanvasError(
-                f"{label} is too small or thin for one of this model's {timeline.grid.token_pixels} px tokens. "
-                f"Make it at least {width}x{height} px on the canvas, or sample at a larger size."
-            )
+        notes = _fate(plan, placement, usage) if placement.strength else ["switched off by its strength of 0"]
+        yield f"{canvas.label(index)}: {'; '.join(notes)}."
 
 
-def describe(plan: RenderPlan) -> Iterator[str]:
-    """The report's lines."""
-    timeline, cost = plan.timeline, plan.setting.family.cost
-    canvas, windows, time = timeline.canvas, timeline.windows, timeline.grid.time
+def render_lines(plan: RenderPlan) -> Iterator[str]:
+    canvas, timeline, cost = plan.canvas, plan.timeline, plan.setting.family.cost
+    timelines, windows = [setting.timeline for setting in plan.settings], [planned.window for planned in plan.windows]
     size = f"{canvas.width}x{canvas.height}"
     if timeline.size != canvas.size:
         size += f", sampled at a working size of {timeline.size[0]}x{timeline.size[1]}"
     yield f"Canvas: {size}, {canvas.length} frames at {canvas.fps:g} fps{', looping' if canvas.loop else ''}."
     if timeline.redo:
-        redone = range(windows[0].new_frames.start, min(windows[-1].new_frames.stop, canvas.length))
+        redone = (t for planned in plan.windows for t in planned.setting.timeline.kept_frames(planned.window))
         yield f"Redo: {frames_text(redone)}, which are whole latents."
-    if len(windows) > 1:
+    if cuts := [prompt.frames.start for prompt in canvas.prompts if prompt.cut]:
+        yield f"Cuts: a new shot starts on {frames_text(cuts)}, and takes no picture from the one before."
+    if joins := [window.new_frames.start for each in timelines for window in each.windows[1:]]:
+        lengths = " to ".join(map(str, sorted({pick(window.length for window in windows) for pick in (min, max)})))
         yield (
-            f"Windows: {len(windows)} of {windows[0].length} frames, overlapping by {timeline.context} or more. "
-            f"They join at {frames_text(window.new_frames.start for window in windows[1:])}."
+            f"Windows: {len(windows)} of {lengths} frames, overlapping by {timeline.context} or more. "
+            f"They join at {frames_text(joins)}."
         )
-        yield _outside(timeline)
-    for span, prompt in timeline.prompt_latents:
-        applied = range(time.frames_of(span.start).start, min(time.length(span.stop), canvas.length))
-        yield f"Prompt for {prompt}: applies to {frames_text(applied)}."
-    for index, usage in enumerate(plan.usages):
-        yield f"{canvas.label(index)}: {_fate(timeline, index, usage)}."
+        yield _outside(plan)
+    for prompt in canvas.prompts:
+        spans = [
+            each.shown(each.frames_of(span)) for each in timelines for span, own in each.prompt_latents if own == prompt
+        ]
+        if spans:
+            yield f"Prompt for {prompt}: applies to {frames_text({t for span in spans for t in span})}."
     targets = [prod(timeline.token_shape(window)) for window in windows]
     added = [planned.added_tokens for planned in plan.windows]
     ratio = sum(cost(own + more) for own, more in zip(targets, added, strict=True)) / sum(map(cost, targets))
     yield f"Cost: {sum(added):,} tokens added to {sum(targets):,}; predicted {ratio:.2f} times an empty canvas."
-    if (crf := plan.setting.crf) and any(p.patch.is_still and not p.erases for p in plan.canvas.placements):
+    if (crf := plan.setting.crf) and any(p.patch.is_still and p.guides for p in canvas.placements):
         yield f"Stills reach the model through H.264 at CRF {crf}."
 
 
-def _outside(timeline: Timeline) -> str:
+def _outside(plan: RenderPlan) -> str:
+    timeline = plan.timeline
     near = f"brought to within {timeline.reach} frames of it"
     anchor = f"Each window also sees how its scene began, {near}. " if timeline.anchor else ""
+    if not anchor and any(reference.kind != "voice" for planned in plan.windows for reference in planned.references):
+        anchor = "The references keep later windows from drifting. "
     if timeline.ahead:
         return f"{anchor}Each window sees the next keyframe, {near}."
     return f"{anchor}This model meets a keyframe only in the window that holds it."
 
 
-def _fate(timeline: Timeline, index: int, usage: Usage) -> str:
-    canvas = timeline.canvas
-    placement = canvas.placements[index]
-    if placement.strength == 0:
-        return "switched off by its strength of 0"
+def _fate(plan: RenderPlan, placement: Placement, usage: Usage) -> Iterator[str]:
+    canvas, role = plan.canvas, placement.role
+    frames = frames_text(placement.frames(range(canvas.length)))
     if placement.erases:
-        return "makes what lies beneath it unknown"
-    if not usage.shown:
-        if timeline.redo:
-            return "outside the range to redo"
-        if placement.is_heard:
-            return "only its sound is used, as its picture is hidden or transparent"
-        return "NOT USED: none of it shows, as it is hidden or transparent"
-    forms = ", ".join(
+        yield "makes what lies beneath it unknown"
+        return
+    if role == "overlay":
+        yield f"laid over the result on {frames}, and never shown to the model"
+    elif role == "sound":
+        yield f"sound on {frames}"
+    elif not (usage.shown or usage.served or usage.names):
+        yield _unused(plan, placement)
+    elif role == "reference":
+        yield from _reference(plan, placement, usage)
+    elif role == "control":
+        yield f"controls {frames_text(usage.served)}"
+    else:
+        yield from _picture(placement, usage)
+    if placement.strength < 1:
+        yield f"strength {placement.strength:g}"
+    yield from _sound(plan, placement)
+    if placement.stop > canvas.length and role != "reference":
+        yield f"cut at frame {canvas.length - 1}, the canvas's end, leaving out {placement.stop - canvas.length} frames"
+
+
+def _unused(plan: RenderPlan, placement: Placement) -> str:
+    if plan.timeline.redo:
+        return "outside the range to redo"
+    if placement.is_heard:
+        return "only its sound is used, as its picture is hidden or transparent"
+    return "NOT USED: none of it shows, as it is hidden or transparent"
+
+
+def _picture(placement: Placement, usage: Usage) -> Iterator[str]:
+    yield frames_text(usage.served)
+    yield ", ".join(
         f"{count:,} tokens {'as stills' if form == 'still' else 'as channels' if form == 'channels' else form}"
         for form, count in usage.tokens.items()
     )
-    notes = [f"{frames_text(usage.served)}; {forms}"]
-    if placement.strength < 1:
-        notes.append(f"strength {placement.strength:g}")
     if slivers := usage.shown.keys() - usage.served:
-        notes.append(f"too little of it shows to fill a token on {frames_text(slivers)}")
-    if placement.stop > canvas.length:
-        notes.append(
-            f"cut at frame {canvas.length - 1}, the canvas's end, leaving out {placement.stop - canvas.length} frames"
-        )
-    return "; ".join(notes)
+        yield f"too little of it shows to fill a token on {frames_text(slivers)}"
+    if not placement.restore:
+        yield "not restored"
+
+
+def _reference(plan: RenderPlan, placement: Placement, usage: Usage) -> Iterator[str]:
+    for name, frames in usage.names.items():
+        yield f"a reference {kind_of(placement)} on {frames_text(frames)}, {name}"
+    if placement.patch.length(plan.canvas.fps) - placement.trim > LONGEST * plan.canvas.fps:
+        yield f"only its first {LONGEST} seconds are used"
+
+
+def _sound(plan: RenderPlan, placement: Placement) -> Iterator[str]:
+    makes_sound = plan.setting.family.sound is not None
+    if placement.is_heard and plan.setting.hears:
+        yield "the model hears it"
+    elif placement.is_heard:
+        reason = "until audio_vae is connected to Encode Conditions" if makes_sound else "as it has no sound"
+        yield f"its sound is laid under the result, but NOT HEARD by the model, {reason}"
+    elif placement.decides_sound:
+        yield "muted"
+    elif placement.role == "control" and placement.patch.sound:
+        yield "its sound is not used; to hear it, place it again as a sound"
+    elif placement.audio.use == "generate" and placement.role != "reference":
+        yield "its sound is left to the model" if makes_sound else "its sound is left out"

@@ -1,18 +1,23 @@
-"""A canvas as one model will see it: at a working size, cut into windows, each with what it knows."""
+"""One shot of a canvas as a model will see it: at a working size, cut into windows, each with what it knows."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+from torch import Tensor
 
 from ..canvas import Canvas
 from ..canvas.canvas import Prompt
 from ..compose import compose
 from ..compose.frames import Frame
+from ..conditions.plan import runs
 from ..conditions.recipe import COVERED
 from ..conditions.tokens import distant
 from ..errors import CanvasError
 from ..timegrid import LatentShape, TokenGrid, TokenShape
+from .redo import Redo
+from .shots import Shot, wraps
 from .windows import Window, latent_total, plan_windows
 
 
@@ -25,15 +30,16 @@ class Borrowed:
     made: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Timeline:
-    """`window`, `context`, `shortest` and `reach` count frames.
+    """`window`, `context`, `shortest` and `reach` count frames. Frames are the canvas's, and latents the shot's own.
 
-    Within `reach` of it, a window may see the `anchor` before it and the next keyframe `ahead`. `redo` is the only
-    range of frames to make, if the rest exists.
+    Within `reach` of it, a window may see the `anchor` before it and the next keyframe `ahead`. With `redo`, the shot
+    exists already. In a take, its latents begin at `offset`. `opening` is the shot on frame 0, if that is another.
     """
 
     canvas: Canvas
+    shot: Shot
     grid: TokenGrid
     size: tuple[int, int]
     window: int
@@ -42,7 +48,9 @@ class Timeline:
     anchor: bool = False
     ahead: bool = False
     reach: int = 0
-    redo: range | None = None
+    redo: Redo | None = None
+    offset: int = 0
+    opening: "Timeline | None" = None
 
     @property
     def padded_size(self) -> tuple[int, int]:
@@ -53,65 +61,133 @@ class Timeline:
         return TokenShape(len(window.latents), height // self.grid.token_pixels, width // self.grid.token_pixels)
 
     @property
-    def latent_shape(self) -> LatentShape:
-        (width, height), side = self.padded_size, self.grid.latent_pixels
-        count = latent_total(self.grid.time, self.canvas.length, self.context, self.canvas.loop)
-        return LatentShape(self.grid.channels, count, height // side, width // side)
+    def is_last(self) -> bool:
+        return self.shot.shown.stop == self.canvas.length
 
     @property
-    def latent_frames(self) -> int:
-        """The frames that all the latents hold, which may be more than the canvas has."""
-        return self.grid.time.length(self.latent_shape.latents)
+    def is_whole(self) -> bool:
+        return self.is_last and self.shot.shown.start == 0
 
     @cached_property
-    def todo(self) -> range:
+    def closes_loop(self) -> bool:
+        return self.is_last and wraps(self.canvas)
+
+    @cached_property
+    def latent_shape(self) -> LatentShape:
+        (width, height), side = self.padded_size, self.grid.latent_pixels
+        count = latent_total(self.grid.time, self.shot.length, self.context, self.closes_loop)
+        return LatentShape(self.grid.channels, count, height // side, width // side)
+
+    def own(self, video: Tensor) -> Tensor:
+        """Its part of a take's latents."""
+        return video[:, :, self.offset : self.offset + self.latent_shape.latents]
+
+    def frames_of(self, latents: range) -> range:
+        time, start = self.grid.time, self.shot.start
+        return range(start + time.frames_of(latents.start).start, start + time.length(latents.stop))
+
+    def latent_of(self, frame: int) -> int:
+        return self.grid.time.latent_of(frame - self.shot.start)
+
+    @property
+    def end(self) -> int:
+        """The frame after its last latent, which may lie past the shot's."""
+        return self.frames_of(range(self.latent_shape.latents)).stop
+
+    def shown(self, frames: range) -> range:
+        return range(max(frames.start, self.shot.shown.start), min(frames.stop, self.shot.shown.stop))
+
+    def kept_frames(self, window: Window) -> range:
+        return self.shown(window.new_frames)
+
+    def sounding(self, latents: range, end: int) -> range:
+        """The frames whose sound is made with these latents. The last shot's run on to the `end` of all."""
+        frames, shown = self.frames_of(latents), self.shot.shown
+        stop = end if latents.stop == self.latent_shape.latents else frames.stop
+        return range(max(frames.start, shown.start), stop if self.is_last else min(stop, shown.stop))
+
+    def _touching(self, frames: range) -> range:
+        """The latents that hold any of these frames. A shot's lead-in and padding go with its first and last."""
+        total, past = self.latent_shape.latents, self.closes_loop and frames.stop > self.canvas.length
+        if not (part := self.shown(frames)):
+            return range(self.latent_of(self.canvas.length), total) if past else range(0)
+        stop = self.latent_of(part[-1]) + 1
+        return range(
+            0 if self.latent_of(part.start) <= self.latent_of(self.shot.shown.start) else self.latent_of(part.start),
+            total if self.frames_of(range(stop)).stop >= self.shot.shown.stop else stop,
+        )
+
+    @cached_property
+    def todo(self) -> frozenset[int]:
         """The latents to make."""
-        time, total = self.grid.time, self.latent_shape.latents
         if self.redo is None:
-            return range(total)
-        stop = time.latent_of(self.redo[-1]) + 1
-        stop = total if time.length(stop) >= self.canvas.length else stop
-        return range(time.latent_of(self.redo.start), stop)
+            return frozenset(range(self.latent_shape.latents))
+        return frozenset(k for frames in self.redo.frames for k in self._touching(frames))
+
+    def _nearest(self, frames: range, subject: str) -> range:
+        """A window has one prompt and one set of references, so a range runs to the nearest edges of a latent."""
+        shown, stride = self.shot.shown, self.grid.time.stride
+
+        def edge(frame: int) -> int:
+            if not shown.start < frame < shown.stop:
+                return 0 if frame <= shown.start else self.latent_shape.latents
+            latent_index = self.latent_of(frame)
+            return latent_index + (frame - self.frames_of(range(latent_index, latent_index + 1)).start > stride // 2)
+
+        if not (span := range(edge(frames.start), edge(frames.stop))) and self.shown(frames) == frames:
+            raise CanvasError(f"{subject} is too short for this model. Give it {stride} frames or more.")
+        return span
 
     @cached_property
     def prompt_latents(self) -> list[tuple[range, Prompt]]:
-        """A model takes one prompt at a time, so each range runs to the nearest edges of a latent."""
-        time, spans = self.grid.time, []
-        for prompt in self.canvas.prompts:
-            start, stop = (
-                self.latent_shape.latents
-                if frame == self.canvas.length
-                else time.latent_of(frame) + (frame - time.frames_of(time.latent_of(frame)).start > time.stride // 2)
-                for frame in (prompt.frames.start, prompt.frames.stop)
-            )
-            if start == stop:
-                raise CanvasError(
-                    f"The prompt for {prompt} is too short for this model. Give it {time.stride} frames or more."
-                )
-            spans.append((range(start, stop), prompt))
-        return spans
+        found = ((self._nearest(p.frames, f"The prompt for {p}"), p) for p in self.canvas.prompts if p.has_words)
+        return [(span, prompt) for span, prompt in found if span]
+
+    @cached_property
+    def reference_latents(self) -> list[tuple[range, int]]:
+        """Each with its placement's index."""
+        found = (
+            (self._nearest(range(p.frame, p.stop), self.canvas.label(index)), index)
+            for index, p in enumerate(self.canvas.placements)
+            if p.role == "reference" and p.strength > 0
+        )
+        return [(span, index) for span, index in found if span]
 
     @cached_property
     def windows(self) -> list[Window]:
-        breaks = [edge for span, _ in self.prompt_latents for edge in (span.start, span.stop)]
-        sizes = self.canvas.length, self.window, self.context
-        return plan_windows(
-            self.grid.time, *sizes, shortest=self.shortest, loop=self.canvas.loop, breaks=breaks, redo=self.todo
-        )
+        breaks = [
+            edge for span, _ in (*self.prompt_latents, *self.reference_latents) for edge in (span.start, span.stop)
+        ]
+        sizes, opens = (self.shot.length, self.window, self.context), self.shot.shown.start == 0
+        return [
+            replace(window, start=self.shot.start)
+            for run in runs(self.todo)
+            for window in plan_windows(
+                self.grid.time,
+                *sizes,
+                shortest=self.shortest,
+                loop=self.closes_loop,
+                opens=opens,
+                breaks=breaks,
+                redo=run,
+            )
+        ]
 
     def prompt(self, window: Window) -> Prompt | None:
         return next((prompt for span, prompt in self.prompt_latents if window.new.start in span), None)
 
-    def carried(self, window: Window) -> list[int]:
-        """The window's latents that exist already, and mean the same there as in the whole video."""
-        time, start = self.grid.time, window.latents.start
-        made = [k for k in window.latents if k < window.new.start or self.todo.stop <= k < self.latent_shape.latents]
-        return [k for k in made if len(time.frames_of(k)) == len(time.frames_of(k - start))]
+    def existing(self, window: Window) -> list[int]:
+        """The window's latents that are made before it."""
+        return [k for k in window.latents if k < window.new.start or k not in self.todo]
 
-    def open_frames(self, window: Window) -> range:
-        """The frames of the canvas that this window generates, whether it keeps them or not."""
-        stop = self.grid.time.length(min(window.latents.stop, self.todo.stop))
-        return range(window.new_frames.start, min(stop, self.canvas.length))
+    def carried(self, window: Window) -> list[int]:
+        """Those of them that mean the same there as in the whole shot."""
+        time, start = self.grid.time, window.latents.start
+        return [k for k in self.existing(window) if len(time.frames_of(k)) == len(time.frames_of(k - start))]
+
+    def open_frames(self, window: Window) -> tuple[range, ...]:
+        """The frames of the shot that this window generates, whether it keeps them or not."""
+        return tuple(self.shown(self.frames_of(run)) for run in runs({*window.latents} - {*self.existing(window)}))
 
     def placed(self, frames: range, outline: bool = False) -> Iterator[tuple[int, Frame]]:
         """The known frames at the model's size. A held frame is the same object each time."""
@@ -124,28 +200,34 @@ class Timeline:
 
     @cached_property
     def _known(self) -> list[int]:
-        everything = range(self.canvas.length)
-        placements = [p for p in self.canvas.placements if p.strength > 0 and not p.erases]
-        return sorted({t for placement in placements for t in placement.frames(everything)})
+        return sorted({t for p in self.canvas.placements if p.guides for t in p.frames(self.shot.shown)})
+
+    @property
+    def first_shot(self) -> "Timeline | None":
+        """The one that makes frame 0."""
+        return self if self.shot.shown.start == 0 else self.opening
 
     def borrowed(self, window: Window) -> tuple[Borrowed, ...]:
         """A loop's start, which follows its end, and the frames outside the window that it sees."""
-        found, length = [], self.canvas.length
+        found, length, first = [], self.canvas.length, self.first_shot
         if window.closes_loop:
-            most = self.context + self.grid.time.stride - 1
-            head = range(min(window.origin + window.length - length, most, window.new_frames.start))
-            found.append(Borrowed(head, length - window.origin, True))
-        for t, shown_at, made in (*self._memory(window), *(self._next_keyframe(window) if self.ahead else ())):
-            found.append(Borrowed(range(t, t + 1), distant(shown_at - window.origin, window.length, self.reach), made))
+            made = window.new_frames.start if first is self else first.shot.shown.stop if first else length
+            head = range(min(window.origin + window.length - length, self.context + self.grid.time.stride - 1, made))
+            found.append(Borrowed(head, length - window.origin, first is not None))
+        for t, shown_at, is_made in (*self._memory(window), *(self._next_keyframe(window) if self.ahead else ())):
+            found.append(
+                Borrowed(range(t, t + 1), distant(shown_at - window.origin, window.length, self.reach), is_made)
+            )
         return tuple(found)
 
     def _anchor(self, window: Window) -> int:
-        """The last frame that was placed, or that began a prompt or the video."""
+        """The last frame that was placed, or that began a prompt or the shot."""
         earlier = bisect_left(self._known, window.new_frames.start)
-        edges = [self.grid.time.frames_of(k).start for span, _ in self.prompt_latents for k in (span.start, span.stop)]
-        return max(
-            [0, *self._known[max(0, earlier - 1) : earlier], *(e for e in edges if e <= window.new_frames.start)]
-        )
+        edges = [
+            self.frames_of(range(k, k + 1)).start for span, _ in self.prompt_latents for k in (span.start, span.stop)
+        ]
+        begun = (edge for edge in edges if edge <= window.new_frames.start)
+        return max([self.shot.shown.start, *self._known[max(0, earlier - 1) : earlier], *begun])
 
     def _later(self, window: Window) -> list[int]:
         """The first placed frame from the window's last one on, if there is one."""
@@ -160,8 +242,19 @@ class Timeline:
             yield t, t, not any(frame.coverage.min() >= COVERED for _, frame in placed)
 
     def _next_keyframe(self, window: Window) -> Iterator[tuple[int, int, bool]]:
-        end, later = window.origin + window.length, self._later(window)
+        end, later, first = window.origin + window.length, self._later(window), self.first_shot
         if later and later[0] >= end:
             yield later[0], later[0], False
-        elif not later and self.canvas.loop and window.new.start > 0 and end <= self.canvas.length:
-            yield 0, self.canvas.length, True
+        elif (
+            not later and self.closes_loop and (window.new.start > 0 or first is not self) and end <= self.canvas.length
+        ):
+            yield 0, self.canvas.length, first is not None
+
+
+def end_to_end(timelines: Sequence[Timeline]) -> tuple[Timeline, ...]:
+    """As their latents lie in a take."""
+    laid: list[Timeline] = []
+    for timeline in timelines:
+        offset = laid[-1].offset + laid[-1].latent_shape.latents if laid else 0
+        laid.append(replace(timeline, offset=offset, opening=laid[0].first_shot if laid else None))
+    return tuple(laid)

@@ -23,10 +23,14 @@ class Usage:
     area: float = 0  # the most that is known, in tokens, among those that it touches on one frame
     served: set[int] = field(default_factory=set)
     tokens: Counter[str] = field(default_factory=Counter)
+    names: dict[str, set[int]] = field(default_factory=dict)  # a reference's, each with its frames
 
 
 class Ledger:
-    def __init__(self, placements: int, token_pixels: int) -> None:
+    """`unmade` says of each frame whether its sound is still to come from this window or a later one."""
+
+    def __init__(self, placements: int, token_pixels: int, unmade: Tensor) -> None:
+        self.unmade = unmade
         self.usages, self.token_pixels = [Usage() for _ in range(placements)], token_pixels
         self.whole_frames: set[int] = set()
         self._strengths: dict[bytes, Tensor] = {}

@@ -10,16 +10,20 @@ from ..timegrid import TimeGrid
 
 @dataclass(frozen=True)
 class Window:
-    """The model runs over `latents` of the whole video, and the `new` ones are kept. The rest are context."""
+    """The model runs over `latents` of a shot, and the `new` ones are kept. The rest are context.
+
+    Frames are the canvas's, on which the shot begins at `start`.
+    """
 
     time: TimeGrid
     latents: range
     new: range
     closes_loop: bool = False
+    start: int = 0
 
     @property
     def origin(self) -> int:
-        return self.time.origin(self.latents.start)
+        return self.start + self.time.origin(self.latents.start)
 
     @property
     def length(self) -> int:
@@ -27,7 +31,9 @@ class Window:
 
     @property
     def new_frames(self) -> range:
-        return range(self.time.frames_of(self.new.start).start, self.time.length(self.new.stop))
+        return range(
+            self.start + self.time.frames_of(self.new.start).start, self.start + self.time.length(self.new.stop)
+        )
 
 
 def context_latents(time: TimeGrid, frames: int) -> int:
@@ -48,6 +54,7 @@ def plan_windows(
     *,
     shortest: int = 1,
     loop: bool = False,
+    opens: bool = True,
     breaks: Iterable[int] = (),
     redo: range | None = None,
 ) -> list[Window]:
@@ -55,17 +62,16 @@ def plan_windows(
 
     All have one length: the least that will do, but not under `shortest`, the least that the model was trained on.
     A window's new latents never straddle one of the latents in `breaks`. With `redo`, only those latents are made,
-    and the last window also overlaps the ones after them.
+    and the last window also overlaps the ones after them. A `loop` that `opens` the video runs into itself.
     """
     total, most = latent_total(time, length, context, loop), time.latent_count(window)
     todo, overlap = redo or range(total), context_latents(time, context)
-    if loop and length < 2 * context + time.stride:
+    head = overlap * (loop and opens)
+    if head and length < 2 * context + time.stride:
         raise CanvasError(
             f"A loop of {length} frames is too short to close with {context} frames of motion on each side. "
             f"Make it at least {2 * context + time.stride} frames long, or lower the context."
         )
-    if loop and todo.start < overlap and todo.stop < total:
-        raise CanvasError(f"A loop's end leads into its first {context} frames. Redo a later range, or all to the end.")
     stops = {stop for stop in breaks if todo.start < stop < todo.stop} | {todo.stop}
     closes = loop and todo.stop == total
     end = min(total, time.round_up(todo.stop + overlap - 1))
@@ -76,7 +82,7 @@ def plan_windows(
         if closes or end > todo.stop:
             # The window that meets a known ending gets all the room there is. A loop's start must exist before it.
             closing_start = -time.round_down(size - end)
-            edges.add(closing := max(closing_start + overlap if closing_start > 0 else 0, overlap if closes else 0))
+            edges.add(closing := max(closing_start + overlap if closing_start > 0 else 0, head if closes else 0))
             if closing > (time.latent_of(length - 1) if closes else todo.stop - 1):
                 return []
         windows: list[Window] = []
@@ -88,7 +94,7 @@ def plan_windows(
             if stop <= done:
                 return []
             latents = range(start, min(start + size, total))
-            wraps = closes and done >= overlap and time.length(latents.stop) > length
+            wraps = closes and done >= head and time.length(latents.stop) > length
             windows.append(Window(time, latents, range(done, stop), wraps))
             done = stop
         return windows

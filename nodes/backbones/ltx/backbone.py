@@ -1,7 +1,7 @@
 """LTX reads clean tokens at whole pixel frames."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from types import SimpleNamespace
 
 from comfy.ldm.lightricks.av_model import LTXAVModel
@@ -10,38 +10,76 @@ from comfy.model_patcher import ModelPatcher
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.conditions.recipe import Recipe
-from videocanvas_core.render.encoded import EncodedWindow, WindowContent
+from videocanvas_core.conditions.references import ReferenceRecipe, kind_of
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.render.family import Cost
+from videocanvas_core.render.plan import PlannedWindow, RenderPlan
+from videocanvas_core.render.roles.base import Sources
 from videocanvas_core.render.timeline import Timeline
 from videocanvas_core.render.windows import Window
 from videocanvas_core.timegrid import SoundGrid
 
-from ...host.adapters import find_adapter
 from ...host.codec import Codec
 from ...host.latents import Options
-from ..base import Backbone, Route, Wrapper
-from . import guides
+from ..base import Backbone, Loaded, Route, Wrapper
+from . import guides, in_context
 from .facts import LTX_2, LTX_2_3, LTX_2_5, LTX_VIDEO
 from .tokens import Keyframes
+from .voice import with_voice
 
 
 @dataclass(frozen=True)
 class LtxRoute(Route):
+    """An in-context LoRA is known by its metadata, which states a `shrink`, or by its name among the `files`."""
+
     has_adapter: bool
+    shrink: int | None
+    files: tuple[str, ...]
 
     def wrapper(self, encoded: EncodedWindow) -> Wrapper | None:
         return Keyframes(encoded) if encoded.has_content else None
 
     def suited(self, recipe: Recipe, canvas: Canvas) -> Recipe:
         """The first-last templates append both frames, each under full strength."""
-        shown = [p for p in canvas.placements if p.strength > 0]
+        shown = [p for p in canvas.placements if p.strength > 0 and p.role == "picture"]
         loose = sorted(p.frame for p in shown if p.is_whole_still and p.duration == 1 and p.strength < 1)
         is_first_last = len(shown) == 2 and loose == [0, canvas.length - 1]
         return replace(recipe, opening_in_place=False) if is_first_last else recipe
 
-    def adapted(self, encoded: EncodedWindow, content: Callable[[], WindowContent], codec: Codec) -> EncodedWindow:
+    def review(self, plan: RenderPlan) -> list[str]:
+        for index, placement in enumerate(plan.canvas.placements):
+            if placement.role not in ("reference", "control") or not placement.strength:
+                continue
+            label, is_voice = plan.canvas.label(index), kind_of(placement) == "voice"
+            if is_voice and not in_context.is_named("id", self.files):
+                raise CanvasError(
+                    f"{label} is a reference voice, which LTX follows only with an ID-LoRA. Load one before Encode "
+                    "Conditions, with id-lora in its file's name."
+                )
+            if not (is_voice or self.shrink or in_context.is_named("ic", self.files)):
+                raise CanvasError(
+                    f"{label} is a {placement.role}, which LTX follows only with an IC-LoRA for it. Load one before "
+                    "Encode Conditions. It is known by its metadata, or by ic-lora in its file's name."
+                )
+        for planned in plan.windows:
+            pictures, frames = in_context.pictures_of(planned.references), planned.window.new_frames
+            if len(planned.references) > len(pictures) + 1:
+                raise CanvasError(f"LTX takes one reference voice at a time, but has several on frame {frames.start}.")
+            if len({picture.placement.strength for picture in pictures}) > 1:
+                raise CanvasError("LTX takes its reference pictures as one sheet. Give them all the same strength.")
+        return []
+
+    def check_window(self, planned: PlannedWindow, model: ModelPatcher, has_text: bool) -> None:
+        if self.shrink and in_context.stated_shrink(model) != self.shrink and planned.added_tokens:
+            raise CanvasError(
+                "The model on Encode Conditions has an IC-LoRA that the sampler's lacks. Connect the same."
+            )
+
+    def adapted(self, encoded: EncodedWindow, sources: Sources, codec: Codec) -> EncodedWindow:
         # An adapter was taught weak conditions as noisy tokens.
-        return encoded if self.has_adapter else guides.with_weak_tokens_as_guides(encoded)
+        encoded = encoded if self.has_adapter else guides.with_weak_tokens_as_guides(encoded)
+        return with_voice(in_context.with_controls_as_guides(encoded, self.shrink or 1, codec), codec)
 
     def condition(self, options: Options, encoded: EncodedWindow) -> Options:
         return {**options, **guides.joined_options(options, encoded.channels), "frame_rate": encoded.fps}
@@ -65,14 +103,18 @@ def _sound_grid(network: LTXAVModel) -> SoundGrid:
         (network.num_audio_channels, 0, network.audio_frequency_bins),
         rate,
         lambda frames, fps: max(1, AudioVAE.num_of_latents_from_frames(clock, frames, fps)),
+        lead=1 - 1 / patchifier.audio_latent_downsample_factor,
     )
 
 
-def create(model: ModelPatcher, method: str) -> Backbone:
+def create(loaded: Loaded) -> Backbone:
+    model, shrink = loaded.model, in_context.stated_shrink(loaded.model)
     network, family = model.model.diffusion_model, LTX_VIDEO
     if type(model.model).__name__ in LTX_2.kinds:
         family = LTX_2_3 if network.cross_attention_adaln else LTX_2
         family = family if getattr(network, "keyframes_abs_pos_embedding", None) is None else LTX_2_5
         family = replace(family, sound=_sound_grid(network))
     family = replace(family, cost=Cost(14 * network.inner_dim**2, network.inner_dim))
-    return Backbone.of(model, method, family, LtxRoute(has_adapter=find_adapter(model) is not None))
+    references = ReferenceRecipe(in_context.reference_names, partial(in_context.sheet_tokens, shrink or 1))
+    family = replace(family, control_shrink=shrink or 1, references=references)
+    return Backbone.of(loaded, family, LtxRoute(loaded.adapter is not None, shrink, loaded.files))

@@ -20,6 +20,9 @@ LTX_VIDEO = Family(
     shortest=97,
     context=25,
     units_per_frame=1,
+    roles=("picture", "reference", "control"),
+    reference_kinds=("picture",),
+    control_shrink=1,
     # Lightricks' own long-video sampler shows each window one reference, a latent before its start.
     stock_recipe=replace(STOCK_RECIPE, opening_in_place=True, outside=True, ahead=False, reach=LTX_GRID.time.stride),
     stills=StillRecipe(33),  # its template has no compression, so it gets Lightricks' own
@@ -40,9 +43,10 @@ LTX_2 = replace(
     name="LTX-2",
     kinds=("LTXAV",),
     window=241,
-    roles=("picture", "sound"),
+    roles=("picture", "sound", "reference", "control"),
+    reference_kinds=("picture", "voice"),
     stills=StillRecipe(33, True, "area", opening_cropped=True),
 )
-LTX_2_3 = replace(LTX_2, name="LTX-2.3", stills=replace(LTX_2.stills, crf=18))
+LTX_2_3 = replace(LTX_2, name="LTX-2.3", stills=replace(LTX_2.stills, crf=18, filter_with_sound="lanczos"))
 LTX_2_5 = replace(LTX_2, name="LTX-2.5", stills=StillRecipe(18, True, "lanczos"))
 FAMILIES = LTX_VIDEO, LTX_2, LTX_2_3, LTX_2_5

@@ -45,19 +45,25 @@ def with_weak_tokens_as_guides(encoded: EncodedWindow) -> EncodedWindow:
     strengths, counts = tokens.strength.unique_consecutive(return_counts=True)
     entries = list(map(attention_entry, counts.tolist(), strengths.tolist()))
     latents = rearrange(tokens.values, "(t h w) c 1 1 -> 1 c t h w", h=rows, w=columns)
+    tail = Stream(latents, mask.view(1, 1, -1, rows, columns))
+    firm_only = replace(encoded, tokens=replace(encoded.tokens, appended=(firm,) if firm else ()))
+    return with_guides(firm_only, tail, coordinates, entries)
+
+
+def with_guides(encoded: EncodedWindow, tail: Stream, coordinates: Tensor, entries: list[Options]) -> EncodedWindow:
+    """After any that it has."""
+    options = joined_options(encoded.channels, {COORDINATES: coordinates, ENTRIES: entries})
     return replace(
-        encoded,
-        tokens=replace(encoded.tokens, appended=(firm,) if firm else ()),
-        channels={COORDINATES: coordinates, ENTRIES: entries},
-        tail=Stream(latents, mask.view(1, 1, -1, rows, columns)),
+        encoded, channels={**encoded.channels, **options}, tail=encoded.tail.followed_by(tail) if encoded.tail else tail
     )
 
 
 def joined_options(theirs: Options, ours: Options) -> Options:
     """Our guides follow those of other nodes."""
-    if not ours or (before := theirs.get(COORDINATES)) is None:
+    if COORDINATES not in ours or (before := theirs.get(COORDINATES)) is None:
         return ours
     return {
+        **ours,
         COORDINATES: torch.cat([before, ours[COORDINATES].expand(len(before), -1, -1, -1)], 2),
         ENTRIES: [*(theirs.get(ENTRIES) or [attention_entry(before.shape[2])]), *ours[ENTRIES]],
     }
@@ -84,7 +90,7 @@ def latents_in(options: Options, timeline: Timeline, window: Window) -> list[int
     """A guide before frame 0 is a reference, which every window gets. One past the end goes to the last."""
     if options.get(COORDINATES) is None:
         return []
-    last = timeline.latent_frames - 1
+    last = timeline.end - 1
     starts = _by_latent(options, timeline)[0, 0, :, 0, 0].tolist()
     return [k for k, t in enumerate(starts) if t < 0 or 0 <= min(t, last) - window.origin < window.length]
 

@@ -1,5 +1,7 @@
 """Upscales a first stage with LTX's latent upsampler, a window at a time."""
 
+from dataclasses import replace
+
 import comfy.model_management
 import comfy.utils
 import torch
@@ -19,21 +21,21 @@ MARGIN = 8  # latents upsampled on each side of a chunk and thrown away
 def upscaled(latent: Latent, upscale_model: object, vae: VAE) -> Latent:
     """The sound comes through as it is, with its noise mask. The picture's mask is dropped, as by the stock node."""
     plan = plan_of(latent)
-    if plan is None or plan.timeline.grid != LTX_GRID:
+    if plan is None or plan.timelines[0].grid != LTX_GRID:
         raise CanvasError("This latent was not sampled from a canvas on LTX. Upscale it with ComfyUI's own nodes.")
     if vae.latent_channels != LTX_GRID.channels:
         raise CanvasError("This VAE belongs to another model. Connect the video VAE that Encode Conditions has.")
     network = getattr(upscale_model, "model", None)
     if not getattr(network, "spatial_upsample", False) or getattr(network, "temporal_upsample", False):
         raise CanvasError("The upscale model is not LTX's spatial upscaler. Load the one that comes with this model.")
-    video, chunk, parts = finished_streams(latent)[0], LTX_GRID.time.latent_count(plan.timeline.window), []
-    progress = comfy.utils.ProgressBar(video.shape[2])
-    for start in range(0, video.shape[2], chunk):
+    video, chunk, parts = finished_streams(latent)[0], LTX_GRID.time.latent_count(plan.timelines[0].window), []
+    progress, shots = comfy.utils.ProgressBar(video.shape[2]), [timeline.own(video) for timeline in plan.timelines]
+    for shot, start in ((each, at) for each in shots for at in range(0, each.shape[2], chunk)):
         comfy.model_management.throw_exception_if_processing_interrupted()
         first = max(0, start - MARGIN)
-        given = {"samples": video[:, :, first : start + chunk + MARGIN]}
+        given = {"samples": shot[:, :, first : start + chunk + MARGIN]}
         larger = NODE_CLASS_MAPPINGS["LTXVLatentUpsampler"].execute(given, upscale_model, vae)[0]["samples"]
         parts.append(larger[:, :, start - first :][:, :, :chunk].float().cpu())
         release_buffers()
         progress.update(parts[-1].shape[2])
-    return {**as_latent([Stream.free(torch.cat(parts, 2)), *masked_streams(latent)[1:]]), KEY: plan}
+    return {**as_latent([Stream.free(torch.cat(parts, 2)), *masked_streams(latent)[1:]]), KEY: replace(plan, lead=0)}

@@ -20,7 +20,7 @@ def keyframes_in(keyframes: Sequence[Keyframe], timeline: Timeline, window: Wind
     found: list[Keyframe] = []
     for keyframe in keyframes:
         frame = keyframe["resolved_frame_index"] + keyframe.get(FRAME, 0)
-        if frame >= timeline.latent_frames:
+        if timeline.is_last and frame >= timeline.end:
             raise CanvasError(
                 f"The conditioning has an H3 keyframe at frame {frame}, but the canvas ends at frame "
                 f"{timeline.canvas.length - 1}. Give the node that added it the canvas's length."

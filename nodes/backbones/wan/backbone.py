@@ -2,29 +2,28 @@
 
 from dataclasses import replace
 
-from comfy.model_patcher import ModelPatcher
-
 from videocanvas_core.conditions.recipe import STOCK_RECIPE, Recipe
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.family import Family
 
-from ...host.adapters import find_adapter
-from ..base import PARITY, Backbone
-from .channels import ImageToVideo, Vace
+from ..base import PARITY, Backbone, Loaded
+from .channels import ImageToVideo
 from .facts import FIVE_BILLION, IMAGE_TO_VIDEO, TEXT_TO_VIDEO, VACE
 from .route import WanRoute, cost_of
+from .vace import Vace
 
 CHANNELS = Recipe(append=False, outside=False, channels=True)
 TAUGHT = "the method is measured on a small model of the same design; untested on real weights"
 UNTAUGHT = "none: without an adapter these weights have never seen a token in context; untested on real weights"
 
 
-def create(model: ModelPatcher, method: str) -> Backbone:
-    network, kind, adapter = model.model.diffusion_model, type(model.model).__name__, find_adapter(model)
+def create(loaded: Loaded) -> Backbone:
+    model, method, adapter = loaded.model, loaded.method, loaded.adapter
+    network, kind = model.model.diffusion_model, type(model.model).__name__
     latent_format, is_stock = model.get_model_object("latent_format"), adapter is None and method == "auto"
 
     def bound(family: Family, route: WanRoute, evidence: str = PARITY, recipe: Recipe | None = None) -> Backbone:
-        return Backbone.of(model, method, replace(family, cost=cost_of(model)), route, evidence, recipe)
+        return Backbone.of(loaded, replace(family, cost=cost_of(model)), route, evidence, recipe)
 
     if kind in VACE.kinds and (is_stock or method == "channels"):
         return bound(VACE, Vace(latent_format, insisted=method == "channels"), recipe=CHANNELS)

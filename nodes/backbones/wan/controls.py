@@ -20,8 +20,8 @@ def vace_in(options: Options, timeline: Timeline, window: Window, latent_format:
         redrawn = control[:, 16:, :1]
         if torch.allclose(redrawn, latent_format.process_out(torch.zeros_like(redrawn)), atol=1e-3):
             raise CanvasError(
-                "The conditioning holds WanVaceToVideo's reference image, which VideoCanvas cannot use yet. "
-                "Disconnect reference_image, or place the picture on the canvas."
+                "The conditioning holds WanVaceToVideo's reference image, which cannot be cut into windows. "
+                "Disconnect reference_image, and place the picture on the canvas as a reference."
             )
         _check_shape(control, timeline, "WanVaceToVideo's control video")
     # A loop runs on past its end into its own start.
@@ -32,7 +32,7 @@ def vace_in(options: Options, timeline: Timeline, window: Window, latent_format:
 def check_images(options: Options, timeline: Timeline) -> None:
     if (images := options.get("concat_latent_image")) is None:
         return
-    if len(timeline.windows) > 1 or timeline.redo or any(p.strength > 0 for p in timeline.canvas.placements):
+    if len(timeline.windows) > 1 or timeline.redo or any(p.guides for p in timeline.canvas.placements):
         raise CanvasError("The conditioning already holds start or end images. Place those on the canvas instead.")
     _check_shape(images, timeline, "the start and end images")
 
@@ -40,6 +40,10 @@ def check_images(options: Options, timeline: Timeline) -> None:
 def _check_shape(latents: Tensor, timeline: Timeline, what: str) -> None:
     time, (width, height) = timeline.grid.time, timeline.padded_size
     count = time.latent_count(timeline.canvas.length)
+    if not timeline.is_whole:
+        raise CanvasError(
+            f"The conditioning holds {what}, which cannot follow a cut. Place that on the canvas instead."
+        )
     if latents.shape[2:] != (count, *timeline.latent_shape[2:]):
         raise CanvasError(
             f"The conditioning holds {what} at another size or length than the canvas. Set that node to "

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from videocanvas_core.conditions.references import ReferenceRecipe
 from videocanvas_core.render.family import Family, Training
 from videocanvas_core.timegrid import TimeGrid, TokenGrid
 
@@ -30,7 +31,16 @@ IMAGE_TO_VIDEO = replace(
     TEXT_TO_VIDEO, name="Wan image-to-video", training=None, reads={"concat_latent_image": "Wan's start or end images"}
 )
 VACE = replace(
-    TEXT_TO_VIDEO, name="Wan VACE", kinds=("WAN21_Vace",), reads={"vace_frames": "WanVaceToVideo's control video"}
+    TEXT_TO_VIDEO,
+    name="Wan VACE",
+    kinds=("WAN21_Vace",),
+    roles=("picture", "reference", "control"),
+    reference_kinds=("picture",),
+    references=ReferenceRecipe(
+        lambda found: ["which the prompt should describe in words"] * len(found),
+        lambda found, shape, _: len(found) * shape.rows * shape.columns,
+    ),
+    reads={"vace_frames": "WanVaceToVideo's control video"},
 )
 FIVE_BILLION = replace(
     TEXT_TO_VIDEO,

@@ -33,7 +33,15 @@ class WanRoute(Route):
         return any(part in type(vae.first_stage_model).__module__ for part in (".wan.", "taehv"))
 
     def review(self, plan: RenderPlan) -> list[str]:
-        if self.untaught and (any(usage.shown for usage in plan.usages) or len(plan.windows) > 1):
+        for index, placement in enumerate(plan.canvas.placements):
+            if placement.role in ("reference", "control") and placement.strength > 0:
+                raise CanvasError(
+                    f"{plan.canvas.label(index)} is a {placement.role}, which VACE takes through its channels only. "
+                    "Set method to channels."
+                )
+        if self.untaught and (
+            any(usage.shown for usage in plan.usages) or any(len(s.timeline.windows) > 1 for s in plan.settings)
+        ):
             raise CanvasError(
                 "Stock Wan text-to-video has never seen a condition, and would ignore the placements. Load an adapter "
                 "made by `videocanvas train`, use Wan VACE, image-to-video or 5B, or set method to in_context to "

@@ -1,6 +1,11 @@
 """One file for each role: what it adds to a window, and how that is encoded."""
 
-from . import picture, sound
+from . import control, picture, reference, sound
 from .base import Role
 
-ROLES: dict[str, Role] = {"picture": picture.ROLE, "sound": sound.ROLE}
+ROLES: dict[str, Role] = {
+    "picture": picture.ROLE,
+    "sound": sound.ROLE,
+    "reference": reference.ROLE,
+    "control": control.ROLE,
+}

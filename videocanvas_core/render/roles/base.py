@@ -7,7 +7,7 @@ from typing import Protocol
 from torch import Tensor
 
 from ...conditions.recipe import Recipe
-from ..encoded import EncodedWindow, PictureCodec, WindowContent
+from ..encoded import Codec, EncodedWindow, WindowContent
 from ..family import Family
 from ..streams import Cut
 from ..timeline import Timeline
@@ -17,12 +17,17 @@ from ..windows import Window
 
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """What is the same in every window. Stills are compressed at `crf`."""
+    """What is the same in every window of a shot. Stills are compressed at `crf`.
+
+    The model `hears` the canvas's sound if it has an audio VAE. All the shots' latents reach to the frame `end`.
+    """
 
     timeline: Timeline
     family: Family
     recipe: Recipe
     crf: int = 0
+    hears: bool = False
+    end: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +35,7 @@ class Sources:
     """What one window is encoded from. `made` holds each role's stream, as far as it has been made."""
 
     setting: Setting
-    codec: PictureCodec
+    codec: Codec
     made: Mapping[str, Tensor]
     content: Callable[[], WindowContent]
 
@@ -54,4 +59,6 @@ class Part(Protocol):
 @dataclass(frozen=True)
 class Role:
     plan: Callable[[Setting, Window, Ledger], Part]
-    stream_shape: Callable[[Setting], tuple[int, ...]] | None = None  # of the whole video's, without the batch
+    stream_shape: Callable[[Setting], tuple[int, ...]] | None = (
+        None  # of the whole video's, without the batch, by its last shot
+    )

@@ -8,13 +8,13 @@ from torch import Tensor
 
 from ...compose.frames import Frame
 from ...compose.layers import frame_keys
-from ...conditions.plan import Footprint, Piece, plan_pieces
+from ...conditions.plan import Footprint, Piece, plan_pieces, runs
 from ...conditions.stills import with_stills_compressed
 from ...conditions.tokens import encode_pieces
-from ..decoding import decode_frames
-from ..encoded import EncodedWindow, PictureCodec, WindowContent
+from ..decoding import shot_frames
+from ..encoded import Codec, EncodedWindow, WindowContent
 from ..streams import PICTURE_AXIS, Cut
-from ..timeline import Borrowed
+from ..timeline import Borrowed, Timeline
 from ..usage import Ledger
 from ..windows import Window
 from .base import Role, Setting, Sources
@@ -24,13 +24,14 @@ NAME = "picture"
 
 @dataclass(frozen=True, eq=False)
 class PicturePart:
-    """`placed` frames are the canvas's, and `carried` latents the whole video's. The pieces count its own frames.
+    """`placed` frames are the canvas's, and `carried` latents the shot's. The pieces count its own frames.
 
-    A window's first latent holds one frame, where the whole video's holds several. It then `restarts` from that frame.
+    A window's first latent holds one frame, where the shot's holds several. It then `restarts` from that frame.
     """
 
     window: Window
-    placed: range
+    offset: int
+    placed: tuple[range, ...]
     borrowed: tuple[Borrowed, ...]
     carried: tuple[int, ...]
     restarts: bool
@@ -40,23 +41,28 @@ class PicturePart:
     @property
     def cut(self) -> Cut:
         latents, new = self.window.latents, self.window.new
-        return Cut(PICTURE_AXIS, tuple(latents), range(new.start - latents.start, new.stop - latents.start), new.start)
+        own = range(new.start - latents.start, new.stop - latents.start)
+        return Cut(PICTURE_AXIS, tuple(self.offset + k for k in latents), own, self.offset + new.start)
 
     def identity(self, setting: Setting) -> object:
-        spans = [self.placed, *(each.frames for each in self.borrowed if not each.made)]
-        return self, [frame_keys(setting.timeline.canvas, span) for span in spans]
+        spans = [*self.placed, *(each.frames for each in self.borrowed if not each.made)]
+        return self, [list(frame_keys(setting.timeline.canvas, span)) for span in spans]
 
-    def content(self, setting: Setting, video: Tensor, codec: PictureCodec) -> WindowContent:
+    def content(self, setting: Setting, video: Tensor, codec: Codec) -> WindowContent:
         timeline, window = setting.timeline, self.window
-        frames = {t - window.origin: frame for t, frame in timeline.placed(self.placed)}
+        frames = {t - window.origin: frame for span in self.placed for t, frame in timeline.placed(span)}
         for each in self.borrowed:
-            found = self._made(each.frames, video, codec) if each.made else timeline.placed(each.frames)
+            # Only a loop's start lies before the shot.
+            maker = timeline.opening if each.frames.start < timeline.shot.shown.start else timeline
+            found = (
+                self._made(maker, each.frames, video, codec) if each.made and maker else timeline.placed(each.frames)
+            )
             frames |= {each.at + t - each.frames.start: frame for t, frame in found}
 
         def decoded() -> dict[int, Frame]:
-            end = min(window.origin + window.length, timeline.canvas.length)
-            spans = range(window.origin, window.new_frames.start), range(window.time.length(timeline.todo.stop), end)
-            return {t - window.origin: frame for span in spans for t, frame in self._made(span, video, codec)}
+            spans = map(timeline.frames_of, runs(timeline.existing(window)))
+            inside = (range(max(span.start, window.origin), min(span.stop, timeline.shot.shown.stop)) for span in spans)
+            return {t - window.origin: f for span in inside for t, f in self._made(timeline, span, video, codec)}
 
         compressed = with_stills_compressed(frames, timeline.canvas, setting.crf)
         return WindowContent(timeline.token_shape(window), compressed, decoded)
@@ -70,17 +76,18 @@ class PicturePart:
         return replace(window, tokens=tokens.carrying(self._latents(sources), grid.time, recipe.in_place))
 
     def _latents(self, sources: Sources) -> dict[int, Tensor]:
-        video, codec, window = sources.made[NAME], sources.codec, self.window
-        latents = {k - window.latents.start: codec.to_model(video[:, :, k : k + 1])[0, :, 0] for k in self.carried}
+        timeline, video, codec, window = sources.setting.timeline, sources.made[NAME], sources.codec, self.window
+        own = timeline.own(video)
+        latents = {k - window.latents.start: codec.to_model(own[:, :, k : k + 1])[0, :, 0] for k in self.carried}
         if self.restarts:
-            ((_, first),) = self._made(range(window.origin, window.origin + 1), video, codec)
+            ((_, first),) = self._made(timeline, range(window.origin, window.origin + 1), video, codec)
             latents[0] = codec([first], "edge")[:, 0]
         return latents
 
-    def _made(self, frames: range, video: Tensor, codec: PictureCodec) -> Iterator[tuple[int, Frame]]:
-        window = self.window
-        finished = video[:, :, : window.new.start] if frames.start < window.new_frames.start else video
-        pixels = decode_frames(finished, frames, window.time, len(window.latents), codec.decode)
+    def _made(self, timeline: Timeline, frames: range, video: Tensor, codec: Codec) -> Iterator[tuple[int, Frame]]:
+        window, own = self.window, timeline.own(video)
+        is_earlier = timeline.offset == self.offset and frames.start < window.new_frames.start
+        pixels = shot_frames(timeline, own[:, :, : window.new.start] if is_earlier else own, frames, codec.decode)
         return zip(frames, map(Frame.opaque, pixels), strict=True)
 
 
@@ -88,19 +95,24 @@ def plan(setting: Setting, window: Window, ledger: Ledger) -> PicturePart:
     """From coverage alone: no picture is decoded unless it has an alpha channel."""
     timeline, recipe = setting.timeline, setting.recipe
     placed, borrowed, shape = timeline.open_frames(window), timeline.borrowed(window), timeline.token_shape(window)
-    footprints, owners = ledger.see(timeline.placed(placed, outline=True), window.origin)
+    footprints, owners = ledger.see((pair for span in placed for pair in timeline.placed(span, True)), window.origin)
     whole = Footprint(*torch.ones(2, shape.rows, shape.columns))
     for each in borrowed:
         if each.made:
             footprints |= dict.fromkeys(range(each.at, each.at + len(each.frames)), whole)
-        for _, frame in () if each.made else timeline.placed(each.frames, outline=True):
-            footprints[each.at] = Footprint.of(frame, timeline.grid.token_pixels)
+        for t, frame in () if each.made else timeline.placed(each.frames, outline=True):
+            footprints[each.at + t - each.frames.start] = Footprint.of(frame, timeline.grid.token_pixels)
     pieces = ledger.serve(plan_pieces(footprints, window.time, shape.latents, recipe), owners, window)
     carried = timeline.carried(window)
     restarts = window.latents.start > 0 and window.latents.start not in carried
     appended = (len(carried) + restarts) * shape.rows * shape.columns if recipe.append and not recipe.in_place else 0
     added = appended + sum(piece.added_tokens for piece in pieces)
-    return PicturePart(window, placed, borrowed, tuple(carried), restarts, pieces, added)
+    return PicturePart(window, timeline.offset, placed, borrowed, tuple(carried), restarts, pieces, added)
 
 
-ROLE = Role(plan, lambda setting: setting.timeline.latent_shape)
+def stream_shape(setting: Setting) -> tuple[int, ...]:
+    shape = setting.timeline.latent_shape
+    return shape._replace(latents=setting.timeline.offset + shape.latents)
+
+
+ROLE = Role(plan, stream_shape)
