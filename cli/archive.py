@@ -7,26 +7,29 @@ from itertools import count, takewhile
 from pathlib import Path, PurePosixPath
 
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import NUMBER
 
-from .jobs import MAX_TEXT_BYTES, NUMBER, Job, numbered, parse_workflow
+from .jobs import MAX_TEXT_BYTES, Job, numbered, parse_workflow
 
-PLAIN, WITH_SEQUENCES = b"1", b"2"  # versions; the lowest that holds the job is written
+PLAIN, WITH_SEQUENCES, WITH_TAKES = b"1", b"2", b"3"  # versions; the lowest that holds the job is written
 STAMP, WORKFLOW = "videocanvas_archive", "workflow.json"
 MOST_INFLATION = 20  # media is stored, not deflated
 
 
 def write_archive(job: Job, path: Path) -> None:
-    if missing := [name for name in job.names if name not in job.files]:
-        raise CanvasError(f"{missing[0]} is missing. Put it beside the workflow, or give its folder with --media.")
     job = job.for_server()
+    version = WITH_TAKES if job.takes else WITH_SEQUENCES if any(NUMBER in name for name in job.files) else PLAIN
+    archive = zipfile.ZipFile(path, "x")
     try:
-        with zipfile.ZipFile(path, "x", strict_timestamps=False) as archive:
-            archive.writestr(STAMP, WITH_SEQUENCES if any(NUMBER in name for name in job.files) else PLAIN)
+        with archive:
+            archive.writestr(STAMP, version)
             archive.writestr(WORKFLOW, json.dumps(job.workflow, indent=1))
             for name, source in job.members.items():
-                archive.write(source, name)
-    except FileExistsError:
-        raise CanvasError(f"{path} exists. Choose another name, or delete it.") from None
+                with source.open("rb") as file, archive.open(name, "w", force_zip64=True) as member:
+                    shutil.copyfileobj(file, member)
+    except BaseException:
+        path.unlink()
+        raise
 
 
 def read_archive(path: Path, folder: Path) -> Job:
@@ -41,17 +44,22 @@ def read_archive(path: Path, folder: Path) -> Job:
                 raise CanvasError(
                     f"{path.name} would unpack to far more than its own size. Make it again with `videocanvas share`."
                 )
-            if archive.read(STAMP) not in (PLAIN, WITH_SEQUENCES):
+            if archive.read(STAMP) not in (PLAIN, WITH_SEQUENCES, WITH_TAKES):
                 raise CanvasError(f"{path.name} is from a newer VideoCanvas. Update the pack.")
-            job, files = Job(parse_workflow(archive.read(WORKFLOW), path.name)), {}
-            for number, name in enumerate(job.names):
+            job, numbers = Job(parse_workflow(archive.read(WORKFLOW), path.name)), count()
+
+            def unpacked(name: str) -> Path | None:
+                if numbered(name, 0) not in sizes and name not in job.names:
+                    return None
                 suffix = "".join(filter(str.isalnum, PurePosixPath(name).suffix))
-                own = f"{number}_{NUMBER}.{suffix}" if NUMBER in name else f"{number}.{suffix}"
-                files[name] = folder / own
+                own = f"file{NUMBER * (NUMBER in name)}.{suffix}"
+                (home := folder / str(next(numbers))).mkdir()
                 later = takewhile(sizes.__contains__, (numbered(name, index) for index in count(1)))
                 for index, member in enumerate([numbered(name, 0), *(later if NUMBER in name else ())]):
-                    with archive.open(member) as source, (folder / numbered(own, index)).open("wb") as target:
+                    with archive.open(member) as source, (home / numbered(own, index)).open("wb") as target:
                         shutil.copyfileobj(source, target)
+                return home / own
+
+            return job.with_files(unpacked)
     except (zipfile.BadZipFile, KeyError, OSError) as error:
         raise CanvasError(f"{path.name} is not a whole VideoCanvas archive: {error}.") from None
-    return Job(job.workflow, files)

@@ -10,6 +10,7 @@ from typing import Any
 import aiohttp
 
 from .jobs import Job
+from .server import full_url
 
 POLL_SECONDS = 0.5
 PATIENCE = 6  # polls in a row that may fail before the server counts as dead
@@ -28,7 +29,7 @@ class ServerLost(Exception):
 class Client:
     def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
         self.session, self.id = session, uuid.uuid4().hex
-        self.url = (url if "://" in url else f"http://{url}").rstrip("/")
+        self.url = full_url(url)
         self.uploaded: set[str] = set()
 
     async def call(self, path: str, body: Any = None, **options: Any) -> Any:
@@ -115,6 +116,8 @@ class Client:
                 with partial.open("wb") as out:
                     async for block in response.content.iter_chunked(1 << 20):
                         out.write(block)
+            if not partial.stat().st_size:
+                raise JobFailed("The server's video is empty. Check that its disk is not full.")
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
@@ -134,7 +137,7 @@ def _video(entry: dict[str, Any]) -> dict[str, str]:
     files = [
         item
         for output in entry["outputs"].values()
-        for items in output.values()
+        for items in ([output["masters"]] if "masters" in output else output.values())
         if isinstance(items, list)
         for item in items
     ]
@@ -142,5 +145,7 @@ def _video(entry: dict[str, Any]) -> dict[str, str]:
         f for f in files if isinstance(f, dict) and f.get("type") == "output" and f["filename"].endswith(VIDEO_SUFFIXES)
     ]
     if len(videos) != 1:
-        raise JobFailed(f"The workflow saved {len(videos)} videos. It needs exactly one Save Video node.")
+        raise JobFailed(
+            f"The workflow saved {len(videos)} videos. It needs exactly one Save Video or Save Master node."
+        )
     return {name: videos[0][name] for name in ("filename", "subfolder", "type")}

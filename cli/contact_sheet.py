@@ -20,7 +20,11 @@ def contact_sheet(video: Patch, canvas: Canvas) -> Image.Image:
     page = Image.new("RGB", (min(len(frames), COLUMNS) * pitch[0] + GAP, rows * pitch[1] + GAP), PAPER)
     for number, (t, rgba) in enumerate(zip(frames, video.read(frames), strict=True)):
         cell = Image.fromarray(as_bytes(rgba[:3]).numpy()).resize((width, height), Image.Resampling.LANCZOS)
-        known = [placement for placement in canvas.placements if placement.frames(range(t, t + 1))]
+        known = [
+            placement
+            for placement in canvas.placements
+            if placement.role == "picture" and placement.frames(range(t, t + 1))
+        ]
         for placement in known:
             points = [(x * (width - 1), y * (height - 1)) for x, y in corners(placement.pose(t, canvas.aspect)[1]).T]
             ImageDraw.Draw(cell).line([*points, points[0]], OUTLINE, 3)

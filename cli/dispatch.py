@@ -4,8 +4,8 @@ import asyncio
 import shutil
 import sys
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -32,38 +32,55 @@ class Result:
 
 
 def _receipt(output: Path) -> Path:
-    """Holds the key of the job that made the output, so that a changed job is not taken for finished."""
+    """Holds the key of the job that made the output, so that a changed job is not taken for finished, and its size."""
     return output.with_name(f".{output.name}.job")
 
 
+def _noted(output: Path) -> list[str]:
+    return _receipt(output).read_text("ascii", "replace").split() if _receipt(output).is_file() else []
+
+
 def is_finished(output: Path, job: Job) -> bool:
-    return output.is_file() and _receipt(output).is_file() and _receipt(output).read_text("ascii") == job.key
+    size = output.stat().st_size if output.is_file() else 0
+    return size > 0 and _noted(output) in ([job.key], [job.key, str(size)])
 
 
-def render_all(jobs: Mapping[Path, Job], servers: Sequence[str], overwrite: bool = False) -> list[Result]:
-    """With no servers, a local one is started if there is anything to do."""
-    results = {path: Result(str(path), "skipped") for path, job in jobs.items() if is_finished(path, job)}
+class Servers(ExitStack):
+    """Those at `urls`, or else a local one, which starts when it is first needed.
+
+    That one's folder lies beside `output`, and outlives an unfinished render that has windows to resume from.
+    """
+
+    def __init__(self, urls: Sequence[str], output: Path) -> None:
+        super().__init__()
+        self.urls, self.unfinished = list(urls), False
+        self.folder = output.resolve().with_name(f".{output.resolve().name}.server")
+
+    def __call__(self) -> list[str]:
+        if not self.urls:
+            tqdm.write("Starting ComfyUI...", sys.stderr)
+            self.unfinished = True
+            self.callback(self._tidy)
+            self.urls = [self.enter_context(LocalServer(self.folder)).url]
+        return self.urls
+
+    def _tidy(self) -> None:
+        if not (self.unfinished and any(self.folder.glob("user/*/windows/*"))):
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def render_all(jobs: Mapping[Path, Job], servers: Servers, overwrite: bool = False) -> list[Result]:
+    # A file that is only on the server may have changed there, which nothing here would show.
+    trusted = {path: job for path, job in jobs.items() if not overwrite or job.files.keys() >= set(job.names)}
+    results = {path: Result(str(path), "skipped") for path, job in trusted.items() if is_finished(path, job)}
     waiting = deque((path, job) for path, job in jobs.items() if path not in results)
     for path, _ in waiting:
-        if path.exists() and not overwrite:
+        if path.is_file() and path.stat().st_size and not overwrite:
             raise CanvasError(f"{path} exists, and is not this job's result. Choose another name, or add --overwrite.")
-    with _local_server(dict(waiting)) if waiting and not servers else nullcontext(servers) as urls:
-        asyncio.run(_spread(waiting, urls, results))
+    if waiting:
+        asyncio.run(_spread(waiting, servers(), results))
+    servers.unfinished = any(result.error for result in results.values())
     return [results[path] for path in jobs]
-
-
-@contextmanager
-def _local_server(jobs: Mapping[Path, Job]) -> Iterator[Sequence[str]]:
-    """Its folder lies beside the outputs, and outlives an unfinished render that has windows to resume from."""
-    last = list(jobs)[-1].resolve()
-    folder = last.with_name(f".{last.name}.server")
-    tqdm.write("Starting ComfyUI...", sys.stderr)
-    try:
-        with LocalServer(folder) as server:
-            yield [server.url]
-    finally:
-        if all(is_finished(*job) for job in jobs.items()) or not any(folder.glob("user/*/windows/*")):
-            shutil.rmtree(folder, ignore_errors=True)
 
 
 async def _spread(waiting: deque[tuple[Path, Job]], servers: Sequence[str], results: dict[Path, Result]) -> None:
@@ -78,7 +95,7 @@ async def _spread(waiting: deque[tuple[Path, Job]], servers: Sequence[str], resu
 
                 try:
                     report = await client.render(job, path, progress)
-                    _receipt(path).write_text(job.key, "ascii")
+                    _receipt(path).write_text(f"{job.key} {path.stat().st_size}", "ascii")
                     results[path] = Result(str(path), "done", client.url, report=report)
                 except (JobFailed, OSError) as error:
                     results[path] = Result(str(path), "failed", client.url, str(error))

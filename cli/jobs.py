@@ -5,27 +5,31 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from videocanvas_core.canvas.layout import Layout
 from videocanvas_core.digest import digest
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import MAX_LAYOUT_BYTES
-from videocanvas_core.media.files import exists, inside
+from videocanvas_core.media.files import NUMBER, exists, inside, upload_folder
+from videocanvas_core.media.formats import SUFFIXES
 from videocanvas_core.media.sequences import PATTERN, media_digest, sequence_files
+from videocanvas_core.render.take_file import TakeFile
 from videocanvas_core.validation import decode
 
 Workflow = dict[str, dict[str, Any]]
-EDITOR = "VideoCanvasEditor"
+EDITOR, LOAD_TAKE, SAVE = "VideoCanvasEditor", "VideoCanvasLoadTake", "VideoCanvasSave"
 FILE_INPUTS = {
     "LoadCanvasPatch": "file",
     "LoadVideo": "file",
     "LoadImage": "image",
     "LoadImageMask": "image",
+    "LoadImageOutput": "image",
+    LOAD_TAKE: "file",
     "LoadAudio": "audio",
 }
-NUMBER = "####"  # in the name of a sequence on a server or in an archive
+Convert = Callable[[dict[str, Any], str], object]  # from a workflow as the browser saves it, and its name
 MAX_TEXT_BYTES = 4 * MAX_LAYOUT_BYTES
 
 
@@ -40,11 +44,13 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def parse_workflow(data: bytes, name: str) -> Workflow:
+def parse_workflow(data: bytes, name: str, convert: Convert | None = None) -> Workflow:
     try:
         workflow = json.loads(decode(data, name))
     except (json.JSONDecodeError, RecursionError) as error:
         raise CanvasError(f"{name} is not JSON: {error}.") from None
+    if convert and isinstance(workflow, dict) and isinstance(workflow.get("nodes"), list):
+        workflow = convert(workflow, name)
     nodes = workflow.values() if isinstance(workflow, dict) else ()
     if not nodes or not all(
         isinstance(node, dict) and "class_type" in node and isinstance(node.get("inputs"), dict) for node in nodes
@@ -70,27 +76,34 @@ def rename_files(workflow: Workflow, rename: Callable[[str], str]) -> Workflow:
             for placement in layout.placements:
                 placement.file = placement.file and rename(placement.file)
                 placement.matte = placement.matte and rename(placement.matte)
+            layout.like = layout.like and rename(layout.like)
             inputs["layout"] = layout.write()
     return workflow
 
 
-def local_path(folder: Path, name: str) -> Path | None:
-    """The file that a layout or workflow names, if it lies in or under their folder.
+def local_path(folder: Path, name: str, beside: bool = False) -> Path | None:
+    """The file that a layout or workflow names, if it lies in or under their folder. A shared one can reach no other.
 
-    A shared one can reach no other.
+    A name may end in [input] or [output], as the host writes them. It is then also looked for in a subfolder of that
+    name and, if the folder is ComfyUI's own, `beside` it.
     """
-    try:
-        path = inside(folder, name)
-    except CanvasError:
-        return None
-    return path if exists(path) else None
+    plain, kind = noted.groups() if (noted := re.fullmatch(r"(.*) \[(input|output|temp)\]", name)) else (name, "")
+    for root in [folder, folder / kind, *([folder.resolve().parent / kind] if beside and kind else [])][
+        :: -1 if kind else 1
+    ]:
+        try:
+            path = inside(root, plain)
+        except CanvasError:
+            continue
+        if exists(path):
+            return path
+    return None
 
 
 def server_name(path: Path) -> str:
-    """Named by content, so that two files with one name never meet, and a changed file is a changed workflow."""
     pattern = PATTERN.fullmatch(path.name) if sequence_files(path) else None
     parts = (re.sub(r"[^-. 0-9A-Z_a-z]", "_", part) for part in (pattern.group(1, 3) if pattern else [path.name]))
-    return f"videocanvas/{media_digest(path)[:16]}/{NUMBER.join(parts)}"
+    return f"{upload_folder(media_digest(path))}/{NUMBER.join(parts)}"
 
 
 def numbered(name: str, index: int) -> str:
@@ -105,8 +118,8 @@ class Job:
     files: Mapping[str, Path] = field(default_factory=dict)
 
     @staticmethod
-    def load(workflow_path: Path, layout_path: Path | None = None) -> "Job":
-        job = Job(parse_workflow(read_bytes(workflow_path), workflow_path.name))
+    def load(workflow_path: Path, layout_path: Path | None = None, convert: Convert | None = None) -> "Job":
+        job = Job(parse_workflow(read_bytes(workflow_path), workflow_path.name, convert))
         if layout_path is None:
             return job.with_files(lambda name: local_path(workflow_path.parent, name))
         layout = Layout.read(read_bytes(layout_path))
@@ -133,7 +146,40 @@ class Job:
         return list(dict.fromkeys(found))
 
     def with_files(self, find: Callable[[str], Path | None]) -> "Job":
-        return Job(self.workflow, {**self.files, **{name: path for name in self.names if (path := find(name))}})
+        """With those that `find` knows, and any that their takes were made from."""
+        job = Job(self.workflow, {**self.files, **{name: path for name in self.names if (path := find(name))}})
+        takes = (TakeFile.read(job.files[name], name, with_tensors=False) for name in job.takes)
+        files = dict(job.files)
+        for source in (source for take in takes for source in take.files() if source.file not in files):
+            # A take that this program rendered knows its sources by their names on the server.
+            paths = find(source.file), find(PurePosixPath(source.file).name), *job.files.values()
+            if path := next((path for path in paths if path and media_digest(path) == source.digest), None):
+                files[source.file] = path
+        return Job(self.workflow, files)
+
+    @property
+    def takes(self) -> list[str]:
+        """The names of those that are on this machine."""
+        names = [inputs.get("file") for inputs in inputs_of(self.workflow, LOAD_TAKE)]
+        return [name for name in self.files if name in names]
+
+    def saving_as(self, suffix: str) -> "Job":
+        """So that its video is in the format that a file of this suffix should hold."""
+        if not (wanted := [name for name, own in SUFFIXES.items() if own == suffix.lower()]):
+            kinds = ", ".join(dict.fromkeys(SUFFIXES.values()))
+            raise CanvasError(f"The output's name says which format to write. End it in one of {kinds}.")
+        workflow = copy.deepcopy(self.workflow)
+        for node in workflow.values():
+            inputs, kind = node["inputs"], node["class_type"]
+            is_stock_mp4 = wanted == ["mp4"] and inputs.get("format", "auto") in ("auto", "mp4")
+            if kind == "SaveVideo" and not is_stock_mp4:
+                node["class_type"] = SAVE
+                node["inputs"] = {name: inputs.get(name) for name in ("video", "filename_prefix")} | {
+                    "format": wanted[0]
+                }
+            elif kind == SAVE and inputs.get("format") not in wanted:
+                inputs["format"] = wanted[0]
+        return Job(workflow, self.files)
 
     def with_seed(self, seed: int) -> "Job":
         workflow = copy.deepcopy(self.workflow)

@@ -2,8 +2,11 @@
 
 import argparse
 import logging
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -12,7 +15,9 @@ from videocanvas_core import __version__
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.training.settings import Settings
 
-EXIT_CODES = "Exit codes: 0 done, 1 a job failed, 2 bad input, 3 no server answers, 130 interrupted."
+from .server import NoServer
+
+EXIT_CODES = "Exit codes: 0 done, 1 a job failed, 2 bad input, 3 no server answers, 130 or 143 interrupted."
 
 
 def _command(parent: Any, name: str, target: str, summary: str) -> argparse.ArgumentParser:
@@ -22,7 +27,11 @@ def _command(parent: Any, name: str, target: str, summary: str) -> argparse.Argu
 
 
 def _add_workflow(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--workflow", type=Path, help="a workflow in API format; by default the sketch model's")
+    parser.add_argument(
+        "--workflow",
+        type=Path,
+        help="a workflow, as the browser saves it or in API format; by default the sketch model's",
+    )
 
 
 def _add_servers(parser: argparse.ArgumentParser) -> None:
@@ -46,7 +55,7 @@ def _add_render(commands: Any) -> None:
     render = _command(
         commands, "render", "render.render", "render a layout, an archive or a workflow through ComfyUI's API"
     )
-    _add_job(render, "the MP4 to write; variants add to its name")
+    _add_job(render, "the video to write: .mp4, .webm, .mov for ProRes or .mkv for lossless; variants add to it")
     _add_servers(render)
     render.add_argument(
         "--example", action="store_true", help="render the built-in example on the sketch model, with a contact sheet"
@@ -60,7 +69,10 @@ def _add_render(commands: Any) -> None:
     render.add_argument("--json", action="store_true", help="print the results as JSON")
     share = _command(commands, "share", "render.share", "pack a workflow and its media into one archive")
     _add_job(share, "the .zip to write")
-    _add_workflow(share)
+    _add_servers(share)
+    share.add_argument(
+        "--originals", action="store_true", help="send each file as it is: whole, and with any location that it holds"
+    )
 
 
 def _add_train(commands: Any) -> None:
@@ -116,6 +128,7 @@ def _add_bench(commands: Any) -> None:
     for parser in (run, report):
         parser.add_argument("folder", type=Path, help="the folder that `bench build` wrote")
     run.add_argument("--name", help="the run's name in the report; by default the workflow's")
+    run.add_argument("--overwrite", action="store_true", help="replace videos that another workflow of this name made")
     report.add_argument(
         "--learned", nargs="*", metavar="METRIC", help="which learned metrics to try, if not all; they download weights"
     )
@@ -127,6 +140,27 @@ def _add_bench(commands: Any) -> None:
     check.add_argument("--out", type=Path, default=Path("videocanvas_check"), help="where its videos go")
     for parser in (run, check):
         _add_servers(parser)
+
+
+class _Terminated(KeyboardInterrupt):
+    """Unwinds as Ctrl-C does, so that our jobs are cancelled and our own server stops."""
+
+
+def _terminate(*_: object) -> None:
+    raise _Terminated
+
+
+@contextmanager
+def _ending_cleanly() -> Iterator[None]:
+    names = ("SIGTERM", "SIGHUP", "SIGBREAK") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [n for name in names if (n := getattr(signal, name, None)) and signal.getsignal(n) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, _terminate)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -144,9 +178,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.getLogger(__name__.partition(".")[0]).setLevel(logging.INFO)
     module, _, function = args.target.rpartition(".")
     try:
-        return getattr(import_module(f".{module}", __package__), function)(args)
+        with _ending_cleanly():
+            return getattr(import_module(f".{module}", __package__), function)(args)
+    except NoServer as error:
+        print(f"videocanvas: {error}", file=sys.stderr)
+        return 3
     except (CanvasError, OSError) as error:
         print(f"videocanvas: {error}", file=sys.stderr)
         return 2
-    except KeyboardInterrupt:
-        return 130
+    except KeyboardInterrupt as interrupt:
+        return 143 if isinstance(interrupt, _Terminated) else 130

@@ -13,17 +13,19 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
 
 from .archive import read_archive, write_archive
+from .browser_workflows import converter
 from .contact_sheet import contact_sheet
-from .dispatch import Result, render_all
+from .dispatch import Result, Servers, render_all
 from .jobs import EDITOR, Job, inputs_of, local_path
 from .server import PACK
+from .sharing.preparing import fit_to_send
 from .variants import variants
 
 SKETCH_WORKFLOW = PACK / "workflows" / "api" / "sketch_editor.json"
 EXAMPLE_MEDIA = PACK / "workflows" / "media"
 
 
-def _job(args: argparse.Namespace, scratch: Path) -> Job:
+def _job(args: argparse.Namespace, scratch: Path, servers: Servers) -> Job:
     if getattr(args, "example", False):
         if args.layout or args.workflow:
             raise CanvasError("--example brings its own layout and workflow. Leave those out, or leave it out.")
@@ -34,8 +36,10 @@ def _job(args: argparse.Namespace, scratch: Path) -> Job:
         return read_archive(args.layout, scratch)
     if not (args.layout or args.workflow):
         raise CanvasError("Give a layout, an archive, --workflow or --example.")
-    job = Job.load(args.workflow or SKETCH_WORKFLOW, args.layout)
-    return job.with_files(lambda name: None if name in job.files or not args.media else local_path(args.media, name))
+    job = Job.load(args.workflow or SKETCH_WORKFLOW, args.layout, converter(servers))
+    return job.with_files(
+        lambda name: None if name in job.files or not args.media else local_path(args.media, name, beside=True)
+    )
 
 
 def _write_sheet(job: Job, video: Path) -> None:
@@ -51,8 +55,8 @@ def exit_code(results: Sequence[Result]) -> int:
 
 
 def render(args: argparse.Namespace) -> int:
-    with tempfile.TemporaryDirectory(prefix="videocanvas_") as scratch:
-        job = _job(args, Path(scratch))
+    with tempfile.TemporaryDirectory(prefix="videocanvas_") as scratch, Servers(args.server, args.output) as servers:
+        job = _job(args, Path(scratch), servers).saving_as(args.output.suffix)
         if args.sheet and (
             [list(i) for i in inputs_of(job.workflow, EDITOR)] != [["layout"]] or set(job.names) - set(job.files)
         ):
@@ -60,7 +64,7 @@ def render(args: argparse.Namespace) -> int:
                 "--sheet needs one editor node with nothing connected to it, and its files on this machine."
             )
         jobs = variants(job, args.output, args.seeds, args.table)
-        results = render_all(jobs, args.server, args.overwrite)
+        results = render_all(jobs, servers, args.overwrite)
         for result, variant in zip(results, jobs.values(), strict=True):
             print(f"{result.status}: {result.output}{f': {result.error}' if result.error else ''}", file=sys.stderr)
             if (args.sheet or args.example) and not result.error:
@@ -71,6 +75,12 @@ def render(args: argparse.Namespace) -> int:
 
 
 def share(args: argparse.Namespace) -> int:
-    with tempfile.TemporaryDirectory(prefix="videocanvas_") as scratch:
-        write_archive(_job(args, Path(scratch)), args.output)
+    if args.output.exists():
+        raise CanvasError(f"{args.output} exists. Choose another name, or delete it.")
+    with tempfile.TemporaryDirectory(prefix="videocanvas_") as scratch, Servers(args.server, args.output) as servers:
+        job = _job(args, Path(scratch), servers)
+        if missing := [name for name in job.names if name not in job.files]:
+            raise CanvasError(f"{missing[0]} is missing. Put it beside the workflow, or give its folder with --media.")
+        write_archive(fit_to_send(job, Path(scratch), args.originals), args.output)
+    print(f"Wrote {args.output}: {args.output.stat().st_size / 1e6:,.1f} MB.", file=sys.stderr)
     return 0

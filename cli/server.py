@@ -15,6 +15,15 @@ from .host import has_accelerator, host_path
 PACK = Path(__file__).parents[1]
 PARTS = ("nodes", "web", "weights", "workflows")
 START_SECONDS = 300
+UPLOAD_MEGABYTES = 1 << 20  # it serves only this program, on this machine
+
+
+class NoServer(Exception):
+    """None of the servers answers."""
+
+
+def full_url(url: str) -> str:
+    return (url if "://" in url else f"http://{url}").rstrip("/")
 
 
 class LocalServer:
@@ -36,6 +45,7 @@ class LocalServer:
         self.url = f"http://127.0.0.1:{port}"
         command = [sys.executable, "main.py", "--listen", "127.0.0.1", "--port", str(port), "--disable-api-nodes"]
         command += ["--base-directory", str(self.folder), "--database-url", "sqlite:///:memory:", *self.arguments]
+        command += ["--max-upload-size", str(UPLOAD_MEGABYTES)]
         if (self.host / "models").is_dir() and "--models-directory" not in self.arguments:
             command += ["--models-directory", str(self.host / "models")]
         with self.log.open("wb") as log:

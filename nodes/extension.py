@@ -7,7 +7,7 @@ from pathlib import Path
 import folder_paths
 from comfy_api.latest import ComfyExtension, io
 
-from . import canvas_nodes, editor_node, feature_nodes, sampling_nodes, training_node
+from . import canvas_nodes, editor_node, feature_nodes, sampling_nodes, take_nodes, training_node
 from .backbones.registry import for_editor, node_modules
 from .host.previews import add_routes
 
@@ -34,7 +34,15 @@ class VideoCanvasExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         members = [
             member
-            for module in (canvas_nodes, editor_node, feature_nodes, sampling_nodes, training_node, *node_modules())
+            for module in (
+                canvas_nodes,
+                editor_node,
+                feature_nodes,
+                sampling_nodes,
+                take_nodes,
+                training_node,
+                *node_modules(),
+            )
             for member in vars(module).values()
         ]
         return [member for member in members if isinstance(member, type) and issubclass(member, io.ComfyNode)]

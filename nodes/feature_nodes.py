@@ -1,5 +1,6 @@
 """Nodes from canvas to canvas: painting, transitions, camera moves and prompts."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from comfy_api.latest import io
@@ -8,16 +9,25 @@ from torch import Tensor
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.patch import Patch
 from videocanvas_core.compose.inpainting import inpaint
+from videocanvas_core.digest import digest
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.geometry import Easing
 from videocanvas_core.limits import MAX_FRAMES, MAX_PLACEMENTS
 
 from .host import sockets
+from .host.graph import upstream
 from .host.latents import Conditioning
 from .host.sockets import CATEGORY, PatchSocket
 
 
-def _feature(node_id: str, display_name: str, description: str, aliases: list[str], *inputs: io.Input) -> io.Schema:
+def _feature(
+    node_id: str,
+    display_name: str,
+    description: str,
+    aliases: list[str],
+    *inputs: io.Input,
+    hidden: Sequence[io.Hidden] = (),
+) -> io.Schema:
     return io.Schema(
         node_id=node_id,
         display_name=display_name,
@@ -26,6 +36,7 @@ def _feature(node_id: str, display_name: str, description: str, aliases: list[st
         search_aliases=aliases,
         inputs=[sockets.canvas_input(), *inputs],
         outputs=[sockets.canvas_output()],
+        hidden=list(hidden),
     )
 
 
@@ -193,6 +204,7 @@ class VideoCanvasPrompt(io.ComfyNode):
                 optional=True,
                 tooltip="The prompt as text, for the sampler's clip to encode, instead of conditioning.",
             ),
+            hidden=[io.Hidden.dynprompt, io.Hidden.unique_id],
         )
 
     @classmethod
@@ -209,4 +221,7 @@ class VideoCanvasPrompt(io.ComfyNode):
             raise CanvasError("The prompt range has both conditioning and text. Keep one of them.")
         if not (conditioning or text.strip() or cut):
             raise CanvasError("The prompt range is empty. Type its text, connect its conditioning, or switch cut on.")
-        return io.NodeOutput(canvas.prompted(first, last, text, conditioning, cut))
+        # Encoded words differ a little from machine to machine, but the nodes that made them do not.
+        origin = cls.hidden and upstream(cls.hidden.dynprompt, cls.hidden.unique_id, ["conditioning"])
+        origin = digest(origin or [entry[0] for entry in conditioning]) if conditioning else ""
+        return io.NodeOutput(canvas.prompted(first, last, text, conditioning, cut, origin))

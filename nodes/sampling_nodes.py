@@ -5,35 +5,41 @@ from typing import Any
 import comfy.samplers
 from comfy.model_patcher import ModelPatcher
 from comfy.sd import CLIP, VAE
-from comfy_api.latest import io, ui
+from comfy_api.latest import io
+from comfyui_version import __version__ as host_version
 
+from videocanvas_core import __version__
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.conditions.recipe import METHODS
+from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import MAX_FRAMES
+from videocanvas_core.render.redo import Redo, typed_ranges
+from videocanvas_core.render.report import revision_lines, window_lines
 
-from .engine.decode import decode_video
+from .engine.decode import video_of
 from .engine.denoise import Schedule, prompts_of
 from .engine.encode import Conditions, encode_conditions
 from .engine.prompts import Prompts
 from .engine.resume import Resume, window_store
 from .engine.sample import apply, render
 from .host import sockets
-from .host.graph import files_behind, upstream
-from .host.latents import Conditioning, Latent, finished_streams
+from .host.finished_video import FinishedVideo
+from .host.graph import announce, feeds, files_behind, upstream
+from .host.latents import Conditioning, Latent, take_of
 from .host.sockets import CATEGORY, ConditionsSocket
 
 CODE_INPUTS = ("model", "low_noise_model", "guider", "sampler", "clip")  # what comes through these may hold code
+REVISED = {("VideoCanvasRedo", "latent"), ("VideoCanvasSampler", "take")}
 
 
-def _conditions_outputs() -> list[io.Output]:
-    return [
-        ConditionsSocket.Output("conditions", "conditions", tooltip="For VideoCanvas Sampler or Apply Canvas."),
-        io.String.Output("report", "report", tooltip="What was applied, by which method, and at what cost."),
-    ]
-
-
-def _reported(conditions: Conditions) -> io.NodeOutput:
-    return io.NodeOutput(conditions, conditions.report, ui=ui.PreviewText(conditions.report))
+def _made_by(hidden: Any, settings: dict[str, Any]) -> dict[str, str]:
+    files = (
+        name
+        for socket in CODE_INPUTS
+        for name in (files_behind(hidden.dynprompt, hidden.unique_id, socket) if hidden else ())
+    )
+    plain = {name: str(value) for name, value in settings.items() if isinstance(value, str | int | float)}
+    return {"videocanvas": __version__, "comfyui": host_version, "files": ", ".join(dict.fromkeys(files)), **plain}
 
 
 def _guided_inputs() -> list[io.Input]:
@@ -147,7 +153,7 @@ class EncodeConditions(io.ComfyNode):
                     tooltip="For a model that follows control videos through a ControlNet.",
                 ),
             ],
-            outputs=_conditions_outputs(),
+            outputs=sockets.conditions_outputs(),
             hidden=[io.Hidden.dynprompt, io.Hidden.unique_id],
         )
 
@@ -156,31 +162,8 @@ class EncodeConditions(io.ComfyNode):
         cls, canvas: Canvas, model: ModelPatcher, vae: VAE, method: str = "auto", **options: Any
     ) -> io.NodeOutput:
         files = files_behind(cls.hidden.dynprompt, cls.hidden.unique_id, "model") if cls.hidden else ()
-        return _reported(encode_conditions(canvas, model, vae, method, files, **options))
-
-
-class VideoCanvasRedo(io.ComfyNode):
-    @classmethod
-    def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="VideoCanvasRedo",
-            display_name="Redo Range",
-            category=f"{CATEGORY}/features",
-            description="Conditions that make one range of a finished video again and keep both neighbours. "
-            "Sample them with another seed.",
-            search_aliases=["retake", "regenerate", "fix section"],
-            inputs=[
-                ConditionsSocket.Input("conditions", tooltip="The conditions that made the video."),
-                io.Latent.Input("latent", tooltip="The finished video, from VideoCanvas Sampler."),
-                sockets.frame_input("first", 0, "The first frame to redo."),
-                sockets.frame_input("last", -1, "The last frame to redo."),
-            ],
-            outputs=_conditions_outputs(),
-        )
-
-    @classmethod
-    def execute(cls, conditions: Conditions, latent: Latent, first: int = 0, last: int = -1) -> io.NodeOutput:
-        return _reported(conditions.redoing(finished_streams(latent), first, last))
+        conditions = encode_conditions(canvas, model, vae, method, files, **options)
+        return sockets.reported(conditions, conditions.report)
 
 
 class VideoCanvasSampler(io.ComfyNode):
@@ -247,9 +230,22 @@ class VideoCanvasSampler(io.ComfyNode):
                 io.Sampler.Input("sampler", optional=True, tooltip="Replaces sampler_name."),
                 *_optional_inputs(),
                 io.Guider.Input("guider", optional=True, tooltip="Replaces model, positive, negative and cfg."),
+                io.Latent.Input(
+                    "take",
+                    optional=True,
+                    tooltip="An earlier take to update. Only the windows that the canvas's edits touch are sampled.",
+                ),
+                io.String.Input(
+                    "locked",
+                    default="",
+                    optional=True,
+                    advanced=True,
+                    tooltip="Frames of the take that must stay, such as: 0-48, 100 to -1",
+                ),
             ],
             outputs=[
-                io.Latent.Output("latent", "latent", tooltip="The whole video, with no condition frames to crop.")
+                io.Latent.Output("latent", "latent", tooltip="The whole video, with no condition frames to crop."),
+                io.String.Output("report", "report", tooltip="Which windows were sampled, and which were resumed."),
             ],
             hidden=[io.Hidden.dynprompt, io.Hidden.unique_id],
         )
@@ -266,15 +262,29 @@ class VideoCanvasSampler(io.ComfyNode):
         clip: CLIP | None = None,
         prompt: str = "",
         guider: comfy.samplers.CFGGuider | None = None,
+        take: Latent | None = None,
+        locked: str = "",
         **settings: Any,
     ) -> io.NodeOutput:
+        if (kept := typed_ranges(conditions.plan.canvas, locked, "A locked range")) and take is None:
+            raise CanvasError(
+                "Frames are locked, but there is no take to keep them from. Connect take, or empty locked."
+            )
+        if take is not None:
+            conditions = conditions.revising(take_of(take), Redo(locked=kept), follows_edits=True)
         given = {"positive": positive, "negative": negative} if guider is None else prompts_of(guider)
         schedule = Schedule.of(guider=guider, **settings)
         prompts = Prompts(conditions, given, prompt, clip, schedule.guider.model_patcher)
         graph = cls.hidden and upstream(cls.hidden.dynprompt, cls.hidden.unique_id, CODE_INPUTS)
         saved = Resume(window_store() if resume else None, graph)
-        result = render(conditions, schedule, prompts, seed, latent, saved)
-        return io.NodeOutput(result, ui=ui.PreviewText(saved.doubt) if saved.doubt else None)
+        lines = list(revision_lines(conditions.revision) if conditions.revision else window_lines(conditions.plan))
+        lines.append(f"Seed: {seed + conditions.seed_offset}.")
+        if cls.hidden and not conditions.revision and feeds(cls.hidden.dynprompt, cls.hidden.unique_id, REVISED):
+            lines.append("This is the whole video again, before any redo. To change an earlier render, use Load Take.")
+        announce(cls.hidden, "\n".join(lines))
+        result = render(conditions, schedule, prompts, seed, latent, saved, _made_by(cls.hidden, settings))
+        lines += [f"Resumed: {saved.resumed} of them."] * bool(saved.resumed) + [saved.doubt] * bool(saved.doubt)
+        return sockets.reported(result, "\n".join(lines))
 
 
 class VideoCanvasApply(io.ComfyNode):
@@ -341,4 +351,4 @@ class DecodeVideo(io.ComfyNode):
 
     @classmethod
     def execute(cls, latent: Latent, vae: VAE, restore: str = "auto", audio_vae: VAE | None = None) -> io.NodeOutput:
-        return io.NodeOutput(decode_video(latent, vae, restore == "auto", audio_vae))
+        return io.NodeOutput(FinishedVideo(video_of(take_of(latent), vae, restore == "auto", audio_vae)))

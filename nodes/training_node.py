@@ -20,6 +20,7 @@ from videocanvas_core.training.settings import Settings
 from .backbones.registry import backbone_for
 from .host.model_files import source_file
 from .host.sockets import CATEGORY
+from .host.temporary_videos import temporary_folder
 
 
 def _folder(name: str) -> Path:
@@ -129,8 +130,7 @@ class VideoCanvasTrainLoRA(io.ComfyNode):
             losses.append(loss)
             progress.update_absolute(step)
 
-        Path(folder_paths.get_temp_directory()).mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder_paths.get_temp_directory(), ignore_cleanup_errors=True) as scratch:
+        with tempfile.TemporaryDirectory(dir=temporary_folder(), ignore_cleanup_errors=True) as scratch:
             where = {
                 "model": str(path),
                 "data": _folder(folder),

@@ -15,8 +15,9 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.metrics import border, steps
 
-from ..dispatch import render_all
-from ..jobs import EDITOR, Job, inputs_of
+from ..browser_workflows import converter
+from ..dispatch import Servers, render_all
+from ..jobs import EDITOR, Convert, Job, inputs_of
 from ..render import EXAMPLE_MEDIA, SKETCH_WORKFLOW, exit_code
 from .fidelity import fidelity, read_video
 from .motion import join_step, own_motion
@@ -99,7 +100,12 @@ def _judge(name: str, video: Tensor, canvas: Canvas, still: Tensor, report: str)
 
 
 def check(args: argparse.Namespace) -> int:
-    workflow = Job.load(args.workflow or SKETCH_WORKFLOW).workflow
+    with Servers(args.server, args.out) as servers:
+        return _check(args, servers, converter(servers))
+
+
+def _check(args: argparse.Namespace, servers: Servers, convert: Convert) -> int:
+    workflow = Job.load(args.workflow or SKETCH_WORKFLOW, convert=convert).workflow
     own = [Layout.read(inputs["layout"]) for inputs in inputs_of(workflow, EDITOR)]
     if len(own) != 1:
         raise CanvasError("The workflow needs exactly one VideoCanvas Editor node.")
@@ -116,12 +122,12 @@ def check(args: argparse.Namespace) -> int:
             Layout.model_validate({"version": 1, "width": width, "height": height, "fps": own[0].fps, **case}).write(),
             "utf-8",
         )
-        jobs[layout.with_suffix(".mp4")] = job = measured_job(args.workflow, layout)
+        jobs[layout.with_suffix(".mp4")] = job = measured_job(args.workflow, layout, convert=convert)
         if name == "long":
             _cut_into_windows(job, length)
     for path in jobs:  # a skipped job has no report
         path.unlink(missing_ok=True)
-    results, rows = render_all(jobs, args.server, overwrite=True), list[Row]()
+    results, rows = render_all(jobs, servers, overwrite=True), list[Row]()
     for name, result in zip(cases, results, strict=True):
         canvas = canvas_of(args.out / f"{name}.json")
         rows += (

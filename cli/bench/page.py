@@ -10,6 +10,20 @@ from matplotlib.figure import Figure
 
 from .suite import Suite
 
+TASKS = {
+    "AnyI2V": "Whole pictures, given on any frames.",
+    "AnyP2V": "Parts of pictures, given at any place on any frames.",
+    "AnyV2V": "Clips, to be inpainted, outpainted or joined.",
+}
+LOWER_IS_BETTER = ("peak_error", "fvd")
+MOTION = ("raft", "farneback")
+
+
+def _direction(metric: str) -> str:
+    if metric in MOTION:
+        return "higher is more motion, which is good unless it is flicker"
+    return "lower is better" if metric in LOWER_IS_BETTER else "higher is better"
+
 
 def _plot(result: dict[str, Any]) -> str:
     """Each measured metric by task and run, with its interval, as a PNG in base 64."""
@@ -50,4 +64,7 @@ def write_page(path: Path, result: dict[str, Any], suite: Suite) -> None:
         case.model_dump() | {"runs": [name for name, run in result["runs"].items() if case.name in run["cases"]]}
         for case in suite.cases
     ]
-    path.write_text(template.render(**result, cases=cases, left_out=suite.left_out, plot=_plot(result)), "utf-8")
+    words = {"tasks": TASKS, "directions": {metric: _direction(metric) for metric in result["labels"]}}
+    path.write_text(
+        template.render(**result, **words, cases=cases, left_out=suite.left_out, plot=_plot(result)), "utf-8"
+    )

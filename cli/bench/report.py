@@ -14,6 +14,7 @@ from tqdm import tqdm
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import inside
 
+from .conditions import draw_conditions
 from .fidelity import fidelity, read_video
 from .learned import METRICS, Measure, frechet_distance
 from .page import write_page
@@ -86,13 +87,20 @@ def measure_run(folder: Path, run: Path, cases: Sequence[Case], measures: dict[s
 
 
 def report(args: argparse.Namespace) -> int:
-    suite, runs = Suite.read(args.folder), sorted(path for path in args.folder.glob("runs/*") if path.is_dir())
+    suite, runs = (
+        Suite.read(args.folder),
+        sorted(path for path in args.folder.glob("runs/*") if path.is_dir() and not path.name.startswith(".")),
+    )
     if not runs:
         raise CanvasError(f"{args.folder} has no runs yet. Make one with `videocanvas bench run`.")
     measures, missing = load_measures(args.learned)
     found = {run.name: measure_run(args.folder, run, suite.cases, measures) for run in runs}
     result = {"version": 1, "labels": LABELS, "not_measured": missing, "runs": found}
     (args.folder / "report.json").write_text(json.dumps(result, indent=1), "utf-8")
+    for case in suite.cases:
+        draw_conditions(
+            canvas_of(layout_path(args.folder, case)), inside(args.folder / "conditions", f"{case.name}.png")
+        )
     write_page(args.folder / "report.html", result, suite)
     failures = sum(len(run["failed"]) for run in found.values())
     print(f"Wrote {args.folder / 'report.html'} and report.json. {failures} cases have no usable video.")

@@ -24,6 +24,7 @@ def decode_sound(
     axis, count = grid.axis, latents.shape[grid.axis]
     chunks = range(-(-count // CHUNK))
 
+    @torch.inference_mode()
     def wave(start: int, stop: int) -> Tensor:
         return finite(vae.decode(latents.narrow(axis, start, stop - start))[0].T.cpu()).expand(2, -1)
 

@@ -1,12 +1,10 @@
 """A canvas planned for one model and VAE: what travels from Encode Conditions to the sampler."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from comfy.model_patcher import ModelPatcher
 from comfy.sd import VAE
-from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.features import loosened_opening
@@ -15,10 +13,13 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import check_picture
 from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.render.plan import PlannedWindow, RenderPlan
+from videocanvas_core.render.redo import Redo
 from videocanvas_core.render.refusals import refuse_lost, refuse_roles
-from videocanvas_core.render.report import placement_lines, render_lines
+from videocanvas_core.render.report import placement_lines, render_lines, revision_lines
+from videocanvas_core.render.revision import Revision, revised
 from videocanvas_core.render.roles.base import Setting, Sources
 from videocanvas_core.render.shots import between_cuts, unknown_sound
+from videocanvas_core.render.take import Take
 from videocanvas_core.render.timeline import Timeline
 
 from ..backbones.base import Backbone
@@ -79,8 +80,8 @@ def plan_render(
 class Conditions:
     """A plan that the model can honour.
 
-    `opening` is its first window, if that depends on nothing generated. `base` is the finished video's streams, when
-    only a range of it is to be redone.
+    `opening` is its first window, if that depends on nothing generated. With a `revision`, the plan makes only part
+    of an earlier take. `seed_offset` tells apart several tries at that.
     """
 
     plan: RenderPlan
@@ -88,7 +89,8 @@ class Conditions:
     codec: Codec
     report: str
     opening: EncodedWindow | None = None
-    base: tuple[Tensor, ...] = ()
+    revision: Revision | None = None
+    seed_offset: int = 0
 
     @staticmethod
     def of(plan: RenderPlan, backbone: Backbone, codec: Codec) -> "Conditions":
@@ -99,11 +101,12 @@ class Conditions:
             conditions, opening=conditions.encode(first, plan.sources(first, plan.blank(), conditions.codec))
         )
 
-    def redoing(self, streams: Sequence[Tensor], first: int, last: int) -> "Conditions":
-        plan = self.plan.redoing(first, last)
-        if [stream.shape for stream in streams] != [stream.shape for stream in plan.blank().values()]:
-            raise CanvasError("The video to redo was made from other conditions. Connect those that made it.")
-        return replace(self, plan=plan, report=_checked_report(plan, self.backbone), opening=None, base=tuple(streams))
+    def revising(self, take: Take, redo: Redo, follows_edits: bool) -> "Conditions":
+        if self.revision:
+            raise CanvasError("These conditions already change a take. Connect those of a canvas that does not.")
+        revision = revised(self.plan, take, redo, follows_edits)
+        report = "\n".join([*revision_lines(revision), _checked_report(revision.plan, self.backbone)])
+        return replace(self, plan=revision.plan, report=report, opening=None, revision=revision)
 
     def encode(self, planned: PlannedWindow, sources: Sources) -> EncodedWindow:
         if self.opening and planned is self.plan.windows[0]:

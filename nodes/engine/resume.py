@@ -31,6 +31,7 @@ class Resume:
     def __init__(self, store: WindowStore | None, graph: object = None) -> None:
         self.store, self.identifier = store, Identifier(from_a_graph=graph is not None)
         self.key, self.graph, self.doubt = digest((__version__, host_version)), graph, ""
+        self.resumed = 0
 
     def begin(self, *shared: object) -> None:
         if self.store:
@@ -42,7 +43,10 @@ class Resume:
         if self.store:
             self._chain(*own)
         saved = self.store.load(self.key) if self.store else None
-        return saved if saved and [s.shape for s in saved] == [s.shape for s in shaped_like] else None
+        if saved and [s.shape for s in saved] == [s.shape for s in shaped_like]:
+            self.resumed += 1
+            return saved
+        return None
 
     def save(self, streams: list[Tensor]) -> None:
         if self.store and (changed := self.identifier.changed_file()):

@@ -12,8 +12,10 @@ from torch import Tensor
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.render.plan import PlannedWindow
+from videocanvas_core.render.take import Pass
+from videocanvas_core.spans import runs
 
-from ..host.latents import KEY, Conditioning, Latent, as_latent
+from ..host.latents import KEY, Conditioning, Latent, as_latent, plan_of
 from .attach import guided_conditioning, guided_model, guided_streams
 from .denoise import Schedule
 from .encode import Conditions
@@ -36,7 +38,7 @@ def apply(
 ) -> tuple[ModelPatcher, Conditioning, Conditioning, Latent]:
     """The model, both conditionings and the latent for a canvas of one window."""
     plan, backbone = conditions.plan, conditions.backbone
-    if len(plan.windows) > 1 or conditions.base:
+    if len(plan.windows) > 1 or conditions.revision:
         raise CanvasError(
             f"This canvas takes {len(plan.windows)} windows or is a redo, and a stock sampler runs only once. "
             "Use VideoCanvas Sampler, or raise window on Encode Conditions."
@@ -70,27 +72,38 @@ class _Progress:
 
 
 def render(
-    conditions: Conditions, schedule: Schedule, prompts: Prompts, seed: int, latent: Latent | None, resume: Resume
+    conditions: Conditions,
+    schedule: Schedule,
+    prompts: Prompts,
+    seed: int,
+    latent: Latent | None,
+    resume: Resume,
+    made_by: dict[str, str],
 ) -> Latent:
     """The whole video as one LATENT. It keeps any noise mask, so that a second stage holds the same parts."""
-    plan, whole = conditions.plan, Start.of(conditions, latent, prompts.options)
-    streams = [stream.clone() for stream in conditions.base] or [torch.zeros_like(s.latents) for s in whole.streams]
+    plan, revision, whole = conditions.plan, conditions.revision, Start.of(conditions, latent, prompts.options)
+    base, seed = revision.base if revision else (), (seed + conditions.seed_offset) % 2**64
+    streams = [stream.clone() for stream in base] or [torch.zeros_like(s.latents) for s in whole.streams]
     made, progress = dict(zip(plan.blank(), streams, strict=True)), _Progress(schedule, len(plan.windows))
     models = conditions.codec.vae, conditions.codec.audio_vae, conditions.backbone.control_net
-    resume.begin(schedule, models, conditions.base, whole.batch_index)
+    resume.begin(schedule, models, base, whole.batch_index)
     for number, planned in enumerate(plan.windows, 1):
-        start, own_seed = whole.window(planned), (seed + planned.cuts[0].at * SEED_STRIDE) % 2**64
-        places = [cut.place_in(stream) for cut, stream in zip(planned.cuts, streams, strict=True)]
+        cuts = planned.cuts
+        start, own_seed = whole.window(planned), (seed + cuts[0].at * SEED_STRIDE) % 2**64
+        places = [cut.place_in(stream) for cut, stream in zip(cuts, streams, strict=True)]
         new = resume.next(places, plan.identity(planned), prompts.identity(planned), start, own_seed)
         if new is None:
             encoded, own = _prepared(conditions, prompts, planned, made)
             sampled = schedule.run(conditions.backbone, encoded, own, start, own_seed, progress, whole.batch_index)
-            new = [cut.kept(stream) for cut, stream in zip(planned.cuts, sampled, strict=True)]
+            new = [cut.kept(stream) for cut, stream in zip(cuts, sampled, strict=True)]
             if not all(stream.isfinite().all() for stream in new):
                 raise CanvasError("The model gave values that are not numbers. Try another precision, sampler or cfg.")
             resume.save(new)
-        for place, part in zip(places, new, strict=True):
-            place.copy_(part)
+        for cut, stream, part in zip(cuts, streams, new, strict=True):
+            cut.write(stream, part)
         progress.reach(number * schedule.steps)
     finished = [replace(stream, latents=latents) for stream, latents in zip(whole.streams, streams, strict=True)]
-    return {**as_latent(finished), KEY: plan.take}
+    earlier = revision.earlier if revision else latent and plan_of(latent)
+    this = Pass(tuple((span.start, span.stop) for span in runs(plan.sampled_frames)), seed, made_by)
+    passes = (*(earlier.passes if earlier else ()), *([this] if plan.windows else ()))
+    return {**as_latent(finished), KEY: replace(plan.take, passes=passes, stale=revision.stale if revision else ())}

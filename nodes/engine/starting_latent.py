@@ -43,7 +43,7 @@ class Start:
         _, *blanks = plan.blank(len(video.latents)).values()
         if len(others) > len(blanks):
             raise CanvasError(f"The latent holds sound, which {family.name} cannot hear. Connect only its picture.")
-        empty = [Stream.free(blank, cut.axis) for blank, cut in zip(blanks, plan.windows[0].cuts[1:], strict=True)]
+        empty = [Stream.free(blank, family.sound.axis) for blank in blanks if family.sound]
         streams = [video.select(range(count)), *(_fitted(given, own) for own, given in zip_longest(empty, others))]
         return Start(
             conditions, options, streams, video.select(range(count, count + guides)), latent.get("batch_index")

@@ -1,18 +1,26 @@
 """The VIDEO that Decode Video gives: exact for other nodes, and true in colour once it is saved."""
 
-import os
 import tempfile
+from collections.abc import Iterator
+from fractions import Fraction
 from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from comfy_api.latest import Input, InputImpl
+import torch
+from comfy_api.latest import Input, InputImpl, Types
+from torch import Tensor
 
+from videocanvas_core.canvas.patch import Patch, in_step
+from videocanvas_core.compose.warp import resized
+from videocanvas_core.frame_rates import exact_rate
 from videocanvas_core.media.clips import VideoFile
-from videocanvas_core.media.writer import CRF, write_playable
+from videocanvas_core.media.formats import CRF, INTERMEDIATE, playable
+from videocanvas_core.media.writer import Video, levels, write_video
 
-from .temporary_videos import TemporaryVideo, remove
+from .output_files import removed_on_failure
+from .temporary_videos import TemporaryVideo, temporary_folder
 
 CONTAINERS = {"mp4": "mp4", "mkv": "matroska", "webm": "webm"}
 
@@ -24,63 +32,47 @@ def as_clip(video: InputImpl.VideoFromFile) -> VideoFile:
     if isinstance(source, BytesIO):
         return VideoFile(source.getvalue(), "video", start, seconds, crop)
     clip = VideoFile(Path(source), Path(source).name, start, seconds, crop)
-    if isinstance(video, FinishedVideo):
+    if isinstance(video, FileBackedVideo):
         clip.verify = video.temporary.ensure
     return clip
 
 
-class FinishedVideo(InputImpl.VideoFromFile):
-    """A lossless RGB file. The host would copy that, which few players open, or encode it as untagged BT.601."""
+def as_video(clip: Patch) -> Video:
+    """At a steady frame rate, and over black."""
+    fps = float(exact_rate(clip.fps or 24))
+    indices = [clip.index_at(t, fps) for t in range(clip.length(fps))]
+    sound = clip.sound and clip.sound.part(0, round(len(indices) / fps * clip.sound.rate))
+
+    def frames() -> Iterator[Tensor]:
+        return (resized(rgba, *clip.size)[:3] for rgba in in_step(clip.read(sorted(set(indices))), indices))
+
+    return Video(clip.size, fps, len(indices), frames, sound)
+
+
+class FileBackedVideo(InputImpl.VideoFromFile):
+    """A lossless RGB file, which is written when it is first needed.
+
+    The host would copy that, which few players open, or encode it as untagged BT.601.
+    """
 
     temporary: TemporaryVideo
 
-    @staticmethod
-    def of(temporary: TemporaryVideo) -> "FinishedVideo":
-        video = FinishedVideo(str(temporary.path))
-        video.temporary = temporary
-        return video
-
     def __getattribute__(self, name: str) -> Any:
         """The host opens the file in each of its methods, and keeps gaining more."""
-        if name.startswith(("get_", "as_", "save_")):
+        if name.startswith(("get_", "as_", "save_")) and name not in vars(type(self)):
             self.temporary.ensure()
         return super().__getattribute__(name)
 
-    def save_to(
-        self,
-        path: str | BytesIO,
-        format: str = "auto",
-        codec: str = "auto",
-        metadata: dict[str, Any] | None = None,
-        bit_depth: int | None = None,
-        crf: float | None = None,
-        **later_options: Any,
-    ) -> None:
-        clip, fps = as_clip(self), float(self.get_frame_rate())
-        write = partial(
-            write_playable,
-            frames=(rgba[:3] for rgba in clip.read(range(clip.count))),
-            size=clip.size,
-            fps=fps,
-            sound=clip.sound and clip.sound.part(0, round(clip.count / fps * clip.sound.rate)),
-        )
-        suffix = "" if isinstance(path, BytesIO) else Path(path).suffix[1:].lower()
-        container = CONTAINERS.get(suffix, "mp4") if format == "auto" else CONTAINERS.get(format)
-        is_plain = bit_depth in (None, 8) and all(value is None for value in later_options.values())
-        if container and is_plain and (codec == "auto" or (codec == "h264" and container != "webm")):
-            try:
-                quality = CRF if crf is None else crf
-                write(path, container_format=container, h264=codec == "h264", crf=quality, metadata=metadata)
-            except BaseException:
-                if not isinstance(path, BytesIO):
-                    remove(path)
-                raise
-            return
-        # The host encodes all else, from a copy that is already in BT.709 and has lost nothing more.
-        with tempfile.TemporaryDirectory(dir=Path(self.get_stream_source()).parent) as folder:
-            write(copy := os.path.join(folder, "copy.mp4"), h264=True, crf=0)
-            options = {"metadata": metadata, "bit_depth": bit_depth, "crf": CRF if crf is None else crf}
-            InputImpl.VideoFromFile(copy).save_to(path, format, codec, **options, **later_options)
+    @property
+    def video(self) -> Video:
+        return as_video(as_clip(self))
+
+    def get_bit_depth(self) -> int:
+        """What other nodes should save it at: few players open H.264 of more."""
+        return 8
+
+    def save_to(self, path: str | BytesIO, *args: Any, **kwargs: Any) -> None:
+        _save(self.video, path, *args, **kwargs)
 
     def as_trimmed(self, *args: Any, **kwargs: Any) -> Input.Video | None:
         return self._like_this(super().as_trimmed(*args, **kwargs))
@@ -91,5 +83,65 @@ class FinishedVideo(InputImpl.VideoFromFile):
     def _like_this(self, video: Input.Video | None) -> Input.Video | None:
         """The host builds its own class from private fields, which differ between versions."""
         if video is not None and type(video) is InputImpl.VideoFromFile:
-            video.__class__, video.temporary = FinishedVideo, self.temporary
+            video.__class__, video.temporary = FileBackedVideo, self.temporary
         return video
+
+
+class FinishedVideo(FileBackedVideo):
+    """A whole one. Its frames go straight from the decoder to whoever asks, with no file between."""
+
+    def __init__(self, video: Video) -> None:
+        self.whole, self.temporary = video, TemporaryVideo(partial(write_video, form=INTERMEDIATE, video=video))
+        super().__init__(str(self.temporary.path))
+
+    @property
+    def video(self) -> Video:
+        return self.whole
+
+    get_bit_depth, save_to = FileBackedVideo.get_bit_depth, FileBackedVideo.save_to
+
+    def get_dimensions(self) -> tuple[int, int]:
+        return self.whole.size
+
+    def get_frame_count(self) -> int:
+        return self.whole.count
+
+    def get_frame_rate(self) -> Fraction:
+        return exact_rate(self.whole.fps)
+
+    def get_duration(self) -> float:
+        return self.whole.count / self.whole.fps
+
+    def get_components(self) -> Types.VideoComponents:
+        """At the 16 bits that a master holds."""
+        video = self.whole
+        images = torch.empty(video.count, *video.size[::-1], 3)
+        for image, pixels in zip(images, video.frames(), strict=True):
+            image.copy_(levels(pixels, 65535).div_(65535).permute(1, 2, 0))
+        audio = video.sound and {"waveform": video.sound.read()[None], "sample_rate": video.sound.rate}
+        return Types.VideoComponents(images=images, frame_rate=self.get_frame_rate(), audio=audio)
+
+
+def _save(
+    video: Video,
+    path: str | BytesIO,
+    format: str = "auto",
+    codec: str = "auto",
+    metadata: dict[str, Any] | None = None,
+    bit_depth: int | None = None,
+    crf: float | None = None,
+    **later_options: Any,
+) -> None:
+    target, crf = path if isinstance(path, BytesIO) else Path(path), CRF if crf is None else crf
+    suffix = "" if isinstance(target, BytesIO) else target.suffix[1:].lower()
+    container = CONTAINERS.get(suffix, "mp4") if format == "auto" else CONTAINERS.get(format)
+    is_plain = bit_depth in (None, 8) and all(value is None for value in later_options.values())
+    if container and is_plain and (codec == "auto" or (codec == "h264" and container != "webm")):
+        with removed_on_failure(target):
+            write_video(target, playable(video.size, container, crf, h264=codec == "h264"), video, metadata)
+        return
+    # The host encodes all else, from a copy that is already in BT.709 and has lost nothing more.
+    with tempfile.TemporaryDirectory(dir=temporary_folder()) as folder:
+        write_video(copy := Path(folder, "copy.mp4"), playable(video.size, crf=0, h264=True), video)
+        options = {"metadata": metadata, "bit_depth": bit_depth, "crf": crf}
+        InputImpl.VideoFromFile(str(copy)).save_to(path, format, codec, **options, **later_options)

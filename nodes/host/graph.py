@@ -1,6 +1,8 @@
-"""What the running workflow says about a node's inputs."""
+"""What the running workflow says about a node."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Container, Iterable
+from typing import Any
 
 from comfy_execution.graph import DynamicPrompt
 from comfy_execution.graph_utils import is_link
@@ -40,3 +42,21 @@ def files_behind(prompt: DynamicPrompt, node_id: str, name: str) -> tuple[str, .
             if entry.get("strength_model") != 0 and entry.get("on", True):
                 found += [value for value in entry.values() if isinstance(value, str) and value.endswith(WEIGHTS)]
     return tuple(found)
+
+
+def feeds(prompt: DynamicPrompt, node_id: str, inputs: Container[tuple[str, str]]) -> bool:
+    """Whether a node's output goes straight to one of these inputs, each a kind of node and a name."""
+    return any(
+        (node["class_type"], name) in inputs and is_link(value) and value[0] == node_id
+        for node in map(prompt.get_node, prompt.all_node_ids())
+        for name, value in node["inputs"].items()
+    )
+
+
+def announce(hidden: Any, text: str) -> None:
+    """Shows on the running node, before its work."""
+    from server import PromptServer
+
+    if hidden:
+        logging.info("VideoCanvas: %s", text)
+        PromptServer.instance.send_progress_text(text, hidden.unique_id, PromptServer.instance.client_id)

@@ -14,7 +14,7 @@ from videocanvas_core.media.files import inside, open_patch
 from videocanvas_core.media.sequences import media_digest, sequence_names
 from videocanvas_core.media.sounds import SUFFIXES
 
-from .finished_video import FinishedVideo, as_clip
+from .finished_video import FileBackedVideo, as_clip
 
 UNLISTED_KINDS = (".heic", ".heif", ".avif", ".exr", ".webp", ".ts", ".mts", ".m2ts", ".mxf", ".mkv", ".wmv", ".vob")
 
@@ -48,7 +48,7 @@ def load_patch(name: str) -> Patch:
 
 
 def video_patch(video: Input.Video) -> Patch:
-    if type(video) in (InputImpl.VideoFromFile, FinishedVideo):
+    if type(video) is InputImpl.VideoFromFile or isinstance(video, FileBackedVideo):
         return as_clip(video)
     parts = video.get_components()
     pixels = parts.images if parts.alpha is None else torch.cat([parts.images, parts.alpha], -1)

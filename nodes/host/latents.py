@@ -1,14 +1,16 @@
 """ComfyUI's LATENT and CONDITIONING, as streams and options."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import comfy.utils
 from comfy.nested_tensor import NestedTensor
 from torch import Tensor
 
+from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.streams import Stream
-from videocanvas_core.render.take import TakePlan
+from videocanvas_core.render.take import Take, TakePlan
 
 KEY = "videocanvas"
 # The host has no types for these.
@@ -47,7 +49,21 @@ def masked_streams(latent: Latent) -> list[Stream]:
     return streams
 
 
-def finished_streams(latent: Latent) -> list[Tensor]:
-    """The streams of a sampled LATENT, less any guides and references that a stock sampler has left on."""
-    (video, *sound), plan = streams_of(latent["samples"]), plan_of(latent)
-    return [plan.own(video) if plan else video, *sound]
+def take_of(latent: Latent, assumed: TakePlan | None = None) -> Take:
+    """A sampled LATENT, less any guides and references that a stock sampler has left on it."""
+    if (plan := plan_of(latent) or assumed) is None:
+        raise CanvasError(
+            "This latent was not made from a canvas, or has lost it in Save Latent. Keep a render with Save Take and "
+            "Load Take; decode any other latent with VAE Decode."
+        )
+    video, *sound = masked_streams(latent)
+    if video.latents.shape[2] < plan.latent_count:
+        raise CanvasError("The latent is shorter than its canvas. Connect it as the sampler gave it.")
+    streams = Stream(plan.own(video.latents), plan.own(video.mask)), *sound
+    masks = tuple(stream.mask for stream in streams) if "noise_mask" in latent else ()
+    return Take(replace(plan, lead=0), tuple(stream.latents for stream in streams), masks)
+
+
+def latent_of(take: Take) -> Latent:
+    masks = {"noise_mask": joined(take.masks)} if take.masks else {}
+    return {"samples": joined(take.streams), KEY: take.plan, **masks}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from comfy_api.latest import io
+from comfy_api.latest import io, ui
 
 from videocanvas_core.geometry import Easing
 from videocanvas_core.limits import MAX_BOX, MAX_FRAMES, MAX_SIDE
@@ -20,6 +20,18 @@ def canvas_input(tooltip: str = "The canvas to build on. It is not changed; a ne
 
 def canvas_output() -> io.Output:
     return CanvasSocket.Output("canvas", "canvas", tooltip="The canvas with this change made.")
+
+
+def conditions_outputs(is_list: bool = False) -> list[io.Output]:
+    tooltip = "For VideoCanvas Sampler or Apply Canvas."
+    return [
+        ConditionsSocket.Output("conditions", "conditions", tooltip=tooltip, is_output_list=is_list),
+        io.String.Output("report", "report", tooltip="What was applied, by which method, and at what cost."),
+    ]
+
+
+def reported(result: object, report: str) -> io.NodeOutput:
+    return io.NodeOutput(result, report, ui=ui.PreviewText(report))
 
 
 def frame_input(name: str, default: int, meaning: str, **options: Any) -> io.Input:

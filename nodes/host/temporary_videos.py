@@ -1,7 +1,6 @@
 """The lossless files behind Decode Video's outputs, in ComfyUI's temp folder."""
 
 import contextlib
-import os
 import time
 import uuid
 import weakref
@@ -10,9 +9,10 @@ from contextvars import ContextVar
 from pathlib import Path
 
 import folder_paths
-import torch
 
 from videocanvas_core.errors import CanvasError
+
+from .output_files import remove, removed_on_failure
 
 CAPACITY = 4 << 30  # bytes. ComfyUI keeps old outputs until memory is short, and does not count their files.
 
@@ -20,20 +20,20 @@ may_decode = ContextVar("may_decode", default=True)  # not beside a running job,
 _alive: "weakref.WeakSet[TemporaryVideo]" = weakref.WeakSet()
 
 
-def remove(path: str | Path) -> None:
-    with contextlib.suppress(OSError):  # Windows refuses while it is open; ComfyUI empties the folder when it starts
-        os.remove(path)
+def temporary_folder() -> Path:
+    """ComfyUI empties it when it starts."""
+    (folder := Path(folder_paths.get_temp_directory())).mkdir(parents=True, exist_ok=True)
+    return folder
 
 
 class TemporaryVideo:
-    """A file that lasts as long as this object. If it goes sooner, it is written again when it is needed."""
+    """A file that is written when it is needed, and lasts no longer than this object."""
 
     def __init__(self, write: Callable[[Path], None]) -> None:
         self.write = write
         self.path = Path(folder_paths.get_temp_directory(), f"videocanvas_{uuid.uuid4().hex}.mp4")
         weakref.finalize(self, remove, self.path)
-        _make_room()
-        self.ensure()
+        self.used = time.monotonic()
         _alive.add(self)
 
     def ensure(self) -> None:
@@ -42,19 +42,10 @@ class TemporaryVideo:
             return
         if not may_decode.get():
             raise CanvasError("Run the workflow again to see this patch.")
-        partial = self.path.with_suffix(".partial")
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with torch.inference_mode():
-                self.write(partial)
+        _make_room()
+        with removed_on_failure(partial := temporary_folder() / f"{self.path.stem}.partial"):
+            self.write(partial)
             partial.replace(self.path)
-        except OSError as error:
-            raise CanvasError(
-                f"The video could not be written: {error.strerror}. Free some disk space and queue again; "
-                "the sampled windows are safe."
-            ) from error
-        finally:
-            remove(partial)
 
 
 def _make_room() -> None:

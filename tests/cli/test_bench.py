@@ -158,6 +158,8 @@ def test_the_whole_pipeline_on_real_footage(footage, server, tmp_path):
     assert bench("run", out, "--server", server.url) == 1
     made = {path: path.stat().st_mtime_ns for path in out.glob("runs/sketch/*.mp4")}
     assert bench("run", out, "--server", server.url) == 1 and made == {path: path.stat().st_mtime_ns for path in made}
+    min(made).write_bytes(b"another workflow's")
+    assert [bench("run", out, "--server", server.url, *more) for more in ((), ("--overwrite",))] == [2, 1]
     shutil.copytree(out / "runs" / "sketch", out / "runs" / "other")
     assert bench("report", out, "--learned") == 0
 
@@ -174,10 +176,14 @@ def check_page(page, path):
     page.goto(path.as_uri())
     expect(page.locator("#caption")).to_have_text(MARKUP)
     expect(page.get_by_role("row", name="Dynamic degree (RAFT)").first).to_contain_text("not measured")
+    expect(page.get_by_role("row", name="Peak-frame error").first).to_contain_text("lower is better")
+    expect(page.locator("#figures")).to_contain_text("Parts of pictures")
     assert page.title() == "VideoCanvasBench" and page.locator("b").count() == 0
     page.get_by_text("Start a blind study").click()
     for _ in range(15):
-        assert page.locator("figcaption").all_inner_texts() == ["A", "B"] and not page.locator("#figures").is_visible()
+        page.reload()
+        assert page.locator("#videos figcaption").all_inner_texts() == ["A", "B"]
+        assert page.evaluate("conditions.naturalWidth") > 200 and not page.locator("#figures").is_visible()
         page.evaluate(
             "document.querySelectorAll('[value=\"0\"]').forEach((choice) => choice.click()); ballot.requestSubmit()"
         )

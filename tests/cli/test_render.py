@@ -14,6 +14,8 @@ import zipfile
 from pathlib import Path
 
 import aiohttp
+import av
+import psutil
 import pytest
 import torch
 from PIL import Image
@@ -182,10 +184,8 @@ def test_exit_codes_and_messages_and_the_server_goes_on(server, tmp_path, capsys
     assert "a.png) starts at frame 130, but the canvas ends at frame 4" in capsys.readouterr().err
     assert render(late, "--workflow", ROOT / "workflows" / "api" / "wan_vace.json", "--server", server.url, *out) == 1
     assert "wan2.1_vace_14B_fp16.safetensors" in capsys.readouterr().err
-    assert (
-        render(late, "--workflow", ROOT / "workflows" / "wan_vace.json", *out) == 2
-        and "API format" in capsys.readouterr().err
-    )
+    assert render(late, "--workflow", late, *out) == 2 and "API format" in capsys.readouterr().err
+    assert render(late, "-o", tmp_path / "out.avi") == 2 and ".mov" in capsys.readouterr().err
     escaping = write_layout(tmp_path / "shared", placements=[{"file": "../my pictures/a.png"}])
     assert render(escaping, *out) == 2 and "in or under the layout's folder" in capsys.readouterr().err
     assert render(write_layout(tmp_path), "--server", dead_url(), *out) == 3
@@ -265,7 +265,9 @@ def test_an_archive_cannot_write_outside_its_folder(tmp_path):
         for name in names:
             file.writestr(name, "x")
     job = read_archive(archive, folder).for_server()
-    assert {path.parent for path in tmp_path.rglob("*.png")} == {folder} and not any(".." in name for name in job.files)
+    assert {path.parent.parent for path in tmp_path.rglob("*.png")} == {folder} and not any(
+        ".." in name for name in job.files
+    )
 
 
 def test_plain_post_and_replacing_an_input_under_the_same_name(server):
@@ -323,3 +325,48 @@ def test_comfy_run(server, tmp_path):
         env=environment,
     )
     assert len(set(server.folder.glob("output/videocanvas/camera*")) - before) == 1
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("mov", "prores"), ("MKV", "ffv1"), ("webm", "vp9"), ("mp4", "h264")])
+def test_the_outputs_name_chooses_its_format(server, tmp_path, suffix, codec):
+    assert render(write_layout(tmp_path), "--server", server.url, "-o", out := tmp_path / f"out.{suffix}") == 0
+    with av.open(out) as container:
+        assert container.streams.video[0].codec.name == codec and strongest_colour(out) == "r"
+
+
+def test_a_workflow_as_the_browser_saves_it_gives_the_same_video(server, tmp_path):
+    for name, folder in (("browser", ROOT / "workflows"), ("api", ROOT / "workflows" / "api")):
+        arguments = "--workflow", folder / "sketch_editor.json", "-o", tmp_path / f"{name}.mkv"
+        assert render(write_layout(tmp_path), "--server", server.url, *arguments) == 0
+        assert render(write_layout(tmp_path, "blue"), "--server", dead_url(), *arguments, "--overwrite") == 3
+    assert torch.equal(frames(tmp_path / "browser.mkv"), frames(tmp_path / "api.mkv"))
+
+
+def test_an_empty_output_or_a_changed_mask_is_rendered_again(server, tmp_path, capsys):
+    (tmp_path / "clipspace").mkdir()
+    layout = write_layout(tmp_path, placements=[{"file": "clipspace/painted.png [input]"}])
+    arguments = layout, "--server", server.url, "-o", (out := tmp_path / "out.mp4")
+    for colour, more in (("red", ()), ("blue", ("--overwrite",))):
+        Image.new("RGB", (48, 48), colour).save(tmp_path / "clipspace" / "painted.png")
+        assert render(*arguments, *more) == 0 and strongest_colour(out) == colour[0]
+    out.write_bytes(b"")
+    assert render(*arguments) == 0 and strongest_colour(out) == "b"
+
+
+def test_its_own_server_takes_large_clips_stops_on_sigterm_and_resumes_under_more_seeds(tmp_path):
+    layout = write_layout(tmp_path, length=400)
+    with next(tmp_path.glob("my pictures/*")).open("ab") as picture:
+        picture.write(bytes(101 << 20))
+    command = [sys.executable, "-m", "videocanvas", "render", layout, "-o", "out.mp4", "--json", "--seeds", "1"]
+    with subprocess.Popen(command, cwd=tmp_path) as process:
+        until(
+            lambda: (
+                process.poll() is not None or len(list(tmp_path.glob(".*.server/user/*/windows/*.safetensors"))) > 12
+            )
+        )
+        servers = psutil.Process(process.pid).children()
+        process.terminate()
+    assert process.returncode == 143 and servers and not any(server.is_running() for server in servers)
+    results = subprocess.run([*command, "2"], cwd=tmp_path, check=True, stdout=subprocess.PIPE).stdout
+    assert ["Resumed: 1" in result["report"] for result in json.loads(results)["results"]] == [True, False]
+    assert not list(tmp_path.glob(".*.server"))

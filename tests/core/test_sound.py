@@ -16,7 +16,8 @@ from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose.mixing import restore_sound
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.files import open_patch
-from videocanvas_core.media.writer import write_lossless
+from videocanvas_core.media.formats import INTERMEDIATE
+from videocanvas_core.media.writer import Video, write_video
 from videocanvas_core.waveform import SAMPLE_RATE, Sound
 
 PICTURE = "-f lavfi -i testsrc=96x64:25:4"
@@ -123,7 +124,11 @@ def test_sound_that_was_trimmed_away_does_not_play_under_a_hold(tmp_path):
 
 def test_nan_is_saved_as_silence(tmp_path):
     (wave := tone(440, 0.1).clone())[:, 1000:2000] = math.nan
-    write_lossless(path := tmp_path / "a.mp4", torch.zeros(50, 3, 8, 8), (8, 8), 25, Sound.of(wave, SAMPLE_RATE))
+    write_video(
+        path := tmp_path / "a.mp4",
+        INTERMEDIATE,
+        Video((8, 8), 25, 50, lambda: torch.zeros(50, 3, 8, 8), Sound.of(wave, SAMPLE_RATE)),
+    )
     assert listened(open_patch(path), 0, 2).abs().max() == pytest.approx(0.1, abs=0.001)
 
 

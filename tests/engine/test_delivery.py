@@ -48,7 +48,7 @@ def test_frames_reach_get_video_components_without_loss_and_save(sketch, tmp_pat
     video = sketch.decode(latent)
     images, _, rate, *_ = nodes_video.GetVideoComponents.execute(video).args
     (decoded,) = nodes.VAEDecode().decode(sketch.vae, latent)
-    assert torch.equal(images, (decoded[:14, :height, :width] * 255).round() / 255)
+    assert torch.equal(images, (decoded[:14, :height, :width] * 65535).round() / 65535)
     assert rate == pytest.approx(fps, abs=1e-3) and video.get_frame_count() == 14
     video.save_to(str(path := tmp_path / "saved.mp4"))
     with av.open(path) as container:
@@ -76,9 +76,11 @@ def test_the_file_lives_as_long_as_any_video_or_patch_made_from_it(decoded):
 def test_a_file_that_has_vanished_is_made_again(decoded, tmp_path):
     video = decoded()
     path, frames, clip = Path(video.get_stream_source()), video.get_components().images, video_patch(video)
+    trimmed = video.as_trimmed(0, 0.25)
     for use in (
-        lambda: torch.equal(video.get_components().images, frames),
-        lambda: video.save_to(str(tmp_path / "a.mp4")) or open_patch(tmp_path / "a.mp4").count == 9,
+        # ComfyUI reads the trimmed video, and takes white in 16 bits to be a little off ours.
+        lambda: torch.allclose(trimmed.get_components().images, frames[:6], atol=0.1 / 255),
+        lambda: trimmed.save_to(str(tmp_path / "a.mp4")) or open_patch(tmp_path / "a.mp4").count == 6,
         lambda: torch.equal(next(clip.read([3]))[:3], frames[3].permute(2, 0, 1)),
     ):
         path.unlink()
@@ -88,11 +90,11 @@ def test_a_file_that_has_vanished_is_made_again(decoded, tmp_path):
 def test_cached_videos_cannot_fill_the_disk(decoded, monkeypatch):
     first = decoded()
     path = Path(first.get_stream_source())
-    second = decoded()
+    second = Path((kept := decoded()).get_stream_source())
     assert path.exists()
     monkeypatch.setattr(temporary_videos, "CAPACITY", path.stat().st_size)
-    decoded()
-    assert not path.exists() and second.temporary.path.exists() and first.get_frame_count() == 9
+    decoded().get_stream_source()
+    assert not path.exists() and second.exists() and video_patch(first).count == kept.get_frame_count() == 9
 
 
 @pytest.mark.parametrize("family", ["sketch", "h3"])

@@ -10,7 +10,8 @@ from comfy_extras import nodes_audio, nodes_model_advanced, nodes_slg
 
 from videocanvas.nodes.engine.decode_sound import decode_sound
 from videocanvas.nodes.host.latents import streams_of
-from videocanvas.nodes.sampling_nodes import VideoCanvasApply, VideoCanvasRedo
+from videocanvas.nodes.sampling_nodes import VideoCanvasApply
+from videocanvas.nodes.take_nodes import VideoCanvasRedo
 from videocanvas.tests.support.random_models import load_model, random_prompt
 from videocanvas.tests.support.stock import distance, lora_on, patch
 from videocanvas_core.canvas import Canvas
@@ -211,7 +212,7 @@ def test_redo_changes_its_range_and_keeps_both_neighbours(sketch, tiny, runs, fa
     p = sketch if family == "sketch" else tiny(family)
     conditions = p.encode(LONG, window=56, context=9)
     first = p.sample(conditions, steps=1)
-    again, report = VideoCanvasRedo.execute(conditions, first, 41, 56).args
+    (again,), report = VideoCanvasRedo.execute(conditions, first, 41, 56).args
     runs.clear()
     old, new = (streams_of(x["samples"])[0] for x in (first, p.sample(again, 1, steps=1)))
     assert (old != new).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == sorted(again.plan.timeline.todo)

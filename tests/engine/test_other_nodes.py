@@ -8,7 +8,7 @@ import torch
 from comfy_extras import nodes_custom_sampler, nodes_lt, nodes_minimax_h3, nodes_wan
 
 from videocanvas.nodes.engine import denoise as denoising
-from videocanvas.nodes.host.latents import finished_streams, joined, streams_of
+from videocanvas.nodes.host.latents import joined, streams_of, take_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.tests.support.random_models import random_prompt
 from videocanvas.tests.support.stock import ToyText, distance, ksampler, patch, picture
@@ -124,7 +124,7 @@ def test_ltx_guides_in_one_window_equal_the_stock_sampler(tiny, more):
     conditions = p.encode(Canvas(128, 64, 33))
     assert distance(p.sample(conditions, cfg=2.0, **given), {"samples": stock}) == 0
     applied = ksampler(*VideoCanvasApply.execute(p.model, conditions, **given).args, cfg=2.0)
-    assert torch.equal(finished_streams(applied)[0], stock)
+    assert torch.equal(take_of(applied).streams[0], stock)
 
 
 @pytest.mark.parametrize("family", ["ltxv", "ltx2_3"])
@@ -264,5 +264,5 @@ def test_a_guider_gives_what_it_gives_in_the_stock_sampler(tiny, kind):
     guider = build(p.model, positive, negative)[0]
     before = dict(vars(guider))
     ours = p.sample(conditions, sigmas=sigmas, guider=guider)
-    assert distance(ours, {"samples": joined(finished_streams(stock))}) == 0 and vars(guider) == before
+    assert distance(ours, {"samples": joined(take_of(stock).streams)}) == 0 and vars(guider) == before
     assert distance(ours, p.sample(conditions, sigmas=sigmas, positive=positive, negative=negative, cfg=3.0)) > 1e-2

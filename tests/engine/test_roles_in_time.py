@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from videocanvas.nodes.host.latents import streams_of
-from videocanvas.nodes.sampling_nodes import VideoCanvasRedo
+from videocanvas.nodes.take_nodes import VideoCanvasRedo
 from videocanvas.tests.support.footage import patch_of
 from videocanvas.tests.support.stock import ToyText, chirp, distance, lora_on, patch
 from videocanvas_core.canvas import Canvas
@@ -188,8 +188,8 @@ def test_roles_combine_on_a_loop_that_resumes_and_is_redone(tiny, vaes, runs):
     latent, count = p.sample(conditions, 7, resume=True, **options), len(runs)
     assert count > 2 and all(len(e.channels["minimax_refs"]) == 2 and e.sound.known.all() for e, _, _ in runs)
     assert distance(p.sample(conditions, 7, resume=True, **options), latent) == 0 and len(runs) == count
-    again = VideoCanvasRedo.execute(conditions, latent, 70, 80).args[0]
-    redone = p.sample(again[0] if isinstance(again, list) else again, 8, **options)
+    (again,) = VideoCanvasRedo.execute(conditions, latent, 70, 80).args[0]
+    redone = p.sample(again, 8, **options)
     old, new = (streams_of(each["samples"])[0] for each in (latent, redone))
     assert (old != new).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == [21, 22, 23]
     video = p.decode(redone, "auto", audio_vae=vae).get_components()

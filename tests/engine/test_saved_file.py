@@ -13,10 +13,9 @@ from comfy_api.latest import Types
 
 from videocanvas.nodes.canvas_nodes import VideoCanvasPatch
 from videocanvas.nodes.host.finished_video import FinishedVideo
-from videocanvas.nodes.host.temporary_videos import TemporaryVideo
 from videocanvas.tests.support.cards import ffmpeg, listened, onset
 from videocanvas_core.media.files import open_patch
-from videocanvas_core.media.writer import write_lossless
+from videocanvas_core.media.writer import Video
 from videocanvas_core.waveform import SAMPLE_RATE, Sound
 
 COLOURS = [(32, 191, 64), (224, 172, 140), (200, 30, 30), (20, 40, 220), (128, 128, 128), (250, 240, 10)]
@@ -31,7 +30,7 @@ SHOW = """async (source) => {
 
 def finished(folder, frames, sound=None):
     size = tuple(frames[0].shape[:0:-1])
-    video = FinishedVideo.of(TemporaryVideo(lambda path: write_lossless(path, frames, size, 25, sound)))
+    video = FinishedVideo(Video(size, 25, len(frames), lambda: frames, sound))
     shutil.copy(video.get_stream_source(), folder / "lossless.mp4")
     return video
 

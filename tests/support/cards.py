@@ -1,6 +1,8 @@
 """A test card, written by the ffmpeg program and not by our reader's library."""
 
+import resource
 import subprocess
+from contextlib import contextmanager
 
 import numpy
 import pytest
@@ -63,3 +65,13 @@ def listened(patch, start, seconds):
 def onset(wave):
     """When a beep starts, in seconds."""
     return int((wave.abs().amax(0) > 0.1).nonzero()[0]) / 48_000
+
+
+@contextmanager
+def disk_full_after(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

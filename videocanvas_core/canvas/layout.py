@@ -52,7 +52,7 @@ def _time(least: int) -> GetPydanticSchema:
     )
 
 
-def _frames(time: int | str, fps: float) -> int:
+def in_frames(time: int | str, fps: float) -> int:
     return time if isinstance(time, int) else math.floor(float(time.strip()[:-1]) * fps + 0.5)
 
 
@@ -191,7 +191,7 @@ class Layout(Strict):
             canvas = canvas.like(like, keep=self.model_fields_set)
         if like and not like.is_still and "length" not in self.model_fields_set:
             return canvas
-        return replace(canvas, length=_frames(self.length, canvas.fps))
+        return replace(canvas, length=in_frames(self.length, canvas.fps))
 
     def canvas(
         self, load: Callable[[str], Patch], sockets: Mapping[str, Patch] | None = None, base: Canvas | None = None
@@ -203,7 +203,7 @@ class Layout(Strict):
 
         def moment(time: int | str) -> int:
             """In seconds, the canvas's very end means its last frame."""
-            return -1 if isinstance(time, str) and _frames(time, fps) == length else _frames(time, fps)
+            return -1 if isinstance(time, str) and in_frames(time, fps) == length else in_frames(time, fps)
 
         for socket in sockets.keys() - {p.socket for p in self.placements}:
             raise CanvasError(f"{socket} is connected, but not placed. Add it in the editor, or disconnect it.")
@@ -220,12 +220,12 @@ class Layout(Strict):
             keys = tuple(Key(moment(key.frame), key.box, key.easing) for key in p.keys)
             options = p.model_dump(include={"fit", "strength", "pin", "erases", "role", "align", "restore"})
             times = p.model_dump(include={"duration", "trim", "fade_in", "fade_out"}, exclude_none=True)
-            options |= {name: _frames(time, fps) for name, time in times.items()}
+            options |= {name: in_frames(time, fps) for name, time in times.items()}
             canvas = canvas.place(
                 patch, moment(p.frame), p.box, crop=crop, keys=keys, audio=Audio(p.sound, p.gain), **options
             )
         for prompt in self.prompts:
             # A range in seconds ends where the next may start.
-            last = _frames(prompt.last, fps) - isinstance(prompt.last, str)
-            canvas = canvas.prompted(_frames(prompt.first, fps), last, prompt.text, cut=prompt.cut)
+            last = in_frames(prompt.last, fps) - isinstance(prompt.last, str)
+            canvas = canvas.prompted(in_frames(prompt.first, fps), last, prompt.text, cut=prompt.cut)
         return canvas

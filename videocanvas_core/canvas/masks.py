@@ -13,7 +13,7 @@ from torch.nn import functional
 from ..digest import digest
 from ..errors import CanvasError
 from ..waveform import Sound
-from .patch import Patch, Timing, snapped
+from .patch import Patch, Timing, in_step, snapped
 
 LUMA = torch.tensor([0.2126, 0.7152, 0.0722])
 
@@ -60,7 +60,7 @@ class Matte(Mask):
 
 
 def as_mask(given: Tensor | Patch) -> Mask:
-    return TensorMask(given) if isinstance(given, Tensor) else Matte(given)
+    return TensorMask(given) if isinstance(given, Tensor) else given if isinstance(given, Mask) else Matte(given)
 
 
 def frames_for(mask: Mask, patch: Patch, fps: float | None) -> list[int] | None:
@@ -74,14 +74,6 @@ def frames_for(mask: Mask, patch: Patch, fps: float | None) -> list[int] | None:
     if mask.timing and timing:
         return [mask.timing.index_at(start + timing.precision) for start in timing.starts]
     return list(range(patch.count)) if mask.count == patch.count else None
-
-
-def _in_step(frames: Iterator[Tensor], indices: Sequence[int]) -> Iterator[Tensor]:
-    """`frames` has one for each different index. This repeats them, to give one for each."""
-    for place, index in enumerate(indices):
-        if place == 0 or index != indices[place - 1]:
-            frame = next(frames)
-        yield frame
 
 
 class MaskedPatch(Patch):
@@ -105,17 +97,17 @@ class MaskedPatch(Patch):
                 f"The mask for {patch.name} is empty: it keeps nothing. "
                 "Paint the mask, or switch between marking what to 'keep' and what to 'generate'."
             )
-        self.mask_frames = frames
+        self.mask_frames, self.canvas_fps = frames, fps
         self.key = digest((patch.key, self.mask.key, frames, marks_kept))
 
     def _kept(self, indices: Sequence[int]) -> Iterator[Tensor]:
         wanted = [self.mask_frames[index] for index in indices]
-        for level in _in_step(self.mask.levels(sorted(set(wanted))), wanted):
+        for level in in_step(self.mask.levels(sorted(set(wanted))), wanted):
             yield level if self.marks_kept else 1 - level
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         wanted = [min(index, self.patch.count - 1) for index in indices]
-        for rgba, kept in zip(_in_step(self.patch.read(sorted(set(wanted))), wanted), self._kept(indices), strict=True):
+        for rgba, kept in zip(in_step(self.patch.read(sorted(set(wanted))), wanted), self._kept(indices), strict=True):
             yield rgba * _stretched(kept, rgba.shape[1:])
 
     def outlines(self, indices: Sequence[int]) -> Iterator[Tensor]:
@@ -150,13 +142,13 @@ class Hole(Patch):
     def __init__(
         self, mask: Mask, frames: Sequence[int], size: tuple[int, int], marks_kept: bool, grow: int, feather: int
     ) -> None:
-        self.mask, self.frames, self.marks_kept, self.grow, self.feather = mask, frames, marks_kept, grow, feather
+        self.mask, self.frames, self.marks_kept, self.grow, self.feather = mask, list(frames), marks_kept, grow, feather
         self.name, self.count, self.size = "inpainting mask", len(frames), size
         self.key = digest((mask.key, list(frames), size, marks_kept, grow, feather))
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         wanted = [self.frames[index] for index in indices]
-        return _in_step(map(self._shaped, self.mask.levels(sorted(set(wanted)))), wanted)
+        return in_step(map(self._shaped, self.mask.levels(sorted(set(wanted)))), wanted)
 
     def _shaped(self, level: Tensor) -> Tensor:
         hole = _grown((1 - level if self.marks_kept else level)[None, None], self.grow)

@@ -94,6 +94,14 @@ class Patch(ABC):
         return self.timing.index_at(frame / fps)
 
 
+def in_step(frames: Iterator[Tensor], indices: Sequence[int]) -> Iterator[Tensor]:
+    """`frames` has one for each different index. This repeats them, to give one for each."""
+    for place, index in enumerate(indices):
+        if place == 0 or index != indices[place - 1]:
+            frame = next(frames)
+        yield frame
+
+
 def snapped(coverage: Tensor) -> Tensor:
     """In 0..1, and exactly 0 or 1 if nearly so. Codecs and loaders leave noise there, which lets pixels through."""
     return coverage.where(coverage > MASK_NOISE, 0).masked_fill_(coverage >= 1 - MASK_NOISE, 1)
@@ -128,7 +136,7 @@ class TensorPatch(Patch):
         check_clip(name, self.count)
         self.pixels, self.audio, self.key = pixels, sound, digest((pixels, fps, sound))
         self.opaque, self.sound = pixels.shape[-1] != 4, Sound.of(*sound) if sound else None
-        self.timing = Timing.regular(self.count, fps) if fps else None
+        self.stated_fps, self.timing = fps, Timing.regular(self.count, fps) if fps else None
         if not (self.opaque or pixels[..., 3].any()):
             raise CanvasError(f"{name} is wholly transparent, so there is nothing to place. Check its alpha channel.")
 

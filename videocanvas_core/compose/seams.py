@@ -18,7 +18,8 @@ UNRELATED = 0.2, 0.35  # over this range, a difference from the source is more t
 
 def continuing(canvas: Canvas) -> list[bool]:
     """For each placement, whether it is a picture that the model carries on, and no cut-out laid over another."""
-    whole = [_is_picture(placement, canvas) for placement in canvas.placements]
+    pasted = [range(p.frame, p.stop) for p in canvas.placements if p.restorable]
+    whole = [not any(map(p.frames, pasted)) or _is_picture(p, canvas) for p in canvas.placements]
     cutters = [(i, p) for i, p in enumerate(canvas.placements) if p.erases and p.strength > 0 and not whole[i]]
     return [
         whole[index] and not any(i > index and p.frame < own.stop and own.frame < p.stop for i, p in cutters)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Literal
 
 import torch
@@ -10,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..compose.frames import Frame
+from ..spans import runs
 from ..timegrid import TimeGrid
 from .recipe import COVERED, TOUCHED, Recipe
 
@@ -91,13 +91,6 @@ def plan_pieces(footprints: Mapping[int, Footprint], time: TimeGrid, latent_coun
                 take(_packed({t: wanted[t] for t in run}, run, time, own_slots))
     stills = (Slot(range(t, t + 1), strength) for t, strength in sorted(wanted.items()))
     return pieces + [Piece((slot.frames[0],), 0, (slot,), "still") for slot in stills if slot.tokens]
-
-
-def runs(numbers: Iterable[int]) -> Iterator[range]:
-    """The stretches of consecutive values."""
-    for _, group in groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0]):
-        values = [value for _, value in group]
-        yield range(values[0], values[-1] + 1)
 
 
 def _wanted(footprint: Footprint, recipe: Recipe) -> Tensor:

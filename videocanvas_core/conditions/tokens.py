@@ -73,18 +73,21 @@ class TokenConditions:
         side = self.latents.shape[-1] // self.in_place.shape[-1]
         return self.in_place.repeat_interleave(side, 1).repeat_interleave(side, 2)
 
-    def carrying(self, carried: Mapping[int, Tensor], time: TimeGrid, in_place: bool) -> "TokenConditions":
-        """With whole latents [channel, H, W] that are already made, by their index in the window."""
+    def carrying(
+        self, carried: Mapping[int, Tensor], time: TimeGrid, in_place: bool, kept: Tensor | None = None
+    ) -> "TokenConditions":
+        """With latents [channel, H, W] that are already made, by their index in the window: whole, or where `kept`."""
         if not carried:
             return self
+        kept = torch.ones_like(self.in_place) if kept is None else kept.float()
         if in_place:
             latents, known = self.latents.clone(), self.in_place.clone()
-            for latent_index, latent in carried.items():
-                latents[:, latent_index], known[latent_index] = latent, 1
+            where = replace(self, in_place=kept).known() > 0
+            for k, latent in carried.items():
+                latents[:, k], known[k] = latent.where(where[k], latents[:, k]), torch.maximum(known[k], kept[k])
             return replace(self, latents=latents, in_place=known)
-        whole = torch.ones(self.in_place.shape[1:])
-        parts = [Tokens.of(latent, Slot(time.frames_of(index), whole)) for index, latent in carried.items()]
-        return replace(self, appended=(*self.appended, Tokens.join(parts)))
+        tokens = Tokens.join([Tokens.of(latent, Slot(time.frames_of(k), kept[k])) for k, latent in carried.items()])
+        return replace(self, appended=(*self.appended, tokens)) if tokens else self
 
 
 def encode_pieces(

@@ -1,5 +1,6 @@
 """Video files, decoded by range and shown as a player would: turned, mirrored and with square pixels."""
 
+import hashlib
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,11 +14,11 @@ from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
 from ..canvas.patch import Patch, Timing, premultiplied
-from ..digest import digest
+from ..digest import digest, file_digest
 from ..limits import check_picture
 from ..waveform import SAMPLE_RATE, Blocks, Sound, laid_out
 from .clip_index import ROUNDING, ClipIndex, decoded, entry, video_stream
-from .colour import rgba_of
+from .colour import is_deep, rgba_of
 from .containers import damaged, default_stream, frames_of, is_indexed, opened, packets, tick_of
 from .orientation import Orientation
 from .unchanged import Unchanged
@@ -33,8 +34,7 @@ class VideoFile(Patch):
         self, source: Path | bytes, name: str, start: float = 0, seconds: float = 0, crop: PixelRect | None = None
     ) -> None:
         self.source, self.name, self.crop, self.trim = source, name, crop, (start, seconds)
-        unchanged = Unchanged(source, name) if isinstance(source, Path) else None
-        self.verify: Callable[[], None] = unchanged or (lambda: None)
+        self.verify: Callable[[], None] = Unchanged(source, name) if isinstance(source, Path) else lambda: None
         with opened(source, name) as container:
             stream = video_stream(container, name)
             check_picture(name, stream.width, stream.height)
@@ -48,10 +48,12 @@ class VideoFile(Patch):
         self.timing = Timing(tuple(starts), end, ROUNDING)
         (first,) = self._decode([0])
         self.opaque = first.format.name != "pal8" and not any(part.is_alpha for part in first.format.components)
+        self.is_deep = is_deep(first)
         self.orientation = Orientation.of_frame(first)
         width, height = self.orientation.size(*self._shown(first).shape[1::-1]) if crop else (first.width, first.height)
         self.size = self.orientation.size(round(width * aspect), height)
-        whole = digest((unchanged.digest if unchanged else source, start, seconds))
+        self.digest = file_digest(source) if isinstance(source, Path) else hashlib.sha256(source).hexdigest()
+        whole = digest((self.digest, float(start), float(seconds)))
         self.key = digest((whole, crop)) if crop else whole
 
     def _decode(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
@@ -83,11 +85,12 @@ class VideoFile(Patch):
         reformatter = VideoReformatter()
         for frame in self._decode(indices):
             pixels = self._shown(frame, reformatter)
-            yield (
-                torch.from_numpy(numpy.divide(pixels.numpy(), 255, dtype=numpy.float32)).permute(2, 0, 1)
-                if self.opaque
-                else premultiplied(pixels)
-            )
+            if not self.opaque:
+                yield premultiplied(pixels)
+            elif pixels.is_floating_point():
+                yield pixels.permute(2, 0, 1)
+            else:
+                yield torch.from_numpy(numpy.divide(pixels.numpy(), 255, dtype=numpy.float32)).permute(2, 0, 1)
 
     @property
     def fps(self) -> float | None:

@@ -5,42 +5,65 @@ from functools import partial
 import av
 import numpy
 import torch
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from torch import Tensor
 
 from .hdr import HLG, PQ, tone_mapped
 
-BT709, UNSPECIFIED, LIMITED_RANGE = 1, 2, 1  # as FFmpeg numbers them
+DEEP_WHITE = 255 << 8  # to FFmpeg, between 16-bit RGB and limited-range YUV. 65,535 would be a level too bright.
+RGB, BT709, UNSPECIFIED, LIMITED_RANGE, FULL_RANGE = 0, 1, 2, 1, 2  # as FFmpeg numbers them
 # Bilinear chroma, exact rounding, and chroma at full width on both sides. The default loses over a level each time.
 EXACT = 0x2 | 0x40000 | 0x2000 | 0x4000
 
 
-def rgba_of(frame: av.VideoFrame, reformatter: VideoReformatter | None = None) -> Tensor:
-    """Bytes [H, W, 4] as a player shows them. It takes an untagged frame as BT.709 if it is larger than SD.
+def is_deep(frame: av.VideoFrame) -> bool:
+    return frame.color_trc in (PQ, HLG) or max(part.bits for part in frame.format.components) > 8
 
-    Frames that share a `reformatter` are spared setting it up.
+
+def rgba_of(frame: av.VideoFrame, reformatter: VideoReformatter | None = None) -> Tensor:
+    """[H, W, 4] as a player shows it: bytes, or floats in 0..1 if it has more than 8 bits.
+
+    An untagged frame is BT.709 if it is larger than SD. Frames that share a `reformatter` are spared setting it up.
     """
-    convert = partial((reformatter or VideoReformatter()).reformat, frame, interpolation=EXACT)
     is_hd = max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) > 576
     if frame.colorspace == UNSPECIFIED and is_hd:
         frame.colorspace = BT709
-    if frame.color_trc not in (PQ, HLG):
-        # Planes take half the time of packed pixels, and `to_ndarray` would pack them again.
-        green, blue, red, alpha = (
-            numpy.frombuffer(memoryview(plane), numpy.uint8).reshape(frame.height, -1)[:, : frame.width]
-            for plane in convert(format="gbrap").planes
-        )
-        return torch.from_numpy(numpy.stack([red, green, blue, alpha])).permute(1, 2, 0)
-    # Planar, as with these flags FFmpeg's packed 16-bit RGB comes out in the wrong colours.
-    pixels = torch.from_numpy(convert(format="gbrap16le").to_ndarray()).float().div_(65535)
-    pixels[..., :3] = tone_mapped(pixels[..., :3], frame.color_trc)
-    return pixels.mul_(255).round_().byte()
+    deep = is_deep(frame)
+    # Planes take half the time of packed pixels, and with these flags FFmpeg's packed 16-bit RGB has wrong colours.
+    planar = (reformatter or VideoReformatter()).reformat(frame, format=f"gbrap{'16le' * deep}", interpolation=EXACT)
+    green, blue, red, alpha = (
+        numpy.frombuffer(memoryview(plane), numpy.uint16 if deep else numpy.uint8).reshape(frame.height, -1)[
+            :, : frame.width
+        ]
+        for plane in planar.planes
+    )
+    pixels = torch.from_numpy(numpy.stack([red, green, blue, alpha], dtype=numpy.float32 if deep else None)).permute(
+        1, 2, 0
+    )
+    if deep:
+        pixels /= 65535
+    if deep and frame.format.name.startswith(("yuv", "p01")) and frame.color_range != FULL_RANGE:
+        pixels[..., :3].mul_(65535 / DEEP_WHITE).clamp_(max=1)
+    if frame.color_trc in (PQ, HLG):
+        pixels[..., :3] = tone_mapped(pixels[..., :3], frame.color_trc)
+    return pixels
 
 
-def as_bt709(frame: av.VideoFrame, pixel_format: str) -> av.VideoFrame:
-    return frame.reformat(format=pixel_format, dst_colorspace="ITU709", dst_color_range="MPEG", interpolation=EXACT)
+def converted(
+    frame: av.VideoFrame, pixel_format: str, size: tuple[int, int], reformatter: VideoReformatter | None = None
+) -> av.VideoFrame:
+    """An RGB frame in another format and size. YUV is BT.709."""
+    convert = partial((reformatter or VideoReformatter()).reformat, frame, *size, pixel_format)
+    is_rgb = av.VideoFormat(pixel_format).is_rgb
+    made = (
+        convert()
+        if is_rgb
+        else convert(dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG, interpolation=EXACT)
+    )
+    tag(made, is_rgb)
+    return made
 
 
-def tag_as_bt709(encoder: av.VideoCodecContext) -> None:
-    encoder.colorspace = encoder.color_primaries = encoder.color_trc = BT709
-    encoder.color_range = LIMITED_RANGE
+def tag(target: av.VideoCodecContext | av.VideoFrame, is_rgb: bool) -> None:
+    target.color_primaries = target.color_trc = BT709
+    target.colorspace, target.color_range = (RGB, FULL_RANGE) if is_rgb else (BT709, LIMITED_RANGE)

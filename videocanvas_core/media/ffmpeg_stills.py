@@ -37,17 +37,28 @@ def decode_still(path: Path, name: str) -> Image.Image:
             raise CanvasError(f"{name} is a kind of picture that cannot be read here. Export it as PNG or JPEG.")
         check_still(name, streams[0].width, streams[0].height)
         frame, is_png = _first(container, streams[0], name), streams[0].codec_context.name in ("png", "apng")
-        pixels = _from_linear(frame) if container.format.name == "exr_pipe" else rgba_of(frame)
+        pixels = _from_linear(frame) if container.format.name == "exr_pipe" else _in_bytes(frame)
         # An AVIF keeps its alpha as a second, grey picture.
         for stream in streams[1:2] if is_avif else ():
             container.seek(0)
             alpha = _first(container, stream, name)
             if alpha.format.name.startswith("gray") and (alpha.height, alpha.width) == pixels.shape[:2]:
-                pixels[..., 3] = rgba_of(alpha)[..., 0]
+                pixels[..., 3] = _in_bytes(alpha)[..., 0]
     image = Image.fromarray(pixels.numpy())
     profile = _png_profile(path) if is_png else bytes(frame.side_data.get("ICC_PROFILE") or b"")
     image.info = {"icc_profile": profile, ORIENTATION: Orientation.of_frame(frame)}
     return image
+
+
+def _in_bytes(frame: av.VideoFrame) -> torch.Tensor:
+    pixels = rgba_of(frame)
+    return pixels.mul_(255).round_().byte() if pixels.is_floating_point() else pixels
+
+
+def deep_png(path: Path, name: str) -> torch.Tensor:
+    """[H, W, 4] in 0..1. Pillow keeps only 8 of a colour PNG's 16 bits."""
+    with path.open("rb") as file, opened(file, name, "png_pipe") as container:
+        return rgba_of(_first(container, container.streams.video[0], name))
 
 
 def _png_profile(path: Path) -> bytes:

@@ -13,6 +13,7 @@ from .pictures import PictureFile
 from .sequences import PictureSequence, sequence_files
 from .sounds import SUFFIXES, SoundFile, holds_only_sound
 
+NUMBER = "####"  # in the name of a sequence on a server or in an archive
 NOT_MEDIA = (".txt", ".json", ".toml", ".md", ".csv", ".db", ".ini", ".safetensors", ".pt", *SUFFIXES)
 
 
@@ -43,6 +44,11 @@ def inside(folder: Path, name: str) -> Path:
     if written.anchor or "\0" in name or folder.resolve() not in path.resolve().parents:
         raise CanvasError(f"'{name}' is not a file inside the {folder.name} folder. Upload it, and use its name there.")
     return path
+
+
+def upload_folder(digest: str) -> str:
+    """On a server. Named by content, two files of one name never meet, and a changed file is a changed workflow."""
+    return f"videocanvas/{digest[:16]}"
 
 
 def media_files(folder: Path) -> list[Path]:

@@ -29,6 +29,10 @@ class Orientation:
         turned = abs(b) > abs(a)
         return Orientation(turned, tuple(axis for axis, sign in enumerate((b, c) if turned else (d, a)) if sign < 0))
 
+    @property
+    def exif(self) -> int:
+        return next(tag for tag in range(1, 9) if Orientation.of_exif(tag) == self)
+
     def size(self, width: int, height: int) -> tuple[int, int]:
         return (height, width) if self.turned else (width, height)
 

@@ -19,7 +19,7 @@ from ..errors import CanvasError
 from ..limits import MAX_SIDE, check_clip, check_still, too_many_pixels
 from . import heif
 from .containers import damaged
-from .ffmpeg_stills import ORIENTATION, decode_still
+from .ffmpeg_stills import ORIENTATION, decode_still, deep_png
 from .orientation import Orientation
 from .unchanged import Unchanged
 
@@ -100,8 +100,15 @@ class PictureFile(Patch):
         yield rgba
 
     def _frames(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        return map(premultiplied, self.pixels(indices))
+
+    def pixels(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        """Upright [H, W, 4] of bytes or floats, with the colour under any transparency."""
         self.verify()
         with self._open() as image:
+            if self.is_still and _is_deep(image):
+                yield self.orientation.upright(deep_png(self.path, self.name))
+                return
             for index in indices:
                 image.seek(self.first + index)
                 shown = image if self.box == (0, 0, *image.size) else image.crop(self.box)
@@ -110,7 +117,13 @@ class PictureFile(Patch):
                     shown = shown.resize((shown.width // factor, shown.height // factor), Image.Resampling.BOX)
                 pixels = _pixels(shown)
                 self.verify()
-                yield premultiplied(self.orientation.upright(pixels))
+                yield self.orientation.upright(pixels)
+
+
+def _is_deep(image: Image.Image) -> bool:
+    """A 16-bit colour PNG with no profile to apply, such as a frame of a master."""
+    is_plain = image.format == "PNG" and "icc_profile" not in image.info and max(image.size) <= MAX_SIDE
+    return is_plain and any(tile[3] in ("RGB;16B", "RGBA;16B") for tile in getattr(image, "tile", ()))
 
 
 def _orientation(image: Image.Image) -> Orientation:

@@ -60,10 +60,14 @@ class PictureSequence(Patch):
     """It has no frame rate: each picture lasts one frame of the canvas."""
 
     def __init__(self, pattern: Path, name: str) -> None:
-        self.files, self.name = sequence_files(pattern), name
+        self.path, self.files, self.name = pattern, sequence_files(pattern), name
         check_clip(name, len(self.files))
         self.unchanged = [Unchanged(file, file.name) for file in self.files]
-        self.count, self.size, self.key = len(self.files), self._picture(0).size, media_digest(pattern)
+        self.count, self.size, self.key = (
+            len(self.files),
+            self._picture(0).size,
+            digest([each.digest for each in self.unchanged]),
+        )
 
     def _picture(self, index: int) -> PictureFile:
         self.unchanged[index]()

@@ -36,12 +36,3 @@ def shot_frames(
     time, start = timeline.grid.time, timeline.shot.start
     own = range(frames.start - start, frames.stop - start)
     return decode_frames(latents, own, time, time.latent_count(timeline.window), decode)
-
-
-def closed(frames: Iterator[Tensor], overrun: list[Tensor]) -> Iterator[Tensor]:
-    """A loop whose start fades in from the frames that follow its end, which show the same motion.
-
-    A decoder renders a video's first frame unlike a later one, and that alone would show as a flicker at the wrap.
-    """
-    for t, frame in enumerate(frames):
-        yield overrun[t].lerp(frame, t / len(overrun)) if t < len(overrun) else frame

@@ -9,12 +9,10 @@ from torch import Tensor
 
 from ..canvas import Canvas
 from ..canvas.canvas import Prompt
-from ..conditions.plan import runs
 from ..conditions.references import Reference
 from ..conditions.tokens import TokenConditions
-from ..errors import CanvasError
+from ..spans import runs
 from .encoded import Codec, EncodedWindow, WindowContent
-from .redo import Redo
 from .roles import ROLES, picture, reference
 from .roles.base import Part, Setting, Sources
 from .streams import Cut
@@ -69,7 +67,7 @@ class RenderPlan:
             ledger.unmade[frames.start : frames.stop] = is_unmade
 
         for timeline in timelines:
-            for run in runs(timeline.todo):
+            for run in runs(timeline.todo if timeline.redo is None or timeline.redo.sound else ()):
                 note(timeline.sounding(run, end), True)
         windows = []
         for setting in settings:
@@ -86,6 +84,10 @@ class RenderPlan:
         return self.settings[0]
 
     @property
+    def is_revision(self) -> bool:
+        return any(setting.timeline.redo for setting in self.settings)
+
+    @property
     def timeline(self) -> Timeline:
         return self.setting.timeline
 
@@ -94,15 +96,9 @@ class RenderPlan:
         timelines, family = tuple(setting.timeline for setting in self.settings), self.setting.family
         return TakePlan(self.canvas, family.name, timelines, family.sound, self.setting.hears)
 
-    def redoing(self, first: int, last: int) -> "RenderPlan":
-        canvas = self.canvas
-        first, last = canvas.resolve(first, "The range to redo starts"), canvas.resolve(last, "The range to redo ends")
-        if last < first:
-            raise CanvasError(
-                f"The range to redo ends at frame {last}, before it starts at frame {first}. Swap the two."
-            )
-        redo = Redo((range(first, last + 1),))
-        return RenderPlan.of(canvas, [replace(s, timeline=replace(s.timeline, redo=redo)) for s in self.settings])
+    @property
+    def sampled_frames(self) -> list[int]:
+        return sorted({t for each in self.windows for t in each.setting.timeline.kept_frames(each.window)})
 
     def blank(self, batch: int = 1) -> dict[str, Tensor]:
         """Each stream of the whole video, by its role, as zeros that take no memory and cannot be written."""

@@ -1,8 +1,61 @@
 """What to make again of a finished video."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+
+from ..canvas import Canvas
+from ..canvas.masks import Mask
+from ..errors import CanvasError
+
+RANGE = re.compile(r"(-?[0-9]{1,6})(?:\s*(?:-|\N{EN DASH}|to)\s*(-?[0-9]{1,6}))?")
 
 
 @dataclass(frozen=True, eq=False)
 class Redo:
-    frames: tuple[range, ...]
+    """The `frames` are made again, and enough around the `edits` to reach them, but nothing that is `locked`.
+    Frames that are `needed` do not exist yet, so they are made whatever else holds.
+
+    A `region` is a canvas whose coverage is the only part of the picture to make.
+    """
+
+    frames: tuple[range, ...] = ()
+    edits: tuple[range, ...] = ()
+    locked: tuple[range, ...] = ()
+    needed: tuple[range, ...] = ()
+    picture: bool = True
+    sound: bool = True
+    region: Canvas | None = None
+
+
+def frames_between(canvas: Canvas, first: int, last: int, subject: str) -> tuple[range, ...]:
+    """On a loop, a range may run through the wrap."""
+    first, last = canvas.resolve(first, f"{subject} starts"), canvas.resolve(last, f"{subject} ends")
+    if first <= last:
+        return (range(first, last + 1),)
+    if not canvas.loop:
+        raise CanvasError(f"{subject} ends at frame {last}, before it starts at frame {first}. Swap the two.")
+    return range(first, canvas.length), range(last + 1)
+
+
+def region_of(canvas: Canvas, mask: Mask, frames: tuple[range, ...]) -> Canvas:
+    """A mask is drawn on the finished video, or on just the range to redo."""
+    start, length = frames[0].start, mask.length(canvas.fps)
+    if mask.is_all(0):
+        raise CanvasError("The mask to redo is empty. Paint it, or disconnect it.")
+    if not (mask.is_still or mask.timing or length in (canvas.length, len(frames[0]))):
+        raise CanvasError(
+            f"The mask to redo has {length} frames. Give one, or the video's {canvas.length}, "
+            f"or the range's {len(frames[0])}."
+        )
+    first = start if length == len(frames[0]) != canvas.length and not mask.is_still else 0
+    return replace(canvas, placements=(), prompts=()).place(mask, first, fit="stretch", duration=canvas.length)
+
+
+def typed_ranges(canvas: Canvas, text: str, subject: str) -> tuple[range, ...]:
+    """Such as "0-48, 100 to -1"."""
+    found: list[range] = []
+    for part in filter(None, map(str.strip, re.split("[,;\n]", text))):
+        if not (match := RANGE.fullmatch(part)):
+            raise CanvasError(f"{subject} is given as '{part}'. Write frames such as: 0-48, 100 to -1.")
+        found += frames_between(canvas, int(match[1]), int(match[2] or match[1]), subject)
+    return tuple(found)

@@ -8,9 +8,9 @@ from ..conditions.recipe import COVERED
 from ..conditions.references import kind_of
 from ..errors import CanvasError
 from ..geometry import touches_canvas
+from ..spans import frames_text
 from .family import Family
 from .plan import RenderPlan
-from .usage import frames_text
 
 
 def refuse_roles(canvas: Canvas, family: Family, families: Sequence[Family]) -> None:
@@ -37,7 +37,7 @@ def refuse_roles(canvas: Canvas, family: Family, families: Sequence[Family]) -> 
 def refuse_lost(plan: RenderPlan) -> None:
     timeline, recipe = plan.timeline, plan.setting.recipe
     canvas = plan.canvas
-    if plan.all_known and not timeline.redo and any(p.erases and p.strength > 0 for p in canvas.placements):
+    if plan.all_known and not plan.is_revision and any(p.erases and p.strength > 0 for p in canvas.placements):
         raise CanvasError(
             "The inpainting leaves nothing to generate: later placements cover all that it makes unknown. "
             "Inpaint after placing them."

@@ -5,8 +5,35 @@ from math import prod
 
 from ..canvas.placement import Placement
 from ..conditions.references import LONGEST, kind_of
+from ..spans import frames_text
 from .plan import RenderPlan
-from .usage import Usage, frames_text
+from .redo import Redo
+from .revision import Revision
+from .usage import Usage
+
+
+def window_lines(plan: RenderPlan) -> Iterator[str]:
+    if not plan.windows:
+        yield "Nothing is sampled: the canvas asks for nothing that the take lacks."
+        return
+    redo = next((setting.timeline.redo for setting in plan.settings if setting.timeline.redo), Redo())
+    part = "" if redo.picture == redo.sound else "the sound of " if redo.sound else "the picture of "
+    count = f"{len(plan.windows)} window{'s' * (len(plan.windows) > 1)}"
+    yield f"Sampled: {'the masked region of ' if redo.region else part}{frames_text(plan.sampled_frames)}, in {count}."
+    for number, planned in enumerate(plan.windows if plan.is_revision else (), 1):
+        window, timeline = planned.window, planned.setting.timeline
+        made, seen = timeline.kept_frames(window), timeline.shown(range(window.origin, window.origin + window.length))
+        yield f"Window {number}: makes {frames_text(made) if made else 'the wrap'}, and sees {frames_text(seen)}."
+
+
+def revision_lines(revision: Revision) -> Iterator[str]:
+    yield from window_lines(revision.plan)
+    seeds = ", ".join(dict.fromkeys(str(each.seed) for each in revision.earlier.passes))
+    take = f"the take (seed {seeds})" if seeds else "the take"
+    yield f"All else stays as in {take}, whatever the sampler's prompt and settings."
+    if revision.stale:
+        frames = frames_text(t for span in revision.stale for t in span)
+        yield f"NOT UPDATED: the canvas has changed on {frames}, which are locked or outside what is redone."
 
 
 def placement_lines(plan: RenderPlan) -> Iterator[str]:
@@ -23,12 +50,11 @@ def render_lines(plan: RenderPlan) -> Iterator[str]:
     if timeline.size != canvas.size:
         size += f", sampled at a working size of {timeline.size[0]}x{timeline.size[1]}"
     yield f"Canvas: {size}, {canvas.length} frames at {canvas.fps:g} fps{', looping' if canvas.loop else ''}."
-    if timeline.redo:
-        redone = (t for planned in plan.windows for t in planned.setting.timeline.kept_frames(planned.window))
-        yield f"Redo: {frames_text(redone)}, which are whole latents."
     if cuts := [prompt.frames.start for prompt in canvas.prompts if prompt.cut]:
         yield f"Cuts: a new shot starts on {frames_text(cuts)}, and takes no picture from the one before."
-    if joins := [window.new_frames.start for each in timelines for window in each.windows[1:]]:
+    if not plan.is_revision and (
+        joins := [window.new_frames.start for each in timelines for window in each.windows[1:]]
+    ):
         lengths = " to ".join(map(str, sorted({pick(window.length for window in windows) for pick in (min, max)})))
         yield (
             f"Windows: {len(windows)} of {lengths} frames, overlapping by {timeline.context} or more. "
@@ -43,7 +69,7 @@ def render_lines(plan: RenderPlan) -> Iterator[str]:
             yield f"Prompt for {prompt}: applies to {frames_text({t for span in spans for t in span})}."
     targets = [prod(timeline.token_shape(window)) for window in windows]
     added = [planned.added_tokens for planned in plan.windows]
-    ratio = sum(cost(own + more) for own, more in zip(targets, added, strict=True)) / sum(map(cost, targets))
+    ratio = sum(cost(own + more) for own, more in zip(targets, added, strict=True)) / max(1, sum(map(cost, targets)))
     yield f"Cost: {sum(added):,} tokens added to {sum(targets):,}; predicted {ratio:.2f} times an empty canvas."
     if (crf := plan.setting.crf) and any(p.patch.is_still and p.guides for p in canvas.placements):
         yield f"Stills reach the model through H.264 at CRF {crf}."
@@ -86,8 +112,8 @@ def _fate(plan: RenderPlan, placement: Placement, usage: Usage) -> Iterator[str]
 
 
 def _unused(plan: RenderPlan, placement: Placement) -> str:
-    if plan.timeline.redo:
-        return "outside the range to redo"
+    if plan.is_revision:
+        return "outside the windows that are sampled"
     if placement.is_heard:
         return "only its sound is used, as its picture is hidden or transparent"
     return "NOT USED: none of it shows, as it is hidden or transparent"

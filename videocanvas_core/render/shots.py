@@ -20,6 +20,10 @@ class Shot:
     def length(self) -> int:
         return self.shown.stop - self.start
 
+    def begins_like(self, other: "Shot") -> bool:
+        """Then their latents stand for the same frames, as far as both go."""
+        return (self.start, self.shown.start) == (other.start, other.shown.start)
+
 
 def wraps(canvas: Canvas) -> bool:
     """Whether the picture runs on from the end into the start. A cut on frame 0 says that it does not."""

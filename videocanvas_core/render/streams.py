@@ -37,14 +37,18 @@ class Stream:
         return replace(self, latents=latents.where(held, self.latents), mask=(1 - strength).where(held, self.mask))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cut:
-    """One window's part of a stream. It runs over `latents` of the whole, and its own `new` ones belong at `at`."""
+    """One window's part of a stream. It runs over `latents` of the whole, and its own `new` ones belong at `at`.
+
+    If only some of those may change, `free` says where.
+    """
 
     axis: int
     latents: tuple[int, ...]
     new: range
     at: int
+    free: Tensor | None = None
 
     def kept(self, sampled: Tensor) -> Tensor:
         return sampled.narrow(self.axis, self.new.start, len(self.new))
@@ -52,3 +56,7 @@ class Cut:
     def place_in(self, whole: Tensor) -> Tensor:
         """A view of where the new latents belong."""
         return whole.narrow(self.axis, self.at, len(self.new))
+
+    def write(self, whole: Tensor, new: Tensor) -> None:
+        place = self.place_in(whole)
+        place.copy_(new if self.free is None else new.where(self.free, place))

@@ -1,24 +1,26 @@
 """One shot of a canvas as a model will see it: at a working size, cut into windows, each with what it knows."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import torch
 from torch import Tensor
 
 from ..canvas import Canvas
 from ..canvas.canvas import Prompt
 from ..compose import compose
 from ..compose.frames import Frame
-from ..conditions.plan import runs
-from ..conditions.recipe import COVERED
+from ..conditions.plan import Footprint
+from ..conditions.recipe import COVERED, TOUCHED
 from ..conditions.tokens import distant
 from ..errors import CanvasError
+from ..spans import runs
 from ..timegrid import LatentShape, TokenGrid, TokenShape
 from .redo import Redo
 from .shots import Shot, wraps
-from .windows import Window, latent_total, plan_windows
+from .windows import Window, context_latents, latent_total, plan_windows
 
 
 @dataclass(frozen=True)
@@ -117,12 +119,39 @@ class Timeline:
             total if self.frames_of(range(stop)).stop >= self.shot.shown.stop else stop,
         )
 
+    def _with_room(self, edit: range) -> range:
+        """The latents around an edit: as many as one window can make between two contexts, or a lone window's all."""
+        time, total = self.grid.time, self.latent_shape.latents
+        most, overlap = time.latent_count(self.window), context_latents(time, self.context)
+        spare = max(2, most - 2 * overlap + 2 - (time.chunk or 1) - len(edit))
+        start, stop = edit.start - spare // 2, edit.stop + spare - spare // 2
+        if total <= most:
+            return range(total)
+        return range(0 if start < overlap else start, total if stop > total - overlap else stop)
+
     @cached_property
     def todo(self) -> frozenset[int]:
         """The latents to make."""
-        if self.redo is None:
+        if (redo := self.redo) is None:
             return frozenset(range(self.latent_shape.latents))
-        return frozenset(k for frames in self.redo.frames for k in self._touching(frames))
+
+        def latents(spans: Iterable[range]) -> set[int]:
+            return {k for frames in spans for k in self._touching(frames)}
+
+        wanted = latents(redo.frames).union(*map(self._with_room, runs(latents(redo.edits))))
+        return frozenset(wanted - latents(redo.locked) | latents(redo.needed))
+
+    def free(self, window: Window) -> Tensor | None:
+        """The tokens [latent, row, column] of a window that a redo may change, if it holds any of its new ones."""
+        if self.redo is None or (self.redo.picture and self.redo.region is None):
+            return None
+        free = torch.zeros(self.token_shape(window), dtype=torch.bool)
+        if region := self.redo.region:
+            for span in self.open_frames(window):
+                for t, frame in replace(self, canvas=region).placed(span):
+                    touched = Footprint.of(frame, self.grid.token_pixels).cover > TOUCHED
+                    free[self.latent_of(t) - window.latents.start] |= touched
+        return free
 
     def _nearest(self, frames: range, subject: str) -> range:
         """A window has one prompt and one set of references, so a range runs to the nearest edges of a latent."""

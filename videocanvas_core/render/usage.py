@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..compose.frames import Frame
-from ..conditions.plan import Footprint, Piece, Slot, runs
+from ..conditions.plan import Footprint, Piece, Slot
 from ..conditions.recipe import COVERED, TOUCHED
 from .windows import Window
 
@@ -74,11 +74,3 @@ def _cells_by_owner(frame: Frame, footprint: Footprint, token_pixels: int) -> Ow
     present = (frame.owner + 1).flatten().bincount()[1:].nonzero().flatten().tolist()
     cells = {i: functional.max_pool2d((frame.owner == i).float()[None], token_pixels)[0] > 0 for i in present}
     return {i: known for i, mask in cells.items() if (known := mask & (footprint.cover > TOUCHED)).any()}
-
-
-def frames_text(frames: Iterable[int]) -> str:
-    """Such as "frame 4" or "frames 0 to 8, 12"."""
-    spans = list(runs(frames))
-    parts = [str(span.start) if len(span) == 1 else f"{span.start} to {span[-1]}" for span in spans]
-    noun = "frame" if len(spans) == 1 and len(spans[0]) == 1 else "frames"
-    return f"{noun} {', '.join(parts[:6])}{f' and {len(parts) - 6} more runs' if len(parts) > 6 else ''}"

@@ -13,10 +13,10 @@ from ..canvas import Canvas
 from ..canvas.patch import Patch
 from ..compose import compose
 from ..compose.frames import zero_padded
-from ..conditions.plan import runs
 from ..errors import CanvasError
 from ..limits import MAX_FRAMES
 from ..media.files import media_files, open_patch, read_caption
+from ..spans import runs
 from ..timegrid import TokenGrid
 from .sampler import Clip
 

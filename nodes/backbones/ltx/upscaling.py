@@ -11,7 +11,7 @@ from nodes import NODE_CLASS_MAPPINGS
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.streams import Stream
 
-from ...host.latents import KEY, Latent, as_latent, finished_streams, masked_streams, plan_of
+from ...host.latents import KEY, Latent, as_latent, masked_streams, plan_of, take_of
 from ...host.memory import release_buffers
 from .facts import LTX_GRID
 
@@ -28,7 +28,7 @@ def upscaled(latent: Latent, upscale_model: object, vae: VAE) -> Latent:
     network = getattr(upscale_model, "model", None)
     if not getattr(network, "spatial_upsample", False) or getattr(network, "temporal_upsample", False):
         raise CanvasError("The upscale model is not LTX's spatial upscaler. Load the one that comes with this model.")
-    video, chunk, parts = finished_streams(latent)[0], LTX_GRID.time.latent_count(plan.timelines[0].window), []
+    video, chunk, parts = take_of(latent).streams[0], LTX_GRID.time.latent_count(plan.timelines[0].window), []
     progress, shots = comfy.utils.ProgressBar(video.shape[2]), [timeline.own(video) for timeline in plan.timelines]
     for shot, start in ((each, at) for each in shots for at in range(0, each.shape[2], chunk)):
         comfy.model_management.throw_exception_if_processing_interrupted()

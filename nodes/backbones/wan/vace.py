@@ -15,7 +15,7 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.render.plan import RenderPlan
 from videocanvas_core.render.roles.base import Sources
-from videocanvas_core.render.usage import frames_text
+from videocanvas_core.spans import frames_text
 
 from ...host.codec import Codec
 from ...host.latents import Options

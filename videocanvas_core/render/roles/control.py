@@ -10,7 +10,8 @@ from ...canvas import Canvas
 from ...compose import compose
 from ...compose.frames import Frame
 from ...compose.layers import frame_keys
-from ...conditions.plan import Footprint, runs
+from ...conditions.plan import Footprint
+from ...spans import runs
 from ..encoded import Control, EncodedWindow
 from ..timeline import Timeline
 from ..usage import Ledger

@@ -8,9 +8,10 @@ from torch import Tensor
 
 from ...compose.frames import Frame
 from ...compose.layers import frame_keys
-from ...conditions.plan import Footprint, Piece, plan_pieces, runs
+from ...conditions.plan import Footprint, Piece, plan_pieces
 from ...conditions.stills import with_stills_compressed
 from ...conditions.tokens import encode_pieces
+from ...spans import runs
 from ..decoding import shot_frames
 from ..encoded import Codec, EncodedWindow, WindowContent
 from ..streams import PICTURE_AXIS, Cut
@@ -27,6 +28,7 @@ class PicturePart:
     """`placed` frames are the canvas's, and `carried` latents the shot's. The pieces count its own frames.
 
     A window's first latent holds one frame, where the shot's holds several. It then `restarts` from that frame.
+    Where a redo keeps part of the picture, only its `free` tokens are sampled.
     """
 
     window: Window
@@ -37,12 +39,15 @@ class PicturePart:
     restarts: bool
     pieces: tuple[Piece, ...]
     added_tokens: int
+    free: Tensor | None
+    token_latents: int
 
     @property
     def cut(self) -> Cut:
         latents, new = self.window.latents, self.window.new
         own = range(new.start - latents.start, new.stop - latents.start)
-        return Cut(PICTURE_AXIS, tuple(self.offset + k for k in latents), own, self.offset + new.start)
+        free = None if self.free is None else _enlarged(self.free[own.start : own.stop], self.token_latents)
+        return Cut(PICTURE_AXIS, tuple(self.offset + k for k in latents), own, self.offset + new.start, free)
 
     def identity(self, setting: Setting) -> object:
         spans = [*self.placed, *(each.frames for each in self.borrowed if not each.made)]
@@ -64,6 +69,10 @@ class PicturePart:
             inside = (range(max(span.start, window.origin), min(span.stop, timeline.shot.shown.stop)) for span in spans)
             return {t - window.origin: f for span in inside for t, f in self._made(timeline, span, video, codec)}
 
+        if self.free is not None and setting.recipe.channels:
+            for t, frame in (pair for span in self.placed for pair in self._made(timeline, span, video, codec)):
+                kept = ~_enlarged(self.free[window.time.latent_of(t - window.origin)], timeline.grid.token_pixels)
+                frames[t - window.origin] = Frame(frame.rgba * kept)
         compressed = with_stills_compressed(frames, timeline.canvas, setting.crf)
         return WindowContent(timeline.token_shape(window), compressed, decoded)
 
@@ -73,7 +82,16 @@ class PicturePart:
             return window
         content = sources.content()
         tokens = encode_pieces(self.pieces, content.frames, content.shape, grid, recipe, sources.codec)
-        return replace(window, tokens=tokens.carrying(self._latents(sources), grid.time, recipe.in_place))
+        tokens = tokens.carrying(self._latents(sources), grid.time, recipe.in_place)
+        if self.free is not None:
+            old = sources.codec.to_model(sources.made[NAME][:, :, list(self.cut.latents)])[0]
+            opened = [
+                k - self.window.latents.start
+                for k in self.window.latents
+                if k not in sources.setting.timeline.existing(self.window)
+            ]
+            tokens = tokens.carrying({k: old[:, k] for k in opened}, grid.time, recipe.in_place, ~self.free)
+        return replace(window, tokens=tokens)
 
     def _latents(self, sources: Sources) -> dict[int, Tensor]:
         timeline, video, codec, window = sources.setting.timeline, sources.made[NAME], sources.codec, self.window
@@ -105,9 +123,26 @@ def plan(setting: Setting, window: Window, ledger: Ledger) -> PicturePart:
     pieces = ledger.serve(plan_pieces(footprints, window.time, shape.latents, recipe), owners, window)
     carried = timeline.carried(window)
     restarts = window.latents.start > 0 and window.latents.start not in carried
-    appended = (len(carried) + restarts) * shape.rows * shape.columns if recipe.append and not recipe.in_place else 0
-    added = appended + sum(piece.added_tokens for piece in pieces)
-    return PicturePart(window, timeline.offset, placed, borrowed, tuple(carried), restarts, pieces, added)
+    kept, free = (len(carried) + restarts) * shape.rows * shape.columns, timeline.free(window)
+    if free is not None:
+        kept += int((~free).sum()) - len(timeline.existing(window)) * shape.rows * shape.columns
+    added = kept * (recipe.append and not recipe.in_place) + sum(piece.added_tokens for piece in pieces)
+    return PicturePart(
+        window,
+        timeline.offset,
+        placed,
+        borrowed,
+        tuple(carried),
+        restarts,
+        pieces,
+        added,
+        free,
+        timeline.grid.token_latents,
+    )
+
+
+def _enlarged(tokens: Tensor, side: int) -> Tensor:
+    return tokens.repeat_interleave(side, -1).repeat_interleave(side, -2)
 
 
 def stream_shape(setting: Setting) -> tuple[int, ...]:

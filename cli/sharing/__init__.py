@@ -1,0 +1,1 @@
+"""What `videocanvas share` sends: only what the render uses, and nothing about where it was recorded."""

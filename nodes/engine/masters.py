@@ -1,0 +1,63 @@
+"""Writes a video in a delivery format, with its matte and a preview that a browser plays."""
+
+import uuid
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.formats import MASTERS, SUFFIXES, playable
+from videocanvas_core.media.png_frames import writing_pngs
+from videocanvas_core.media.writer import Sink, Video, writing
+
+from ..host.output_files import new_outputs, removed_on_failure
+from ..host.temporary_videos import temporary_folder
+
+FORMATS = ("mp4", "prores", "prores_4444", "lossless", "png", "webm")
+PREVIEW_SIDE, PREVIEW_CRF = 1280, 23
+
+
+@dataclass(frozen=True)
+class Saved:
+    master: Path
+    matte: Path | None
+    preview: Path | None  # in the temp folder, if the master does not play in a browser
+
+
+def _writing(
+    path: Path, name: str, crf: float, video: Video, metadata: Mapping[str, str]
+) -> AbstractContextManager[Sink]:
+    if name == "png":
+        return writing_pngs(path, video, metadata)
+    return writing(path, MASTERS.get(name) or playable(video.size, name, crf), video, metadata)
+
+
+def previewing(stack: ExitStack, video: Video) -> tuple[Path, Sink]:
+    path, scale = temporary_folder() / f"videocanvas_{uuid.uuid4().hex}.mp4", min(1, PREVIEW_SIDE / max(video.size))
+    width, height = (max(2, round(side * scale / 2) * 2) for side in video.size)
+    stack.enter_context(removed_on_failure(path))
+    small = replace(video, size=(width, height))
+    return path, stack.enter_context(writing(path, playable(small.size, crf=PREVIEW_CRF), small))
+
+
+def save_master(
+    video: Video, prefix: str, name: str, crf: float, with_matte: bool, metadata: Mapping[str, str]
+) -> Saved:
+    if with_matte and not video.matte:
+        raise CanvasError("Only Decode Video knows what was generated. Connect it directly, or switch matte off.")
+    suffix, preview = SUFFIXES.get(name, ""), None
+    with new_outputs(prefix, video.size, [suffix, *[f"matte{suffix}"] * with_matte]) as (master, *mattes):
+        with ExitStack() as stack:
+            sinks = [stack.enter_context(_writing(master, name, crf, video, metadata))]
+            if name not in ("mp4", "webm"):
+                preview, sink = previewing(stack, video)
+                sinks.append(sink)
+            for pixels in video.frames():
+                for sink in sinks:
+                    sink(pixels)
+        if mattes and video.matte:
+            with _writing(mattes[0], name, crf, video.matte, {}) as sink:
+                for pixels in video.matte.frames():
+                    sink(pixels)
+    return Saved(master, next(iter(mattes), None), preview)

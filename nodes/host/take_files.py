@@ -1,0 +1,74 @@
+"""Takes in ComfyUI's folders."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import folder_paths
+
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import exists, upload_folder
+from videocanvas_core.media.sequences import media_digest, sequence_names
+from videocanvas_core.render.stored_patches import FileSource
+from videocanvas_core.render.take import Take
+from videocanvas_core.render.take_file import TakeFile
+
+from .inputs import input_path
+from .output_files import new_outputs
+
+SUFFIX = ".safetensors"
+ENDING = f".take{SUFFIX}"
+
+
+def take_names() -> list[str]:
+    """The newest first."""
+    found = []
+    for kind, note in (("output", " [output]"), ("input", "")):
+        folder = Path(folder_paths.get_directory_by_type(kind))
+        found += [
+            (-p.stat().st_mtime, p.relative_to(folder).as_posix() + note) for p in folder.rglob(f"*.take*{SUFFIX}")
+        ]
+    return [name for _, name in sorted(found)]
+
+
+def take_path(name: str) -> Path:
+    """A plain name may be in either folder."""
+    path = input_path(name)
+    return path if path.is_file() or name.endswith("]") else input_path(f"{name} [output]")
+
+
+def _locate(path: Path) -> str | None:
+    for kind, note in (("input", ""), ("output", " [output]")):
+        if path.is_relative_to(folder := folder_paths.get_directory_by_type(kind)):
+            return path.relative_to(folder).as_posix() + note
+    return None
+
+
+def _find(source: FileSource) -> Path:
+    """`videocanvas render` uploads each file into a folder that is named for its content."""
+    named = input_path(source.file)
+    if exists(named) and media_digest(named) == source.digest:
+        return named
+    uploads = sorted((folder := input_path(upload_folder(source.digest))).glob("*"))
+    sequences = [folder / name for name in sequence_names(upload.name for upload in uploads)]
+    return next((path for path in (*sequences, *uploads[:1]) if media_digest(path) == source.digest), named)
+
+
+def take_fingerprint(name: str) -> object:
+    """With its sources, which may have been put back or changed since it was last loaded."""
+    try:
+        path = take_path(name)
+        sources = [_find(source) for source in TakeFile.read(path, name, with_tensors=False).files()]
+        return [exists(file) and media_digest(file) for file in (path, *sources)]
+    except (CanvasError, OSError):
+        return "unreadable"
+
+
+def save_take(take: Take, prefix: str, metadata: Mapping[str, str]) -> Path:
+    file = TakeFile.of(take, _locate, metadata)
+    with new_outputs(prefix, take.plan.canvas.size, [ENDING]) as (path,):
+        file.write(path)
+    return path
+
+
+def load_take(name: str) -> Take:
+    return TakeFile.read(take_path(name), name).take(_find, name)

@@ -1,0 +1,200 @@
+"""A take's patches as plain records. A file is named, and all else is carried in the take."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Literal
+
+import torch
+from pydantic import BaseModel, Field
+from torch import Tensor
+
+from ..canvas.masks import Hole, Mask, MaskedPatch, Matte, TensorMask
+from ..canvas.patch import Patch, TensorPatch, TensorSound, Timing
+from ..errors import CanvasError
+from ..media.clips import PixelRect, VideoFile
+from ..media.files import exists, open_patch
+from ..media.pictures import PictureFile
+from ..media.sequences import PictureSequence, media_digest
+from ..media.sounds import SoundFile
+from ..waveform import Blocks, Sound
+
+Locate = Callable[[Path], str | None]  # a file's name, if it has one that will last
+Find = Callable[["FileSource"], Path]
+
+
+class FileSource(BaseModel):
+    kind: Literal["file"] = "file"
+    file: str
+    digest: str
+    trim: tuple[float, float] = (0, 0)
+    crop: PixelRect | None = None
+
+
+class CarriedSource(BaseModel):
+    """`tensors` name the values, and then any sound that goes with pixels."""
+
+    kind: Literal["pixels", "sound", "mask", "clip"]
+    tensors: list[str]
+    fps: float | None = None
+    rate: int = 0
+    trim: tuple[float, float] = (0, 0)
+    crop: PixelRect | None = None
+
+
+class CutSource(BaseModel):
+    """A matte has a `patch` and a hole a `mask`. A masked patch has both."""
+
+    kind: Literal["matte", "masked", "hole"]
+    patch: "Source | None" = None
+    mask: "Source | None" = None
+    marks_kept: bool = False
+    fps: float | None = None
+    frames: list[int] = []
+    grow: int = 0
+    feather: int = 0
+
+
+Source = Annotated[FileSource | CarriedSource | CutSource, Field(discriminator="kind")]
+
+
+class StoredPatch(BaseModel):
+    """With what a canvas needs to know of it when its files are gone. `sound` is its rate and samples."""
+
+    source: Source
+    name: str
+    key: str
+    size: tuple[int, int]
+    count: int
+    timing: Timing | None
+    opaque: bool
+    sound: tuple[int, int] | None
+
+    @staticmethod
+    def of(patch: Patch, locate: Locate, tensors: dict[str, Tensor]) -> "StoredPatch":
+        """Adds to `tensors`."""
+        if isinstance(patch, Absent):
+            tensors.update(patch.tensors)
+            return patch.stored
+        facts = {name: getattr(patch, name) for name in ("name", "key", "size", "count", "timing", "opaque")}
+        sound = patch.sound and (patch.sound.rate, patch.sound.samples)
+        return StoredPatch(source=_source(patch, locate, tensors), sound=sound, **facts)
+
+    def files(self) -> Iterator[FileSource]:
+        return (source for source in _leaves(self.source) if isinstance(source, FileSource))
+
+    @property
+    def shown_file(self) -> Source | None:
+        """What its pixels come from, as against any mask."""
+        return self.source.patch if self.source.kind == "masked" and isinstance(self.source, CutSource) else self.source
+
+    def opened(self, find: Find, tensors: Mapping[str, Tensor]) -> Patch:
+        for source in self.files():
+            if not exists(path := find(source)):
+                return Absent(self, tensors, f"{source.file}, which the take was made from, is missing.")
+            if media_digest(path) != source.digest:
+                return Absent(self, tensors, f"{source.file} has changed since the take was made from it.")
+        patch = _patch(self.source, self, find, tensors)
+        patch.name, patch.timing = self.name, self.timing
+        return patch
+
+
+class Absent(Patch):
+    """Stands for a patch whose file is missing or has changed, and says so when it is read."""
+
+    def __init__(self, stored: StoredPatch, tensors: Mapping[str, Tensor], fault: str) -> None:
+        carried = (source for source in _leaves(stored.source) if isinstance(source, CarriedSource))
+        self.stored, self.fault = stored, fault
+        self.tensors = {name: tensors[name] for source in carried for name in source.tensors}
+        self.name, self.key, self.size, self.count = stored.name, stored.key, stored.size, stored.count
+        self.timing, self.opaque, self.has_picture = stored.timing, stored.opaque, stored.count > 0
+        self.sound = stored.sound and Sound(*stored.sound, self._refuse)
+
+    def _refuse(self, _: object) -> Blocks:
+        raise CanvasError(f"{self.fault} Put it back, or set restore to off.")
+
+    def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        return self._refuse(indices)
+
+    def length(self, fps: float) -> int:
+        return super().length(fps) if self.has_picture or not self.sound else round(self.sound.seconds * fps)
+
+
+def _leaves(source: Source | None) -> Iterator[Source]:
+    if isinstance(source, CutSource):
+        yield from _leaves(source.patch)
+        yield from _leaves(source.mask)
+    elif source:
+        yield source
+
+
+def _source(patch: Patch, locate: Locate, tensors: dict[str, Tensor]) -> Source:
+    def carried(*values: Tensor) -> list[str]:
+        """Pictures that came from bytes are kept as bytes."""
+        names = []
+        for number, value in enumerate(value.cpu() for value in values):
+            small = value.mul(255).round_().byte() if value.dtype == torch.float32 else None
+            is_bytes = small is not None and torch.equal(small / 255, value)
+            names.append(f"source.{patch.key[:32]}.{number}{'.bytes' * is_bytes}")
+            tensors[names[-1]] = small if small is not None and is_bytes else value.contiguous().clone()
+        return names
+
+    def inner(part: Patch) -> Source:
+        return _source(part, locate, tensors)
+
+    match patch:
+        case VideoFile(source=Path() as path) if name := locate(path):
+            return FileSource(file=name, digest=patch.digest, trim=patch.trim, crop=patch.crop)
+        case VideoFile():
+            patch.verify()
+            data = patch.source.read_bytes() if isinstance(patch.source, Path) else patch.source
+            names = carried(torch.frombuffer(bytearray(data), dtype=torch.uint8))
+            return CarriedSource(kind="clip", tensors=names, trim=patch.trim, crop=patch.crop)
+        case PictureFile() | SoundFile() | PictureSequence():
+            return FileSource(file=locate(patch.path) or patch.name, digest=patch.key)
+        case TensorPatch():
+            wave, rate = ([patch.audio[0]], patch.audio[1]) if patch.audio else ([], 0)
+            return CarriedSource(kind="pixels", tensors=carried(patch.pixels, *wave), fps=patch.stated_fps, rate=rate)
+        case TensorSound():
+            return CarriedSource(kind="sound", tensors=carried(patch.audio[0]), rate=patch.audio[1])
+        case TensorMask():
+            return CarriedSource(kind="mask", tensors=carried(patch.values))
+        case Matte():
+            return CutSource(kind="matte", patch=inner(patch.patch))
+        case MaskedPatch():
+            cut = inner(patch.patch), inner(patch.mask)
+            return CutSource(
+                kind="masked", patch=cut[0], mask=cut[1], marks_kept=patch.marks_kept, fps=patch.canvas_fps
+            )
+        case Hole():
+            shape = {name: getattr(patch, name) for name in ("marks_kept", "frames", "grow", "feather")}
+            return CutSource(kind="hole", mask=inner(patch.mask), **shape)
+    raise CanvasError(
+        f"{patch.name} is another pack's kind of patch, which a take cannot hold. Save it as a file first."
+    )
+
+
+def _patch(source: Source | None, stored: StoredPatch, find: Find, tensors: Mapping[str, Tensor]) -> Patch:
+    def mask(part: Source | None) -> Mask:
+        if not isinstance(made := _patch(part, stored, find, tensors), Mask):
+            raise ValueError("no mask")
+        return made
+
+    if isinstance(source, FileSource):
+        is_whole = source.trim == (0, 0) and not source.crop
+        path, name = find(source), source.file
+        return open_patch(path, name) if is_whole else VideoFile(path, name, *source.trim, source.crop)
+    if isinstance(source, CarriedSource):
+        first, *rest = (tensors[name] / 255 if name.endswith(".bytes") else tensors[name] for name in source.tensors)
+        if source.kind == "clip":
+            return VideoFile(first.numpy().tobytes(), stored.name, *source.trim, source.crop)
+        if source.kind == "pixels":
+            return TensorPatch(first, stored.name, source.fps, (rest[0], source.rate) if rest else None)
+        return TensorSound(first, source.rate) if source.kind == "sound" else TensorMask(first)
+    if source is None:
+        raise ValueError("no source")
+    if source.kind == "hole":
+        return Hole(mask(source.mask), source.frames, stored.size, source.marks_kept, source.grow, source.feather)
+    inner = _patch(source.patch, stored, find, tensors)
+    return (
+        Matte(inner) if source.kind == "matte" else MaskedPatch(inner, mask(source.mask), source.marks_kept, source.fps)
+    )
