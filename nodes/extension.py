@@ -7,8 +7,11 @@ from pathlib import Path
 import folder_paths
 from comfy_api.latest import ComfyExtension, io
 
+from videocanvas_core import cancelling
+
 from . import canvas_nodes, editor_node, feature_nodes, sampling_nodes, take_nodes, training_node
 from .backbones.registry import for_editor, node_modules
+from .host.jobs import stop_if_cancelled
 from .host.previews import add_routes
 
 EXAMPLES = Path(__file__).parents[1] / "workflows" / "media"
@@ -30,6 +33,7 @@ class VideoCanvasExtension(ComfyExtension):
     async def on_load(self) -> None:
         add_routes(for_editor())
         copy_examples()
+        cancelling.checks.append(stop_if_cancelled)
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         members = [

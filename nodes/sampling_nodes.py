@@ -19,13 +19,13 @@ from videocanvas_core.render.report import revision_lines, window_lines
 from .engine.decode import video_of
 from .engine.denoise import Schedule, prompts_of
 from .engine.encode import Conditions, encode_conditions
-from .engine.prompts import Prompts
+from .engine.prompts import Prompts, runs_along_the_video
 from .engine.resume import Resume, window_store
 from .engine.sample import apply, render
 from .host import sockets
 from .host.finished_video import FinishedVideo
-from .host.graph import announce, feeds, files_behind, upstream
-from .host.latents import Conditioning, Latent, take_of
+from .host.graph import announce, files_behind, readers, upstream
+from .host.latents import Conditioning, Latent, plan_of, streams_of, take_of
 from .host.sockets import CATEGORY, ConditionsSocket
 
 CODE_INPUTS = ("model", "low_noise_model", "guider", "sampler", "clip")  # what comes through these may hold code
@@ -40,6 +40,22 @@ def _made_by(hidden: Any, settings: dict[str, Any]) -> dict[str, str]:
     )
     plain = {name: str(value) for name, value in settings.items() if isinstance(value, str | int | float)}
     return {"videocanvas": __version__, "comfyui": host_version, "files": ", ".join(dict.fromkeys(files)), **plain}
+
+
+def _needs_whole(
+    conditions: Conditions,
+    given: dict[str, Conditioning],
+    latent: Latent | None,
+    schedule: Schedule,
+    after: set[tuple[str, str]],
+) -> str | None:
+    """What other nodes make or read knows nothing of focus."""
+    if latent and not plan_of(latent):
+        return "the latent input is of"
+    if runs_along_the_video(given.values()) or conditions.backbone.route.is_bound(schedule.guider.model_patcher):
+        return "another node has attached guidance for"
+    others = sorted(kind for kind, _ in after if not kind.startswith(("VideoCanvas", "DecodeVideo")))
+    return f"{others[0]} expects a latent of" if others else None
 
 
 def _guided_inputs() -> list[io.Input]:
@@ -151,6 +167,12 @@ class EncodeConditions(io.ComfyNode):
                     "control_net",
                     optional=True,
                     tooltip="For a model that follows control videos through a ControlNet.",
+                ),
+                sockets.choice(
+                    "focus",
+                    ["auto", "off"],
+                    "auto samples only the frames and regions around what is unknown, at a size that the model was "
+                    "trained on. off samples everything.",
                 ),
             ],
             outputs=sockets.conditions_outputs(),
@@ -270,16 +292,23 @@ class VideoCanvasSampler(io.ComfyNode):
             raise CanvasError(
                 "Frames are locked, but there is no take to keep them from. Connect take, or empty locked."
             )
-        if take is not None:
-            conditions = conditions.revising(take_of(take), Redo(locked=kept), follows_edits=True)
         given = {"positive": positive, "negative": negative} if guider is None else prompts_of(guider)
         schedule = Schedule.of(guider=guider, **settings)
+        after = readers(cls.hidden.dynprompt, cls.hidden.unique_id) if cls.hidden else set()
+        notes = []
+        if conditions.is_focused and (need := _needs_whole(conditions, given, latent, schedule, after)):
+            conditions = conditions.unfocused()
+            notes = [f"Focus is off, as {need} the whole canvas."] * (not conditions.revision)
+        elif latent and (draft := plan_of(latent)):
+            conditions = conditions.following(draft, streams_of(latent["samples"])[0])
+        if take is not None:
+            conditions = conditions.revising(take_of(take), Redo(locked=kept), follows_edits=True)
         prompts = Prompts(conditions, given, prompt, clip, schedule.guider.model_patcher)
         graph = cls.hidden and upstream(cls.hidden.dynprompt, cls.hidden.unique_id, CODE_INPUTS)
         saved = Resume(window_store() if resume else None, graph)
         lines = list(revision_lines(conditions.revision) if conditions.revision else window_lines(conditions.plan))
-        lines.append(f"Seed: {seed + conditions.seed_offset}.")
-        if cls.hidden and not conditions.revision and feeds(cls.hidden.dynprompt, cls.hidden.unique_id, REVISED):
+        lines += [*notes, f"Seed: {seed + conditions.seed_offset}."]
+        if not conditions.revision and after & REVISED:
             lines.append("This is the whole video again, before any redo. To change an earlier render, use Load Take.")
         announce(cls.hidden, "\n".join(lines))
         result = render(conditions, schedule, prompts, seed, latent, saved, _made_by(cls.hidden, settings))
@@ -320,6 +349,7 @@ class VideoCanvasApply(io.ComfyNode):
         clip: CLIP | None = None,
         prompt: str = "",
     ) -> io.NodeOutput:
+        conditions = conditions.unfocused()
         prompts = Prompts(conditions, {"positive": positive, "negative": negative}, prompt, clip, model)
         return io.NodeOutput(*apply(model, conditions, prompts, latent))
 

@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy
 import torch
 
+from . import cancelling
+
 PLAIN = (str, bytes, int, float, type(None), range, slice, enum.Enum, Path, torch.dtype, torch.device)
 
 
@@ -79,5 +81,6 @@ def _file_digest(path: str, *_: int) -> str:
     state = hashlib.sha256()
     with open(path, "rb") as file:
         while block := file.read(1 << 20):
+            cancelling.check()
             state.update(block)
     return state.hexdigest()

@@ -14,10 +14,12 @@ from .suite import Suite, layout_path
 
 
 def measured_job(workflow: Path | None, layout: Path, caption: str = "", convert: Convert | None = None) -> Job:
-    """Restore is off, as pasted pixels would say nothing of the model. The sketch model reads no captions."""
+    """Restore and focus are off, as pasted pixels would say nothing of the model. The sketch model reads no captions."""
     job = Job.load(workflow or SKETCH_WORKFLOW, layout, convert).saving_as(".mp4")
     for inputs in inputs_of(job.workflow, "DecodeVideo"):
         inputs["restore"] = "off"
+    for inputs in inputs_of(job.workflow, "EncodeConditions"):
+        inputs["focus"] = "off"
     return job.with_prompt(caption) if caption and not inputs_of(job.workflow, "VideoCanvasSketchModel") else job
 
 

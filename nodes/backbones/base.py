@@ -70,6 +70,10 @@ class Route(ABC):
         """One CONDITIONING entry's options, with what this family reads from them."""
         return {**options, **encoded.channels}
 
+    def is_bound(self, model: ModelPatcher) -> bool:
+        """Whether another node has put a video of the whole canvas on the model."""
+        return False
+
     def guide_latents(self, options: Options, timeline: Timeline) -> int:
         """How many latents other nodes have appended to the picture, by what one CONDITIONING entry says."""
         return 0

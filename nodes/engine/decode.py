@@ -4,22 +4,30 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from math import ceil
+from typing import TypeVar
 
 import comfy.utils
 import torch
 from comfy.sd import VAE
 from torch import Tensor
 
-from videocanvas_core.compose.mixing import restore_sound
+from videocanvas_core.canvas.patch import in_step
+from videocanvas_core.compose.mixing import restore_sound, spliced
+from videocanvas_core.compose.untouched import plain_runs
+from videocanvas_core.compose.warp import resized
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.media.writer import Video
-from videocanvas_core.render.finishing import finished_frames, matte_frames, refuse_absent
+from videocanvas_core.media.clips import VideoFile
+from videocanvas_core.media.writer import Picture, Video
+from videocanvas_core.render.finishing import finished_frames, matte_frames, refuse_absent, untouched_frames
 from videocanvas_core.render.shots import unknown_sound
 from videocanvas_core.render.take import Take
+from videocanvas_core.spans import runs
 from videocanvas_core.waveform import Sound
 
 from ..host.codec import check_audio_vae, decode
 from .decode_sound import decode_sound
+
+T = TypeVar("T")
 
 
 def _sound(take: Take, audio_vae: VAE | None, restore: bool) -> Sound | None:
@@ -30,10 +38,22 @@ def _sound(take: Take, audio_vae: VAE | None, restore: bool) -> Sound | None:
         gaps = [range(int(gap.start / canvas.fps), ceil(gap.stop / canvas.fps)) for gap in unknown_sound(canvas)]
         seconds, overrun = canvas.length / canvas.fps, last.context * last.closes_loop / canvas.fps
         generated = decode_sound(take.streams[1], plan.sound, audio_vae, seconds, overrun, gaps if restore else None)
-    if not restore:  # a sound that the model never heard has no other way into the result
+    if generated and not restore and not plan.is_whole:
+        spans = runs({t for shot in plan.shots for t in shot.shown})
+        times = [(span.start / canvas.fps, span.stop / canvas.fps) for span in spans]
+        return spliced(generated, restore_sound(canvas, None), times)
+    if not restore and plan.is_whole:  # a sound that the model never heard has no other way into the result
         unheard = () if generated and plan.heard else tuple(p for p in canvas.placements if p.role == "sound")
         canvas = replace(canvas, placements=unheard)
     return restore_sound(canvas, generated)
+
+
+@torch.inference_mode()
+def _with_progress(frames: Iterator[T], count: int) -> Iterator[T]:
+    progress = comfy.utils.ProgressBar(count)
+    for frame in frames:
+        progress.update(1)
+        yield frame
 
 
 def video_of(take: Take, vae: VAE, restore: bool, audio_vae: VAE | None, frames: range | None = None) -> Video:
@@ -48,16 +68,30 @@ def video_of(take: Take, vae: VAE, restore: bool, audio_vae: VAE | None, frames:
         raise CanvasError(f"This VAE belongs to another model. Connect the video VAE that comes with {plan.family}.")
     if len(latents) > 1:
         raise CanvasError(f"The latent is a batch of {len(latents)} videos. Pick one with Latent From Batch.")
-    refuse_absent(canvas, restore)
+    refuse_absent(plan, restore)
 
-    @torch.inference_mode()
-    def pictures() -> Iterator[Tensor]:
-        progress = comfy.utils.ProgressBar(len(shown))
-        for pixels in finished_frames(plan, latents, partial(decode, vae), restore, shown):
-            progress.update(1)
-            yield pixels
+    finished = partial(finished_frames, plan, latents, partial(decode, vae), restore)
+
+    def stored() -> Iterator[Picture]:
+        done = shown.start
+        for span, p in plain_runs(canvas, untouched_frames(plan, restore, shown)):
+            if isinstance(p.patch, VideoFile):
+                yield from finished(range(done, span.start))
+                indices = [p.patch.index_at(t - p.frame + p.trim, canvas.fps) for t in span]
+                for own in in_step(p.patch.read_for_writing(sorted(set(indices))), indices):
+                    yield resized(own, *canvas.size)[:3] if isinstance(own, Tensor) else own
+                done = span.stop
+        yield from finished(range(done, shown.stop))
 
     if sound := _sound(take, audio_vae, restore):
         sound = sound.part(*(round(count / canvas.fps * sound.rate) for count in (shown.start, len(shown))))
-    matte = Video(canvas.size, canvas.fps, len(shown), partial(matte_frames, canvas, restore, shown))
-    return Video(canvas.size, canvas.fps, len(shown), pictures, sound, matte)
+    matte = Video(canvas.size, canvas.fps, len(shown), partial(matte_frames, plan, restore, shown))
+    return Video(
+        canvas.size,
+        canvas.fps,
+        len(shown),
+        lambda: _with_progress(finished(shown), len(shown)),
+        sound,
+        matte,
+        lambda: _with_progress(stored(), len(shown)),
+    )

@@ -1,6 +1,6 @@
 """Decodes sound latents a chunk at a time, as they are listened to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 
 import torch
@@ -46,15 +46,19 @@ def decode_sound(
         skipped = first * spacing()[0]
         return part[:, begins(index) - skipped : None if index == chunks[-1] else begins(index + 1) - skipped]
 
-    def is_used(index: int) -> bool:
-        first, stop = (edge * CHUNK / grid.rate for edge in (index, index + 1))
-        return used is None or any(span.start < stop and first < span.stop for span in used)
+    def used_parts() -> Iterator[Tensor]:
+        for index in chunks:
+            first, stop = (edge * CHUNK / grid.rate for edge in (index, index + 1))
+            if used is None:
+                yield chunk(index)
+            for span in (span for span in used or () if span.start < stop and first < span.stop):
+                yield chunk(index)[:, max(0, span.start * rate - begins(index)) : span.stop * rate - begins(index)]
 
     @cache
     def excess() -> float:
         if not grid.headroom:
             return 1
-        parts = (chunk(index).double() for index in chunks if is_used(index))
+        parts = (part.double() for part in used_parts())
         n, total, squares = sum(
             (torch.stack([p.new_tensor(p.numel()), p.sum(), p.square().sum()]) for p in parts), torch.zeros(3)
         )

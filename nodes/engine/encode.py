@@ -1,10 +1,13 @@
 """A canvas planned for one model and VAE: what travels from Encode Conditions to the sampler."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from comfy.model_patcher import ModelPatcher
 from comfy.sd import VAE
+from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.features import loosened_opening
@@ -12,14 +15,15 @@ from videocanvas_core.conditions.stills import StillRecipe
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import check_picture
 from videocanvas_core.render.encoded import EncodedWindow
+from videocanvas_core.render.focus import Focus
 from videocanvas_core.render.plan import PlannedWindow, RenderPlan
 from videocanvas_core.render.redo import Redo
 from videocanvas_core.render.refusals import refuse_lost, refuse_roles
 from videocanvas_core.render.report import placement_lines, render_lines, revision_lines
 from videocanvas_core.render.revision import Revision, revised
 from videocanvas_core.render.roles.base import Setting, Sources
-from videocanvas_core.render.shots import between_cuts, unknown_sound
-from videocanvas_core.render.take import Take
+from videocanvas_core.render.shots import Shot, between_cuts, unknown_sound
+from videocanvas_core.render.take import Take, TakePlan
 from videocanvas_core.render.timeline import Timeline
 
 from ..backbones.base import Backbone
@@ -38,16 +42,23 @@ def plan_render(
     compression: int = -1,
     first_strength: float = 1,
     hears: bool = False,
+    focus: str = "auto",
+    earlier: Sequence[Shot] = (),
 ) -> RenderPlan:
-    """A `window` or `context` of 0 is the model's own, as is a `compression` of -1."""
+    """A `window` or `context` of 0 is the model's own, as is a `compression` of -1. `earlier` are a take's shots."""
     family, stride = backbone.family, backbone.family.grid.time.stride
     refuse_roles(canvas, family, FAMILIES)
-    size = family.working_size(max(1, round(canvas.width * scale)), max(1, round(canvas.height * scale)))
-    check_picture("The working size", *size)
     window = window or family.window
     # A short window or loop has no room for the model's usual context.
     room = min(window // 3, (canvas.length - stride) // 2 if canvas.loop else window)
     context = context or max(min(family.context, room), 1 + stride)
+    generated_sound = [] if not family.sound else unknown_sound(canvas) if hears else [range(canvas.length)]
+    shots = scenes = between_cuts(canvas, context, generated_sound)
+    size = whole = family.working_size(canvas.width * scale, canvas.height * scale)
+    if focus == "auto":
+        shots = Focus(canvas, family, context, min(window, family.shortest)).shots(scenes, earlier)
+        size, whole = (family.trained_size(each.size, scale) for each in (shots[0].region or canvas, canvas))
+    check_picture("The working size", *size)
     seen = loosened_opening(canvas, first_strength)
     recipe, stills = backbone.route.suited(backbone.recipe, seen), family.stills
     if compression >= 0:
@@ -56,24 +67,20 @@ def plan_render(
         stills = replace(stills, opening_filter=None)
     elif stills.filter_with_sound and hears and any(p.is_heard for p in canvas.placements):
         stills = replace(stills, opening_filter=stills.filter_with_sound)
-    prepared = with_whole_stills_prepared(seen, stills, size)
-    generated_sound = [] if not family.sound else unknown_sound(canvas) if hears else [range(canvas.length)]
-    timelines = [
-        Timeline(
-            prepared,
-            shot,
-            family.grid,
-            size,
-            window,
-            context,
-            family.shortest,
-            anchor=recipe.outside and anchor,
-            ahead=recipe.outside and recipe.ahead,
-            reach=(recipe.reach or window - 1) if recipe.outside else 0,
-        )
-        for shot in between_cuts(canvas, context, generated_sound)
-    ]
-    return RenderPlan.of(canvas, [Setting(timeline, family, recipe, stills.crf, hears) for timeline in timelines])
+    prepared = seen if shots[0].region else with_whole_stills_prepared(seen, stills, size)
+    timeline = partial(
+        Timeline,
+        grid=family.grid,
+        window=window,
+        context=context,
+        shortest=family.shortest,
+        anchor=recipe.outside and anchor,
+        ahead=recipe.outside and recipe.ahead,
+        reach=(recipe.reach or window - 1) if recipe.outside else 0,
+    )
+    settings = [Setting(timeline(s.seen(prepared), s, size=size), family, recipe, stills.crf, hears) for s in shots]
+    empty = tuple(timeline(canvas, scene, size=whole) for scene in scenes if shots != scenes)
+    return RenderPlan.of(canvas, settings, empty)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,23 +95,50 @@ class Conditions:
     backbone: Backbone
     codec: Codec
     report: str
+    options: Mapping[str, Any] = field(default_factory=dict)  # of `plan_render`
     opening: EncodedWindow | None = None
     revision: Revision | None = None
     seed_offset: int = 0
 
     @staticmethod
-    def of(plan: RenderPlan, backbone: Backbone, codec: Codec) -> "Conditions":
+    def of(canvas: Canvas, backbone: Backbone, codec: Codec, **options: Any) -> "Conditions":
         """Refuses what the model cannot honour."""
-        conditions = Conditions(plan, backbone, codec, _checked_report(plan, backbone))
-        first = plan.windows[0]
-        return replace(
-            conditions, opening=conditions.encode(first, plan.sources(first, plan.blank(), conditions.codec))
-        )
+        plan = plan_render(canvas, backbone, **options)
+        return Conditions(plan, backbone, codec, _checked_report(plan, backbone), options)
+
+    def opened(self) -> "Conditions":
+        for first in self.plan.windows[:1]:
+            return replace(self, opening=self.encode(first, self.plan.sources(first, self.plan.blank(), self.codec)))
+        return self
+
+    @property
+    def is_focused(self) -> bool:
+        """Whether its latents are not those of the whole canvas at its scale."""
+        family, scale = self.backbone.family, self.options.get("scale", 1)
+        plain = family.working_size(*(side * scale for side in self.plan.canvas.size))
+        return bool(self.plan.whole) or self.plan.timeline.size != plain
+
+    def unfocused(self) -> "Conditions":
+        """For latents and conditionings that other nodes make or read, which are of the whole canvas."""
+        return self._with(focus="off") if self.is_focused and not self.revision else self
+
+    def following(self, take: TakePlan, video: Tensor) -> "Conditions":
+        """With a take's shots, as far as they serve. One that was made without focus is followed without."""
+        if self.revision or self.options.get("focus") == "off":
+            return self
+        if take.is_whole and video.shape[3:] != self.plan.timeline.latent_shape[2:]:
+            plain = self.unfocused()
+            if video.shape[3:] == plain.plan.timeline.latent_shape[2:]:
+                return plain
+        return self if take.shots == self.plan.take.shots else self._with(earlier=take.shots)
+
+    def _with(self, **options: Any) -> "Conditions":
+        return Conditions.of(self.plan.canvas, self.backbone, self.codec, **{**self.options, **options})
 
     def revising(self, take: Take, redo: Redo, follows_edits: bool) -> "Conditions":
         if self.revision:
             raise CanvasError("These conditions already change a take. Connect those of a canvas that does not.")
-        revision = revised(self.plan, take, redo, follows_edits)
+        revision = revised(self.following(take.plan, take.streams[0]).plan, take, redo, follows_edits)
         report = "\n".join([*revision_lines(revision), _checked_report(revision.plan, self.backbone)])
         return replace(self, plan=revision.plan, report=report, opening=None, revision=revision)
 
@@ -128,8 +162,8 @@ def encode_conditions(
     check_vae(vae, backbone := backbone_for(model, method, files, control_net))
     if audio_vae and backbone.family.sound:
         check_audio_vae(audio_vae, backbone.family.sound)
-    plan = plan_render(canvas, backbone, hears=bool(audio_vae and backbone.family.sound), **options)
-    return Conditions.of(plan, backbone, Codec(vae, backbone.latent_format, audio_vae))
+    codec, hears = Codec(vae, backbone.latent_format, audio_vae), bool(audio_vae and backbone.family.sound)
+    return Conditions.of(canvas, backbone, codec, hears=hears, **options).opened()
 
 
 def _checked_report(plan: RenderPlan, backbone: Backbone) -> str:

@@ -53,7 +53,7 @@ def save_master(
             if name not in ("mp4", "webm"):
                 preview, sink = previewing(stack, video)
                 sinks.append(sink)
-            for pixels in video.frames():
+            for pixels in video.frames() if preview else video.frames_for(playable(video.size, name)):
                 for sink in sinks:
                     sink(pixels)
         if mattes and video.matte:

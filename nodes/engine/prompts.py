@@ -1,6 +1,6 @@
 """Each window's conditioning: its text, and its share of whatever other nodes have attached."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from comfy.model_patcher import ModelPatcher
@@ -18,6 +18,14 @@ OF_THE_TEXT = {"attention_mask", *(name for family in FAMILIES for name in famil
 # Only some families read these. The host would pass over them in silence.
 OF_A_FAMILY = {name: words for family in FAMILIES for name, words in family.reads.items()}
 UNCUT = {"control": "a ControlNet"} | {name: words for family in FAMILIES for name, words in family.uncut.items()}
+
+
+def runs_along_the_video(given: Iterable[Conditioning]) -> bool:
+    """Whether other nodes have attached something that was made for the whole canvas."""
+    names = {
+        name for entries in given for _, options in entries for name, value in options.items() if value is not None
+    }
+    return bool(names & {"mask", "area", *OF_A_FAMILY, *UNCUT})
 
 
 class Prompts:

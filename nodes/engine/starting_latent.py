@@ -8,6 +8,7 @@ from torch import Tensor
 
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.plan import PlannedWindow, RenderPlan
+from videocanvas_core.render.shots import Shot
 from videocanvas_core.render.streams import Stream
 from videocanvas_core.render.take import TakePlan
 from videocanvas_core.render.timeline import Timeline
@@ -69,9 +70,10 @@ def _check_length(video: Tensor, plan: RenderPlan, guides: int, source: TakePlan
             f"The latent is not a video of {family.name}. To give sound, join it to a video latent with "
             "ComfyUI's Concat AV Latent node."
         )
-    if is_given and plan.take.edges != (source.edges if source else []):
+    shots, given = plan.take.shots, source.shots if source else [Shot(0, range(1))]
+    if is_given and not (len(shots) == len(given) and all(map(Shot.begins_like, shots, given))):
         raise CanvasError(
-            "The latent has other cuts than the canvas. Start from one that was sampled with the same cuts."
+            "The latent has other cuts or another focus than the canvas. Start from one that was sampled with the same."
         )
     own_guides = not guides and source is not None and source.latent_count == count <= video.shape[2]
     if video.shape[2] == count + guides or own_guides:

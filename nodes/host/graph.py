@@ -1,7 +1,7 @@
 """What the running workflow says about a node."""
 
 import logging
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from comfy_execution.graph import DynamicPrompt
@@ -44,13 +44,14 @@ def files_behind(prompt: DynamicPrompt, node_id: str, name: str) -> tuple[str, .
     return tuple(found)
 
 
-def feeds(prompt: DynamicPrompt, node_id: str, inputs: Container[tuple[str, str]]) -> bool:
-    """Whether a node's output goes straight to one of these inputs, each a kind of node and a name."""
-    return any(
-        (node["class_type"], name) in inputs and is_link(value) and value[0] == node_id
+def readers(prompt: DynamicPrompt, node_id: str) -> set[tuple[str, str]]:
+    """The inputs that a node's first output goes straight to, each as a kind of node and a name."""
+    return {
+        (node["class_type"], name)
         for node in map(prompt.get_node, prompt.all_node_ids())
         for name, value in node["inputs"].items()
-    )
+        if is_link(value) and list(value) == [node_id, 0]
+    }
 
 
 def announce(hidden: Any, text: str) -> None:

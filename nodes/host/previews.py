@@ -23,12 +23,13 @@ from videocanvas_core.frame_rates import exact_rate
 from videocanvas_core.limits import MAX_FPS, MAX_FRAMES, check_range
 
 from .inputs import file_fingerprint, load_patch
-from .temporary_videos import may_decode
+from .jobs import in_a_job
 
 STILL_SIDE, CLIP_SIDE, SHEET_FRAMES = 1024, 480, 12
 
 # What the host's cache still holds from the last runs.
 _shared: WeakValueDictionary[str, Patch] = WeakValueDictionary()
+_canvases: WeakValueDictionary[str, Canvas] = WeakValueDictionary()
 
 
 def _preview_size(size: tuple[int, int], is_still: bool) -> tuple[int, int]:
@@ -39,12 +40,8 @@ def _preview_size(size: tuple[int, int], is_still: bool) -> tuple[int, int]:
 class _CanvasView(Patch):
     """An upstream canvas as a clip."""
 
-    def __init__(self, canvas: Canvas) -> None:
-        self.canvas, self.name, self.size, self.count = canvas, "canvas", canvas.size, canvas.length
-        self.key = digest(
-            (canvas.size, canvas.length, canvas.fps, canvas.placements),
-            lambda v: [v.key] if isinstance(v, Patch) else None,
-        )
+    def __init__(self, canvas: Canvas, key: str) -> None:
+        self.canvas, self.name, self.size, self.count, self.key = canvas, "canvas", canvas.size, canvas.length, key
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         frames = range(indices[0], indices[-1] + 1)
@@ -58,14 +55,11 @@ def share(patch: Patch) -> str:
     return patch.key
 
 
-@lru_cache(4)
-def _view(canvas: Canvas) -> Patch:
-    return _CanvasView(canvas)
-
-
 def share_canvas(canvas: Canvas) -> dict[str, object]:
     settings = {name: getattr(canvas, name) for name in ("width", "height", "length", "fps", "loop")}
-    return {**settings, "token": share(_view(canvas))}
+    token = digest((settings, canvas.placements), lambda value: [value.key] if isinstance(value, Patch) else None)
+    _canvases[token] = canvas
+    return {**settings, "token": token}
 
 
 @lru_cache(64)
@@ -77,7 +71,10 @@ def _requested(request: web.Request) -> tuple[Patch, float]:
     fps = float(request.query.get("fps", 24))
     check_range("The frame rate", fps, 1, MAX_FPS)
     fps, name, matte = float(exact_rate(fps)), request.query.get("file"), request.query.get("matte")
-    patch = _file(name, file_fingerprint(name)) if name else _shared.get(request.query.get("token", ""))
+    token = request.query.get("token", "")
+    patch = _file(name, file_fingerprint(name)) if name else _shared.get(token)
+    if canvas := _canvases.get(token):
+        patch = _CanvasView(canvas, token)
     if patch is None:
         raise CanvasError("Run the workflow to see this patch.")
     if matte:
@@ -105,7 +102,8 @@ def _sheet(request: web.Request) -> web.Response:
     check_range("The frame", start, 0, MAX_FRAMES)
     indices = [patch.index_at(start + step, fps) for step in range(1 if patch.is_still else SHEET_FRAMES)]
     stored, size = sorted(set(indices)), _preview_size(patch.size, patch.is_still)
-    small = {index: resized(rgba, *size) for index, rgba in zip(stored, patch.read(stored), strict=True)}
+    pictures = patch.read_smaller(stored, max(1, patch.size[0] // size[0] // 2))
+    small = {index: resized(rgba, *size) for index, rgba in zip(stored, pictures, strict=True)}
     pixels = torch.cat([small[index] for index in indices], 1).mul(255).round().clamp(0, 255).byte().permute(1, 2, 0)
     image = Image.frombytes("RGBa", (pixels.shape[1], pixels.shape[0]), pixels.numpy().tobytes()).convert("RGBA")
     image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
@@ -114,7 +112,7 @@ def _sheet(request: web.Request) -> web.Response:
 
 def _threaded(handler: Callable[[web.Request], web.Response]) -> Callable[[web.Request], Awaitable[web.Response]]:
     async def respond(request: web.Request) -> web.Response:
-        may_decode.set(False)
+        in_a_job.set(False)
         try:
             return await asyncio.to_thread(handler, request)
         except ValueError as error:

@@ -5,18 +5,17 @@ import time
 import uuid
 import weakref
 from collections.abc import Callable
-from contextvars import ContextVar
 from pathlib import Path
 
 import folder_paths
 
 from videocanvas_core.errors import CanvasError
 
+from .jobs import in_a_job
 from .output_files import remove, removed_on_failure
 
 CAPACITY = 4 << 30  # bytes. ComfyUI keeps old outputs until memory is short, and does not count their files.
 
-may_decode = ContextVar("may_decode", default=True)  # not beside a running job, as for the editor's previews
 _alive: "weakref.WeakSet[TemporaryVideo]" = weakref.WeakSet()
 
 
@@ -40,7 +39,7 @@ class TemporaryVideo:
         self.used = time.monotonic()
         if self.path.is_file():
             return
-        if not may_decode.get():
+        if not in_a_job.get():  # decoding would take the GPU from under one
             raise CanvasError("Run the workflow again to see this patch.")
         _make_room()
         with removed_on_failure(partial := temporary_folder() / f"{self.path.stem}.partial"):

@@ -8,6 +8,7 @@ from typing import Any
 import cv2
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from videocanvas.tests.support.footage import patch_of, unseen_scene
 from videocanvas_core.canvas import Canvas, features
@@ -102,6 +103,22 @@ def painting(pipeline: Any, seed: int) -> Figures:
     for kind in ("inpainting", "outpainting"):
         canvas, clip, known = painted(seed, kind)
         figures[f"{kind}, dB where known"] = psnr(pipeline.render(canvas, seed), clip, known).mean().item()
+    return figures
+
+
+def focus(pipeline: Any, seed: int) -> Figures:
+    """A hole for 9 frames of a clip of 80, on a canvas 2.5 times as wide as the model draws."""
+    rng, clip = Random(seed), unseen_scene("focus", seed, 160).render(range(80))
+    x, y, side = rng.randint(20, 120), rng.randint(20, 120), rng.randint(12, 24)
+    hole = torch.zeros(80, 160, 160)
+    hole[36:45, y : y + side, x : x + side] = 1
+    ring = functional.max_pool2d(hole, 3, 1, 1) + functional.max_pool2d(-hole, 3, 1, 1) > 0
+    canvas, figures = inpaint(Canvas(160, 160, 80).place(patch_of(clip)), hole), {}
+    for mode in ("auto", "off"):
+        error = pipeline.render(canvas, seed, restore="auto", focus=mode) - clip
+        step = sum(error.diff(dim=axis, append=error.narrow(axis, 159, 1)).abs() for axis in (2, 3)).mean(1)
+        figures[f"{mode}: levels from the true clip"] = 255 * float(error.abs().mean(1)[hole > 0].mean())
+        figures[f"{mode}: levels of false edge at the seam"] = 255 * float(step[ring].mean())
     return figures
 
 

@@ -16,7 +16,7 @@ def _require_content(canvas: Canvas, action: str) -> None:
         raise CanvasError(f"There is nothing on the canvas to {action}. Place a clip or picture first.")
 
 
-def _viewed(canvas: Canvas, path: Path, size: tuple[int, int]) -> Canvas:
+def viewed(canvas: Canvas, path: Path, size: tuple[int, int]) -> Canvas:
     view = View(path, canvas.aspect)
     placements = tuple(
         p if p.role in ("sound", "reference") else replace(p, views=(*p.views, view)) for p in canvas.placements
@@ -35,7 +35,7 @@ def outpaint(
     # Whole pixels, so that a source at its own size is not resampled.
     columns, rows = max(1, round(across * scale * width)), max(1, round(down * scale * height))
     x, y = round((width - columns) * anchor[0]), round((height - rows) * anchor[1])
-    return _viewed(canvas, Path.fixed(Box(x / width, y / height, columns / width, rows / height)), larger.size)
+    return viewed(canvas, Path.fixed(Box(x / width, y / height, columns / width, rows / height)), larger.size)
 
 
 def camera(
@@ -61,7 +61,7 @@ def camera(
         canvas = replace(canvas, placements=tuple(held))
     end = Box((1 - zoom) / 2 - pan, (1 - zoom) / 2 + tilt, zoom, zoom, -roll)
     keys = Key(first, Box(), from_end=frames[0] < 0), Key(last, end, easing, from_end=frames[1] < 0)
-    return _viewed(canvas, Path(keys), canvas.size)
+    return viewed(canvas, Path(keys), canvas.size)
 
 
 def loosened_opening(canvas: Canvas, strength: float) -> Canvas:

@@ -10,12 +10,14 @@ from kornia.filters import gaussian_blur2d
 from torch import Tensor
 from torch.nn import functional
 
+from .. import cancelling
 from ..digest import digest
 from ..errors import CanvasError
 from ..waveform import Sound
 from .patch import Patch, Timing, in_step, snapped
 
 LUMA = torch.tensor([0.2126, 0.7152, 0.0722])
+FINEST_FEATHER = 8  # pixels of half a feather that are always blurred one by one
 
 
 class Mask(Patch):
@@ -23,13 +25,17 @@ class Mask(Patch):
 
     @abstractmethod
     def levels(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        """[H, W] in 0..1 for each of these stored frames, which must rise."""
+        """[H, W] in 0..1 for each of these stored frames, which must rise. One of a single level may be [1, 1]."""
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         return (level.expand(4, -1, -1) for level in self.levels(indices))
 
     def is_all(self, level: float) -> bool:
-        return all((frame == level).all() for frame in self.levels(range(self.count)))
+        for frame in self.levels(range(self.count)):
+            cancelling.check()
+            if (frame != level).any():
+                return False
+        return True
 
 
 class TensorMask(Mask):
@@ -55,7 +61,7 @@ class Matte(Mask):
         return any(rgba[3].min() < 1 for rgba in self.patch.outlines(sorted({0, self.count // 2, self.count - 1})))
 
     def levels(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        for rgba in self.patch.read(indices):
+        for rgba in self.patch.read(indices) if self._by_alpha else self.patch.read_as_matte(indices):
             yield snapped(rgba[3] if self._by_alpha else torch.tensordot(LUMA, rgba[:3], 1))
 
 
@@ -128,8 +134,8 @@ class MaskedPatch(Patch):
 
 
 def _stretched(kept: Tensor, shape: Sequence[int]) -> Tensor:
-    if kept.shape == shape:
-        return kept
+    if kept.shape in (shape, (1, 1)):
+        return kept.expand(*shape)
     return snapped(functional.interpolate(kept[None, None], tuple(shape), mode="bilinear", antialias=True)[0, 0])
 
 
@@ -151,18 +157,36 @@ class Hole(Patch):
         return in_step(map(self._shaped, self.mask.levels(sorted(set(wanted)))), wanted)
 
     def _shaped(self, level: Tensor) -> Tensor:
-        hole = _grown((1 - level if self.marks_kept else level)[None, None], self.grow)
-        if self.feather:
-            # The feather lies outside the hole, so nothing of what it hides comes back.
-            half = math.ceil(self.feather / 2)
-            soft = gaussian_blur2d(_grown(hole, half), 2 * half + 1, (half / 2, half / 2), "replicate")
-            hole = torch.maximum(hole, soft.clamp(0, 1))
-        return hole[0].expand(4, -1, -1)
+        hole, half = 1 - level if self.marks_kept else level, math.ceil(self.feather / 2)
+        rows, columns = (hole.amax(axis).nonzero() for axis in (1, 0))
+        if not ((self.grow or half) and len(rows) and hole.numel() > 1):
+            return hole.expand(4, -1, -1)
+        # Nothing changes further off than this.
+        reach = abs(self.grow) + 2 * half + 1
+        near = tuple(slice(max(0, int(marked[0]) - reach), int(marked[-1]) + 1 + reach) for marked in (rows, columns))
+        part = _grown(hole[near], self.grow)
+        if half:  # the feather lies outside the hole, so nothing of what it hides comes back
+            part = torch.maximum(part, _blurred(_grown(part, half), half))
+        (shaped := torch.zeros_like(hole))[near] = part
+        return shaped.expand(4, -1, -1)
 
 
 def _grown(mask: Tensor, pixels: int) -> Tensor:
+    """By a square. Each pass doubles the reach; kornia's dilation unfolds the whole square, which takes gigabytes."""
     if pixels < 0:
         return 1 - _grown(1 - mask, -pixels)
-    # Two thin passes: kornia's dilation unfolds the whole square, which takes gigabytes at 720p.
-    wide = functional.max_pool2d(mask, (1, 2 * pixels + 1), 1, (0, pixels))
-    return functional.max_pool2d(wide, (2 * pixels + 1, 1), 1, (pixels, 0))
+    for _ in range(2):
+        mask, covered = functional.pad(mask, (0, 0, pixels, pixels)), 1
+        while step := min(covered, 2 * pixels + 1 - covered):
+            mask, covered = torch.maximum(mask[step:], mask[:-step]), covered + step
+        mask = mask.T.contiguous()
+    return mask
+
+
+def _blurred(mask: Tensor, half: int) -> Tensor:
+    """A wide blur is made on a smaller picture, so that it costs no more than a narrow one."""
+    step = max(1, half // FINEST_FEATHER)
+    small, reach = functional.avg_pool2d(mask[None, None], step, ceil_mode=True), half // step
+    soft = gaussian_blur2d(small, 2 * reach + 1, (reach / 2, reach / 2), "replicate")
+    enlarged = functional.interpolate(soft, scale_factor=step, mode="bilinear")
+    return enlarged[0, 0, : mask.shape[0], : mask.shape[1]].clamp(0, 1)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ from ..limits import check_clip, check_still
 from ..waveform import Sound
 
 MASK_NOISE = 0.03
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,14 @@ class Patch(ABC):
     @abstractmethod
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         """Premultiplied [4, H, W] for each of these stored frames, which must rise."""
+
+    def read_smaller(self, indices: Sequence[int], shrink: int) -> Iterator[Tensor]:
+        """Like `read`, but the sides may be divided by up to `shrink`, where that saves time or memory."""
+        return self.read(indices)
+
+    def read_as_matte(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        """Like `read`, but a frame that is all but black may be one black pixel."""
+        return self.read(indices)
 
     def require_picture(self) -> None:
         if not self.has_picture:
@@ -94,7 +104,7 @@ class Patch(ABC):
         return self.timing.index_at(frame / fps)
 
 
-def in_step(frames: Iterator[Tensor], indices: Sequence[int]) -> Iterator[Tensor]:
+def in_step(frames: Iterator[T], indices: Sequence[int]) -> Iterator[T]:
     """`frames` has one for each different index. This repeats them, to give one for each."""
     for place, index in enumerate(indices):
         if place == 0 or index != indices[place - 1]:

@@ -15,13 +15,14 @@ Fill = Literal["grey", "edge"]
 class Frame:
     """Premultiplied pixels [4, H, W]. Frames with equal keys have equal pixels; None promises nothing.
 
-    `owner` [H, W] holds the index of the placement that shows at each pixel, or -1.
+    `owner` [H, W] holds the index of the placement that shows at each pixel, or -1. `layers` has all that it may hold.
     """
 
     rgba: Tensor
     key: Hashable = None
     strength: Tensor | float = 1.0
     owner: Tensor | None = None
+    layers: tuple[int, ...] = ()
 
     @property
     def coverage(self) -> Tensor:
@@ -41,7 +42,12 @@ class Frame:
             return functional.pad(plane[None], margins, mode="replicate")[0]
 
         strength = grow(self.strength) if isinstance(self.strength, Tensor) else self.strength
-        return Frame(grow(self.rgba), self.key, strength, None if self.owner is None else grow(self.owner))
+        return Frame(grow(self.rgba), self.key, strength, None if self.owner is None else grow(self.owner), self.layers)
+
+    def cropped(self, rows: slice, columns: slice) -> "Frame":
+        """Its pixels and their owners."""
+        owner = None if self.owner is None else self.owner[rows, columns]
+        return Frame(self.rgba[:, rows, columns], owner=owner, layers=self.layers)
 
 
 def zero_padded(rgba: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """Mixes the sound of a canvas's placements, over any that the model made."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -108,6 +108,18 @@ def _mixed(cues: list[_Cue], rate: int, total: int) -> Sound:
             yield block
 
     return Sound(rate, total, source)
+
+
+def spliced(inner: Sound, outer: Sound | None, seconds: Sequence[tuple[float, float]]) -> Sound:
+    """`inner` between these times, and `outer` or silence elsewhere."""
+    edges = [0, *(round(edge * inner.rate) for span in seconds for edge in span), inner.samples]
+    sounds, cut = (outer and outer.at(inner.rate), inner), round(CUT_FADE * inner.rate)
+    cues = [
+        _Cue(span, sound, ramps=((span.start, span.start + cut * (n > 0)), (span.stop, span.stop - cut)))
+        for n, span in enumerate(map(range, edges, edges[1:]))
+        if span and (sound := sounds[n % 2])
+    ]
+    return _mixed(cues, inner.rate, inner.samples)
 
 
 def model_sound(canvas: Canvas, rate: int) -> Sound:

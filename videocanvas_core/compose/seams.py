@@ -8,6 +8,7 @@ from ..canvas import Canvas
 from ..canvas.placement import Placement
 from .frames import edge_extended
 
+TONE_SIDE = 180  # pixels
 FADE_CELLS = 24  # the correction fades over a few cells of a grid this fine
 PROBE_CELLS = 64  # the two sides of a border are compared on a grid this fine
 STRETCH_CELLS = 20  # of that grid, to each side
@@ -48,17 +49,21 @@ def _is_picture(placement: Placement, canvas: Canvas) -> bool:
 
 def matched(generated: Tensor, source: Tensor) -> Tensor:
     """`generated` [3, H, W], having taken on its difference from the premultiplied `source` near that one's border."""
-    coverage = source[3:]
-    if coverage.min() >= 1 or coverage.max() <= 0:
+    least, most = source[3].aminmax()
+    if least >= 1 or most <= 0:
         return generated
-    difference = torch.cat([source[:3] - generated * coverage, coverage])[None]
-    coarse = functional.adaptive_avg_pool2d(coverage[None], FADE_CELLS)
+    # The correction is smooth, so a large picture's is worked out on a smaller one.
+    step = max(1, min(source.shape[1:]) // TONE_SIDE)
+    own, under = (functional.avg_pool2d(each, step, ceil_mode=True) for each in (source, generated * source[3:]))
+    difference, coverage = torch.cat([own[:3] - under, own[3:]])[None], own[None, 3:]
+    coarse = functional.adaptive_avg_pool2d(coverage, FADE_CELLS)
     nearness = functional.avg_pool2d(functional.max_pool2d(coarse, 5, 1, 2), 3, 1, 1, count_include_pad=False)
     nearness, continuity = (
-        functional.interpolate(weight, coverage.shape[1:], mode="bilinear")
-        for weight in (nearness, _continuity(generated[None], difference))
+        functional.interpolate(weight, own.shape[1:], mode="bilinear")
+        for weight in (nearness, _continuity(generated[None, :, ::step, ::step], difference))
     )
-    return (generated + (edge_extended(difference) * (nearness * continuity))[0]).clamp(0, 1)
+    correction = edge_extended(difference) * (nearness * continuity)
+    return functional.interpolate(correction, source.shape[1:], mode="bilinear")[0].add_(generated).clamp_(0, 1)
 
 
 def _continuity(generated: Tensor, difference: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..geometry import Matrix, Rect, corners
+from ..geometry import Matrix, Rect, corners, onto
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +31,16 @@ def warp(rgba: Tensor, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> La
         return None
     rows, columns = slice(top, bottom), slice(left, right)
     extent = numpy.hypot(to_pixels[0, :2], to_pixels[1, :2])
-    source = numpy.array(shown) * numpy.tile([rgba.shape[2], rgba.shape[1]], 2)
-    snug = numpy.array([[right - left, 0, left], [0, bottom - top, top]])
-    if numpy.allclose(to_pixels[:2], snug, 0, 1e-4) and numpy.allclose(source, source.round(), 0, 1e-4):
-        x, y, width, height = source.round().astype(int)
-        return Layer(resized(rgba[:, y : y + height, x : x + width], right - left, bottom - top), rows, columns, True)
+    # The corners of those rows and columns, in the picture's own pixels.
+    to_units = numpy.linalg.inv(to_pixels) @ onto((left, top, right - left, bottom - top))
+    units, source = corners(to_units), corners(numpy.diag([*rgba.shape[:0:-1], 1]) @ onto(shown) @ to_units)
+    is_upright = to_pixels[0, 0] > 0 < to_pixels[1, 1] and numpy.allclose(to_pixels[[0, 1], [1, 0]], 0, 0, 1e-4)
+    is_inside = (numpy.abs(units - 0.5).max(1) <= 0.5 + 1e-4 / extent).all()
+    if is_upright and is_inside and (rgba.shape[1:] == (1, 1) or numpy.allclose(source, source.round(), 0, 1e-4)):
+        (x, y), (far_x, far_y) = source.round().astype(int).T[[0, 2]]
+        part = rgba if rgba.shape[1:] == (1, 1) else rgba[:, y:far_y, x:far_x]
+        if part.numel():
+            return Layer(resized(part, right - left, bottom - top), rows, columns, True)
 
     # Bilinear sampling aliases when it shrinks, so shrink with a proper filter first.
     rgba = resized(rgba, *(max(1, min(round(extent[i] / shown[2 + i]), rgba.shape[2 - i])) for i in (0, 1)))
@@ -55,5 +60,5 @@ def warp(rgba: Tensor, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> La
 
 def resized(rgba: Tensor, width: int, height: int) -> Tensor:
     if rgba.shape[1:] in ((height, width), (1, 1)):
-        return rgba.expand(4, height, width)
+        return rgba.expand(-1, height, width)
     return functional.interpolate(rgba[None], (height, width), mode="bilinear", antialias=True)[0]

@@ -13,12 +13,12 @@ import torch
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
-from ..canvas.patch import Patch, Timing, premultiplied
+from ..canvas.patch import MASK_NOISE, Patch, Timing, premultiplied
 from ..digest import digest, file_digest
 from ..limits import check_picture
 from ..waveform import SAMPLE_RATE, Blocks, Sound, laid_out
 from .clip_index import ROUNDING, ClipIndex, decoded, entry, video_stream
-from .colour import is_deep, rgba_of
+from .colour import BLACK, WHITE, is_as_written, is_deep, rgba_of, rows_of
 from .containers import damaged, default_stream, frames_of, is_indexed, opened, packets, tick_of
 from .orientation import Orientation
 from .unchanged import Unchanged
@@ -76,21 +76,38 @@ class VideoFile(Patch):
                     raise damaged(self.name)
                 yield shown[1]
 
-    def _shown(self, frame: av.VideoFrame, reformatter: VideoReformatter | None = None) -> Tensor:
-        pixels = self.orientation.upright(rgba_of(frame, reformatter))
+    def _shown(self, frame: av.VideoFrame, reformatter: VideoReformatter | None = None, shrink: int = 1) -> Tensor:
+        pixels = self.orientation.upright(rgba_of(frame, reformatter, shrink))
         x, y, width, height = self.crop or (0, 0, *pixels.shape[1::-1])
         return pixels[y : y + height, x : x + width]
 
+    def _rgba(self, frame: av.VideoFrame, reformatter: VideoReformatter, shrink: int = 1) -> Tensor:
+        pixels = self._shown(frame, reformatter, shrink)
+        if not self.opaque:
+            return premultiplied(pixels)
+        if pixels.is_floating_point():
+            return pixels.permute(2, 0, 1)
+        return torch.from_numpy(numpy.divide(pixels.numpy(), 255, dtype=numpy.float32)).permute(2, 0, 1)
+
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        return self.read_smaller(indices, 1)
+
+    def read_smaller(self, indices: Sequence[int], shrink: int) -> Iterator[Tensor]:
+        reformatter, shrink = VideoReformatter(), shrink if self.opaque and not self.crop else 1
+        return (self._rgba(frame, reformatter, shrink) for frame in self._decode(indices))
+
+    def read_as_matte(self, indices: Sequence[int]) -> Iterator[Tensor]:
         reformatter = VideoReformatter()
         for frame in self._decode(indices):
-            pixels = self._shown(frame, reformatter)
-            if not self.opaque:
-                yield premultiplied(pixels)
-            elif pixels.is_floating_point():
-                yield pixels.permute(2, 0, 1)
-            else:
-                yield torch.from_numpy(numpy.divide(pixels.numpy(), 255, dtype=numpy.float32)).permute(2, 0, 1)
+            is_black = is_as_written(frame) and rows_of(frame.planes[0]).max() <= BLACK + MASK_NOISE * (WHITE - BLACK)
+            yield torch.zeros(4, 1, 1) if is_black else self._rgba(frame, reformatter)
+
+    def read_for_writing(self, indices: Sequence[int]) -> Iterator[Tensor | av.VideoFrame]:
+        """Like `read`, but gives the decoder's own frame where a writer can take it as it is."""
+        reformatter, is_plain = VideoReformatter(), not self.crop and self.orientation == Orientation()
+        for frame in self._decode(indices):
+            fits = is_plain and (frame.width, frame.height) == self.size and is_as_written(frame)
+            yield frame if fits else self._rgba(frame, reformatter)
 
     @property
     def fps(self) -> float | None:

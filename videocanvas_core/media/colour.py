@@ -1,16 +1,19 @@
 """Between a video frame's own colours and RGB, without the drift of FFmpeg's fast defaults."""
 
 from functools import partial
+from typing import Any
 
 import av
 import numpy
 import torch
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from numpy.typing import NDArray
 from torch import Tensor
 
 from .hdr import HLG, PQ, tone_mapped
 
 DEEP_WHITE = 255 << 8  # to FFmpeg, between 16-bit RGB and limited-range YUV. 65,535 would be a level too bright.
+BLACK, WHITE = 16, 235  # in limited range
 RGB, BT709, UNSPECIFIED, LIMITED_RANGE, FULL_RANGE = 0, 1, 2, 1, 2  # as FFmpeg numbers them
 # Bilinear chroma, exact rounding, and chroma at full width on both sides. The default loses over a level each time.
 EXACT = 0x2 | 0x40000 | 0x2000 | 0x4000
@@ -20,26 +23,44 @@ def is_deep(frame: av.VideoFrame) -> bool:
     return frame.color_trc in (PQ, HLG) or max(part.bits for part in frame.format.components) > 8
 
 
-def rgba_of(frame: av.VideoFrame, reformatter: VideoReformatter | None = None) -> Tensor:
-    """[H, W, 4] as a player shows it: bytes, or floats in 0..1 if it has more than 8 bits.
-
-    An untagged frame is BT.709 if it is larger than SD. Frames that share a `reformatter` are spared setting it up.
-    """
+def _name_matrix(frame: av.VideoFrame) -> None:
+    """An untagged frame is BT.709 if it is larger than SD."""
     is_hd = max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) > 576
     if frame.colorspace == UNSPECIFIED and is_hd:
         frame.colorspace = BT709
-    deep = is_deep(frame)
+
+
+def is_as_written(frame: av.VideoFrame) -> bool:
+    """Whether it is in the form that a playable file of ours has."""
+    _name_matrix(frame)
+    is_plain = frame.format.name == "yuv420p" and frame.color_range != FULL_RANGE
+    return is_plain and frame.colorspace == BT709 and not is_deep(frame)
+
+
+def rows_of(plane: av.video.plane.VideoPlane, kind: type = numpy.uint8) -> NDArray[Any]:
+    return numpy.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)[:, : plane.width]
+
+
+def rgba_of(frame: av.VideoFrame, reformatter: VideoReformatter | None = None, shrink: int = 1) -> Tensor:
+    """[H, W, 4] as a player shows it: bytes, or floats in 0..1 if it has more than 8 bits.
+
+    Frames that share a `reformatter` are spared setting it up.
+    """
+    _name_matrix(frame)
+    deep, has_alpha = is_deep(frame), frame.format.name == "pal8" or any(c.is_alpha for c in frame.format.components)
     # Planes take half the time of packed pixels, and with these flags FFmpeg's packed 16-bit RGB has wrong colours.
-    planar = (reformatter or VideoReformatter()).reformat(frame, format=f"gbrap{'16le' * deep}", interpolation=EXACT)
-    green, blue, red, alpha = (
-        numpy.frombuffer(memoryview(plane), numpy.uint16 if deep else numpy.uint8).reshape(frame.height, -1)[
-            :, : frame.width
-        ]
-        for plane in planar.planes
+    # It does not always fill an alpha plane that it adds.
+    planar = (reformatter or VideoReformatter()).reformat(
+        frame,
+        -(-frame.width // shrink),
+        -(-frame.height // shrink),
+        f"gbr{'a' * has_alpha}p{'16le' * deep}",
+        interpolation=EXACT,
     )
-    pixels = torch.from_numpy(numpy.stack([red, green, blue, alpha], dtype=numpy.float32 if deep else None)).permute(
-        1, 2, 0
-    )
+    green, blue, red, *alpha = (rows_of(plane, numpy.uint16 if deep else numpy.uint8) for plane in planar.planes)
+    alpha = alpha or [numpy.broadcast_to(red.dtype.type(65535 if deep else 255), red.shape)]
+    planes = numpy.stack([red, green, blue, *alpha], dtype=numpy.float32 if deep else None)
+    pixels = torch.from_numpy(planes).permute(1, 2, 0)
     if deep:
         pixels /= 65535
     if deep and frame.format.name.startswith(("yuv", "p01")) and frame.color_range != FULL_RANGE:

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, TypeVar
 import av
 from av.container import InputContainer
 
+from .. import cancelling
 from ..errors import CanvasError
 from ..limits import MAX_STILL_PIXELS
 
@@ -69,6 +70,7 @@ def packets(container: InputContainer) -> Iterator[av.Packet]:
     """Those of all streams that hold data. Where the clock jumps, all later ones are moved to close the gap."""
     shift, expected = 0.0, dict[int, float]()
     for packet in container.demux():
+        cancelling.check()
         if not packet.size:
             continue
         if may_jump(container) and packet.stream.type in ("video", "audio"):

@@ -14,6 +14,7 @@ import torch
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
 from torch import Tensor
 
+from .. import cancelling
 from ..canvas.patch import Patch, Timing, premultiplied
 from ..errors import CanvasError
 from ..limits import MAX_SIDE, check_clip, check_still, too_many_pixels
@@ -68,15 +69,17 @@ class PictureFile(Patch):
             self.count = getattr(image, "n_frames", 1) - self.first if image.format in ANIMATIONS else 1
             check_clip(self.name, self.count)
             self.opaque = self.count == 1 and not image.has_transparency_data
-            milliseconds, self.visible = [], self.opaque
+            milliseconds, self.visible, size = [], self.opaque, image.size
+            image.draft(None, (1, 1))  # a JPEG shows any damage at an eighth of its size too
             for index in range(self.count):
+                cancelling.check()
                 image.seek(self.first + index)
                 image.load()
                 self.visible = self.visible or bool(_pixels(image)[..., 3].any())
                 # Browsers play a delay of 10 ms or less at 100 ms.
                 milliseconds.append(delay if (delay := image.info.get("duration", 0)) > 10 else 100)
             self.orientation = _orientation(image)
-            left, top, right, bottom = self.box = heif.clean_aperture(self.path, image.size)
+            left, top, right, bottom = self.box = heif.clean_aperture(self.path, size)
         self.size = self.orientation.size(right - left, bottom - top)
         *starts, end = (total / 1000 for total in accumulate(milliseconds, initial=0))
         self.timing = Timing(tuple(starts), end, 1e-3)
@@ -99,10 +102,15 @@ class PictureFile(Patch):
             _in_use[self.key] = rgba
         yield rgba
 
+    def read_smaller(self, indices: Sequence[int], shrink: int) -> Iterator[Tensor]:
+        if shrink == 1 or not self.opaque:
+            return self.read(indices)
+        return map(premultiplied, self.pixels(indices, shrink))
+
     def _frames(self, indices: Sequence[int]) -> Iterator[Tensor]:
         return map(premultiplied, self.pixels(indices))
 
-    def pixels(self, indices: Sequence[int]) -> Iterator[Tensor]:
+    def pixels(self, indices: Sequence[int], shrink: int = 1) -> Iterator[Tensor]:
         """Upright [H, W, 4] of bytes or floats, with the colour under any transparency."""
         self.verify()
         with self._open() as image:
@@ -113,11 +121,19 @@ class PictureFile(Patch):
                 image.seek(self.first + index)
                 shown = image if self.box == (0, 0, *image.size) else image.crop(self.box)
                 # No canvas has more pixels than this, and a phone's 200 million would take gigabytes.
-                if (factor := math.ceil(math.sqrt(shown.width * shown.height) / MAX_SIDE)) > 1:
-                    shown = shown.resize((shown.width // factor, shown.height // factor), Image.Resampling.BOX)
+                if (factor := max(shrink, math.ceil(math.sqrt(shown.width * shown.height) / MAX_SIDE))) > 1:
+                    shown = _shrunk(shown, factor)
                 pixels = _pixels(shown)
                 self.verify()
                 yield self.orientation.upright(pixels)
+
+
+def _shrunk(image: Image.Image, factor: int) -> Image.Image:
+    """A JPEG is decoded small. Pillow scales a palette or one bit only by dropping pixels."""
+    size = max(1, image.width // factor), max(1, image.height // factor)
+    _, box = image.draft(None, size) or (None, None)
+    plain = image.convert("RGBA") if image.mode in ("P", "1") else image
+    return plain.resize(size, Image.Resampling.BOX, box)
 
 
 def _is_deep(image: Image.Image) -> bool:

@@ -16,19 +16,22 @@ from av.container import OutputContainer
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
+from .. import cancelling
 from ..frame_rates import exact_rate
 from ..waveform import BLOCK, SAMPLE_RATE, Sound, limited
-from .colour import DEEP_WHITE, converted, tag
+from .colour import DEEP_WHITE, converted, rows_of, tag
 from .formats import Format, playable
 
-Sink = Callable[[Tensor], None]  # takes each frame [3, H, W] in turn
+Picture = Tensor | av.VideoFrame  # [3, H, W], or a frame for which `is_as_written` holds
+Sink = Callable[[Any], None]  # takes each frame in turn
 
 
 @dataclass(frozen=True, eq=False)
 class Video:
     """Nothing is read until `frames` is called, and it may be called again.
 
-    A `matte`, if it has one, is white on what was generated.
+    A `matte`, if it has one, is white on what was generated. `stored` is like `frames`, but gives a clip's own frame
+    where that shows untouched.
     """
 
     size: tuple[int, int]
@@ -37,6 +40,10 @@ class Video:
     frames: Callable[[], Iterable[Tensor]]
     sound: Sound | None = None
     matte: "Video | None" = field(default=None, repr=False)
+    stored: Callable[[], Iterable[Picture]] | None = None
+
+    def frames_for(self, form: Format) -> Iterable[Picture]:
+        return self.stored() if self.stored and form.pixels == "yuv420p" else self.frames()
 
 
 def levels(pixels: Tensor, most: int) -> Tensor:
@@ -54,8 +61,7 @@ def rgb_frame(pixels: Tensor, is_deep: bool, for_yuv: bool = False) -> av.VideoF
     kind, most = (numpy.uint16, DEEP_WHITE if for_yuv else 65535) if is_deep else (numpy.uint8, 255)
     frame = av.VideoFrame(pixels.shape[2], pixels.shape[1], f"gbr{'a' * (len(pixels) - 3)}p{'16le' * is_deep}")
     for plane, channel in zip(frame.planes, (1, 2, 0, 3), strict=False):
-        rows = numpy.frombuffer(memoryview(plane), kind).reshape(frame.height, -1)
-        rows[:, : frame.width] = levels(pixels[channel], most).numpy()
+        rows_of(plane, kind)[:] = levels(pixels[channel], most).numpy()
     return frame
 
 
@@ -80,16 +86,19 @@ def writing(
         waiting = sound_packets(container, form.sound_codec, video.sound)
         packet, count, reformatter = next(waiting, None), 0, VideoReformatter()
 
-        def write(pixels: Tensor) -> None:
+        def write(picture: Picture) -> None:
             nonlocal packet, count
+            cancelling.check()
             while packet is not None and packet.pts * packet.time_base <= count / video.fps:
                 container.mux(packet)
                 packet = next(waiting, None)
-            container.mux(
-                stream.encode(
-                    converted(rgb_frame(pixels, form.is_deep, not form.is_rgb), form.pixels, video.size, reformatter)
-                )
-            )
+            if isinstance(picture, Tensor):
+                rgb = rgb_frame(picture, form.is_deep, not form.is_rgb)
+                frame = converted(rgb, form.pixels, video.size, reformatter)
+            else:  # the encoder would follow the source's choice of keyframes
+                frame, picture.pict_type = picture, av.video.frame.PictureType.NONE
+            frame.pts, frame.time_base = count, 1 / exact_rate(video.fps)
+            container.mux(stream.encode(frame))
             count += 1
 
         yield write
@@ -99,8 +108,8 @@ def writing(
 
 def write_video(path: Path | BytesIO, form: Format, video: Video, metadata: Mapping[str, Any] | None = None) -> None:
     with writing(path, form, video, metadata) as write:
-        for pixels in video.frames():
-            write(pixels)
+        for picture in video.frames_for(form):
+            write(picture)
 
 
 def write_playable(path: Path, frames: Sequence[Tensor] | Tensor, size: tuple[int, int], fps: float) -> None:

@@ -1,5 +1,6 @@
 """What there is to know about a family of models, as one value."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,6 +49,8 @@ class Family:
     units_per_frame: float  # on its time axis
     fps: float | None = None  # if its time axis counts seconds, the rate at which a frame has those units
     sides: tuple[int, int] | None = None  # the least and most pixels that it draws, if it is limited
+    areas: tuple[int, int] = (512 * 512, 1280 * 720)  # the least and most pixels of a frame that it was trained on
+    draft_scale: float = 0  # that of a first stage, if it has an upscaler
     file_mark: str | None = None  # a key in the metadata of its model's and its VAE's files
     roles: tuple[str, ...] = ("picture",)
     sound: SoundGrid | None = None
@@ -68,13 +71,23 @@ class Family:
     describes_latent: tuple[str, ...] = ()  # options that say what its `guide_node` has appended to the LATENT
     guide_node: str = "a guide node"
 
-    def working_size(self, width: int, height: int) -> tuple[int, int]:
+    def trained_size(self, size: tuple[int, int], scale: float) -> tuple[int, int]:
+        """Scaled, but to no more than it was trained on. A draft stays the share of that which its upscaler needs."""
+        before, after = (1, scale) if scale == self.draft_scale else (scale, 1)
+        width, height = (side * before for side in size)
+        if (excess := math.sqrt(width * height / self.areas[1])) > 1 and not self.sides:
+            step = self.grid.token_pixels / (self.draft_scale or 1)
+            width, height = (max(1, round(side / excess / step)) * step for side in (width, height))
+        return self.working_size(width * after, height * after)
+
+    def working_size(self, across: float, down: float) -> tuple[int, int]:
+        width, height = max(1, round(across)), max(1, round(down))
         least, most = self.sides or (0, max(width, height))
         if least <= min(width, height) <= max(width, height) <= most:
             return width, height
         scale, step = min(most / max(width, height), (least + most) / 2 / min(width, height)), self.grid.token_pixels
-        across, down = (max(least, round(side * scale / step) * step) for side in (width, height))
-        return across, down
+        width, height = (max(least, round(side * scale / step) * step) for side in (width, height))
+        return width, height
 
     @property
     def for_editor(self) -> dict[str, float | None]:

@@ -53,19 +53,22 @@ class RenderPlan:
     windows: tuple[PlannedWindow, ...]
     usages: tuple[Usage, ...]  # one for each placement
     all_known: bool
+    whole: tuple[Timeline, ...] = ()  # an empty canvas's, if focus leaves part of this one out
 
     @staticmethod
-    def of(canvas: Canvas, settings: Sequence[Setting]) -> "RenderPlan":
+    def of(canvas: Canvas, settings: Sequence[Setting], whole: tuple[Timeline, ...] = ()) -> "RenderPlan":
         timelines = end_to_end([setting.timeline for setting in settings])
         end = max(canvas.length, *(timeline.end for timeline in timelines))
         settings = [
             replace(each, timeline=timeline, end=end) for each, timeline in zip(settings, timelines, strict=True)
         ]
-        ledger = Ledger(len(canvas.placements), timelines[0].grid.token_pixels, torch.zeros(end, dtype=torch.bool))
+        ledger = Ledger(len(canvas.placements), timelines[0].grid.token_pixels, torch.ones(end, dtype=torch.bool))
 
         def note(frames: range, is_unmade: bool) -> None:
             ledger.unmade[frames.start : frames.stop] = is_unmade
 
+        for timeline in timelines:
+            note(timeline.sounding(range(timeline.latent_shape.latents), end), False)
         for timeline in timelines:
             for run in runs(timeline.todo if timeline.redo is None or timeline.redo.sound else ()):
                 note(timeline.sounding(run, end), True)
@@ -75,8 +78,8 @@ class RenderPlan:
                 parts = {name: ROLES[name].plan(setting, window, ledger) for name in setting.family.roles}
                 windows.append(PlannedWindow(setting, window, setting.timeline.prompt(window), parts))
                 note(setting.timeline.sounding(window.new, end), False)
-        all_known = len(ledger.whole_frames) == canvas.length
-        return RenderPlan(canvas, tuple(settings), tuple(windows), tuple(ledger.usages), all_known)
+        all_known = len(ledger.whole_frames) == canvas.length or not timelines[0].shot.shown
+        return RenderPlan(canvas, tuple(settings), tuple(windows), tuple(ledger.usages), all_known, whole)
 
     @property
     def setting(self) -> Setting:

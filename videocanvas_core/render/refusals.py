@@ -60,13 +60,15 @@ def refuse_lost(plan: RenderPlan) -> None:
                 f"{label} cannot be honoured on {frames_text(lost)}: this model takes only whole slots, such as "
                 f"{frames_text(slot)}. Make the placement start and end with a slot, or load a VideoCanvas adapter."
             )
+        if placement.restorable and plan.whole:  # focus may leave only a sliver of it in view
+            continue
         # With its edge extended, a speck would come out as large as its token.
         speck = recipe.prune and recipe.fill == "edge" and usage.area < COVERED
         if usage.shown and (speck or not usage.served):
             # In place, it must cover a token wherever it lies.
             side = timeline.grid.token_pixels * (1 if recipe.append else 2)
             width, height = (
-                ceil(side * full / working) for full, working in zip(canvas.size, timeline.size, strict=True)
+                ceil(side * full / working) for full, working in zip(timeline.canvas.size, timeline.size, strict=True)
             )
             raise CanvasError(
                 f"{label} is too small or thin for one of this model's {timeline.grid.token_pixels} px tokens. "

@@ -9,12 +9,14 @@ from ..spans import frames_text
 from .plan import RenderPlan
 from .redo import Redo
 from .revision import Revision
+from .shots import unknown_sound
 from .usage import Usage
 
 
 def window_lines(plan: RenderPlan) -> Iterator[str]:
     if not plan.windows:
-        yield "Nothing is sampled: the canvas asks for nothing that the take lacks."
+        reason = "the canvas asks for nothing that the take lacks" if plan.is_revision else "nothing is unknown"
+        yield f"Nothing is sampled: {reason}."
         return
     redo = next((setting.timeline.redo for setting in plan.settings if setting.timeline.redo), Redo())
     part = "" if redo.picture == redo.sound else "the sound of " if redo.sound else "the picture of "
@@ -44,12 +46,13 @@ def placement_lines(plan: RenderPlan) -> Iterator[str]:
 
 
 def render_lines(plan: RenderPlan) -> Iterator[str]:
-    canvas, timeline, cost = plan.canvas, plan.timeline, plan.setting.family.cost
+    canvas, timeline = plan.canvas, plan.timeline
     timelines, windows = [setting.timeline for setting in plan.settings], [planned.window for planned in plan.windows]
     size = f"{canvas.width}x{canvas.height}"
-    if timeline.size != canvas.size:
+    if timeline.size != canvas.size and not timeline.shot.region:
         size += f", sampled at a working size of {timeline.size[0]}x{timeline.size[1]}"
     yield f"Canvas: {size}, {canvas.length} frames at {canvas.fps:g} fps{', looping' if canvas.loop else ''}."
+    yield from _focus(plan)
     if cuts := [prompt.frames.start for prompt in canvas.prompts if prompt.cut]:
         yield f"Cuts: a new shot starts on {frames_text(cuts)}, and takes no picture from the one before."
     if not plan.is_revision and (
@@ -69,10 +72,35 @@ def render_lines(plan: RenderPlan) -> Iterator[str]:
             yield f"Prompt for {prompt}: applies to {frames_text({t for span in spans for t in span})}."
     targets = [prod(timeline.token_shape(window)) for window in windows]
     added = [planned.added_tokens for planned in plan.windows]
-    ratio = sum(cost(own + more) for own, more in zip(targets, added, strict=True)) / max(1, sum(map(cost, targets)))
-    yield f"Cost: {sum(added):,} tokens added to {sum(targets):,}; predicted {ratio:.2f} times an empty canvas."
+    share = cost_share(plan)
+    yield f"Cost: {sum(added):,} tokens added to {sum(targets):,}; predicted {share:.2f} times an empty canvas."
     if (crf := plan.setting.crf) and any(p.patch.is_still and p.guides for p in canvas.placements):
         yield f"Stills reach the model through H.264 at CRF {crf}."
+
+
+def cost_share(plan: RenderPlan) -> float:
+    """The model's work, as a share of that for an empty canvas."""
+    cost, empty = plan.setting.family.cost, plan.whole or [setting.timeline for setting in plan.settings]
+    own = sum(cost(prod(plan.timeline.token_shape(each.window)) + each.added_tokens) for each in plan.windows)
+    return own / max(1, sum(cost(prod(each.token_shape(window))) for each in empty for window in each.windows))
+
+
+def _focus(plan: RenderPlan) -> Iterator[str]:
+    canvas, shots = plan.canvas, plan.take.shots
+    if plan.whole:
+        frames = {t for shot in shots for t in shot.shown}
+        sampled = f"only {frames_text(frames)} are" if len(frames) < canvas.length else "only part of the picture is"
+        yield f"Focus: {sampled if frames else 'nothing is'} sampled. All else comes from the sources."
+    for number, (shot, region) in enumerate(((shot, shot.region) for shot in shots if shot.region), 1):
+        (x, y), last = region.corners[0], region.corners[-1]
+        moves = ", following its hole to {}, {}".format(*last) * (len(region.corners) > 1)
+        sizes = "{}x{}".format(*region.size), "{}x{}".format(*plan.timeline.size)
+        yield f"Region {number}: {sizes[0]} at {x}, {y}{moves}, on {frames_text(shot.shown)}, sampled at {sizes[1]}."
+    shown = {
+        t for p in canvas.placements if p.restorable and not p.patch.is_still for t in p.frames(range(canvas.length))
+    }
+    if plan.setting.family.sound and (silent := [t for gap in unknown_sound(canvas) for t in gap if t in shown]):
+        yield f"The model makes sound for a clip on {frames_text(silent)}. Mute the clip to sample less."
 
 
 def _outside(plan: RenderPlan) -> str:
@@ -114,6 +142,8 @@ def _fate(plan: RenderPlan, placement: Placement, usage: Usage) -> Iterator[str]
 def _unused(plan: RenderPlan, placement: Placement) -> str:
     if plan.is_revision:
         return "outside the windows that are sampled"
+    if plan.whole and placement.restorable:
+        return "outside what is sampled, and restored as it is"
     if placement.is_heard:
         return "only its sound is used, as its picture is hidden or transparent"
     return "NOT USED: none of it shows, as it is hidden or transparent"

@@ -10,7 +10,7 @@ from ..canvas import Canvas
 from ..compose.layers import frame_keys
 from ..conditions.references import Reference
 from ..errors import CanvasError
-from ..spans import runs
+from ..spans import frames_text, runs
 from .plan import RenderPlan
 from .redo import Redo
 from .shots import unknown_sound, wraps
@@ -71,7 +71,8 @@ def _check(plan: RenderPlan, take: Take) -> None:
         raise CanvasError(
             f"The take is at {old.canvas.fps:g} fps, and the canvas at {plan.canvas.fps:g}. Make them equal."
         )
-    if video.shape[3:] != plan.timeline.latent_shape[2:]:
+    is_reframed = (plan.timeline.shot.region or old.shots[0].region) and not _match(plan.timeline, old)
+    if video.shape[3:] != plan.timeline.latent_shape[2:] and not is_reframed:
         width, height = (side * plan.timeline.grid.latent_pixels for side in video.shape[:2:-1])
         raise CanvasError(
             "The take is {}x{}, and the canvas is sampled at {}x{}. ".format(width, height, *plan.timeline.padded_size)
@@ -121,9 +122,14 @@ def revised(plan: RenderPlan, take: Take, redo: Redo, follows_edits: bool) -> Re
     settings = []
     for setting in plan.settings:
         own, kept = setting.timeline, None
-        if before := _match(own, old):
+        if (before := _match(own, old)) and take.streams[0].shape[3:] == own.latent_shape[2:]:
             _copy(before.own(take.streams[0]), own.own(base[0]), PICTURE_AXIS)
             kept = replace(redo, needed=_beyond(own, before))
+        elif lost := {t for span in redo.locked for t in own.shown(span) if any(t in s.shown for s in old.shots)}:
+            raise CanvasError(
+                f"The edit changes the shot that holds {frames_text(lost)}, so all of it is sampled again. "
+                "Unlock those frames, or undo the edit."
+            )
         settings.append(replace(setting, timeline=replace(own, redo=kept)))
     if sound := plan.setting.family.sound:
         _copy(take.streams[1], base[1], sound.axis)
@@ -134,12 +140,14 @@ def revised(plan: RenderPlan, take: Take, redo: Redo, follows_edits: bool) -> Re
             "The take has another length or other cuts than the canvas. Update it before redoing part of it."
         )
     made = [each.shown(each.frames_of(run)) for each in (s.timeline for s in settings) for run in runs(each.todo)]
-    if closing := _closing(plan.canvas, made if redo.picture else (), timeline.context + timeline.grid.time.stride - 1):
+    head = timeline.context + timeline.grid.time.stride - 1
+    if closing := _closing(plan.canvas, made if redo.picture else (), head):
         last = settings[-1].timeline
         more = last.redo and replace(last.redo, frames=(*last.redo.frames, *closing))
         settings[-1] = replace(settings[-1], timeline=replace(last, redo=more))
-    new = RenderPlan.of(plan.canvas, settings)
-    stale = (edits | retold) - set(new.sampled_frames if redo.picture and not redo.region else ())
+    new = RenderPlan.of(plan.canvas, settings, plan.whole)
+    held = {t for shot in new.take.shots for t in shot.shown}
+    stale = ((edits | retold) & held) - set(new.sampled_frames if redo.picture and not redo.region else ())
     return Revision(new, tuple(base), old, tuple(runs(stale)))
 
 

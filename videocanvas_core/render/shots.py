@@ -5,8 +5,23 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ..canvas import Canvas
+from ..canvas.features import viewed
 from ..compose.mixing import known_spans
+from ..compose.unknown import Bounds
+from ..geometry import Box, Key, Path
 from ..waveform import SAMPLE_RATE
+
+
+@dataclass(frozen=True)
+class Region:
+    """A crop of the canvas, in its pixels. It has one top left corner, or one for each frame that its shot shows."""
+
+    size: tuple[int, int]
+    corners: tuple[tuple[int, int], ...]
+
+    def at(self, step: int) -> Bounds:
+        x, y = self.corners[min(max(step, 0), len(self.corners) - 1)]
+        return Bounds(x, y, x + self.size[0], y + self.size[1])
 
 
 @dataclass(frozen=True)
@@ -15,14 +30,33 @@ class Shot:
 
     start: int
     shown: range
+    region: Region | None = None
 
     @property
     def length(self) -> int:
-        return self.shown.stop - self.start
+        return max(1, self.shown.stop - self.start)
+
+    def bounds(self, frame: int, canvas: Canvas) -> Bounds:
+        return self.region.at(frame - self.shown.start) if self.region else Bounds(0, 0, *canvas.size)
+
+    def seen(self, canvas: Canvas) -> Canvas:
+        """As a camera that is fixed on its region sees it."""
+        if not self.region:
+            return canvas
+        width, height = self.region.size
+        keys = (
+            Key(t, Box(-x / width, -y / height, canvas.width / width, canvas.height / height))
+            for t, (x, y) in enumerate(self.region.corners, self.shown.start)
+        )
+        return viewed(canvas, Path(tuple(keys)), self.region.size)
 
     def begins_like(self, other: "Shot") -> bool:
         """Then their latents stand for the same frames, as far as both go."""
-        return (self.start, self.shown.start) == (other.start, other.shown.start)
+        alike = (self.start, self.shown.start, self.region) == (other.start, other.shown.start, other.region)
+        return alike and bool(self.shown) == bool(other.shown)
+
+
+NO_SHOT = Shot(0, range(0))  # for a canvas on which nothing is unknown
 
 
 def wraps(canvas: Canvas) -> bool:

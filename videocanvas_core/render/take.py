@@ -1,6 +1,7 @@
 """A take: a finished render's latents, with what they need in order to become a video or to be changed."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -9,6 +10,7 @@ from ..canvas import Canvas
 from ..compose.mixing import model_sound
 from ..timegrid import SoundGrid
 from ..waveform import SAMPLE_RATE, Reader
+from .shots import Shot
 from .timeline import Timeline
 
 
@@ -44,9 +46,17 @@ class TakePlan:
         return sum(timeline.latent_shape.latents for timeline in self.timelines)
 
     @property
-    def edges(self) -> list[tuple[int, int]]:
-        """Where each shot after the first starts, and starts to show."""
-        return [(timeline.shot.start, timeline.shot.shown.start) for timeline in self.timelines[1:]]
+    def shots(self) -> list[Shot]:
+        return [timeline.shot for timeline in self.timelines]
+
+    @cached_property
+    def whole_frames(self) -> frozenset[int]:
+        """Those of which the latents hold the whole picture."""
+        return frozenset(t for shot in self.shots if not shot.region for t in shot.shown)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.whole_frames) == self.canvas.length
 
     def own(self, video: Tensor) -> Tensor:
         """Without the references and guides that a stock sampler leaves on."""

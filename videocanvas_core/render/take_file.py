@@ -18,7 +18,7 @@ from ..geometry import Align, Fit, Rect
 from ..geometry import Path as BoxPath
 from ..limits import MAX_FRAMES
 from ..timegrid import SoundGrid, TokenGrid
-from .shots import Shot
+from .shots import Region, Shot
 from .stored_patches import FileSource, Find, Locate, StoredPatch
 from .take import Pass, Take, TakePlan
 from .timeline import Timeline, end_to_end
@@ -61,6 +61,7 @@ class _Prompt(BaseModel):
 class _Shot(BaseModel):
     start: int
     shown: Span
+    region: Region | None = None
 
 
 class _Sound(BaseModel):
@@ -181,7 +182,7 @@ class TakeFile:
         )
         prompts = (Prompt(range(*p.frames), p.text, cut=p.cut, origin=p.origin) for p in plan.prompts)
         canvas = replace(self.empty_canvas, placements=tuple(placements), prompts=tuple(prompts))
-        shots = (Shot(shot.start, range(*shot.shown)) for shot in plan.shots)
+        shots = (Shot(shot.start, range(*shot.shown), shot.region) for shot in plan.shots)
         timelines = end_to_end(
             [Timeline(canvas, shot, plan.grid, plan.size, plan.window, plan.context) for shot in shots]
         )

@@ -68,7 +68,7 @@ class Timeline:
 
     @property
     def is_whole(self) -> bool:
-        return self.is_last and self.shot.shown.start == 0
+        return self.is_last and self.shot.shown.start == 0 and not self.shot.region
 
     @cached_property
     def closes_loop(self) -> bool:
@@ -132,8 +132,8 @@ class Timeline:
     @cached_property
     def todo(self) -> frozenset[int]:
         """The latents to make."""
-        if (redo := self.redo) is None:
-            return frozenset(range(self.latent_shape.latents))
+        if (redo := self.redo) is None or not self.shot.shown:
+            return frozenset(range(self.latent_shape.latents if self.shot.shown else 0))
 
         def latents(spans: Iterable[range]) -> set[int]:
             return {k for frames in spans for k in self._touching(frames)}
@@ -148,7 +148,7 @@ class Timeline:
         free = torch.zeros(self.token_shape(window), dtype=torch.bool)
         if region := self.redo.region:
             for span in self.open_frames(window):
-                for t, frame in replace(self, canvas=region).placed(span):
+                for t, frame in replace(self, canvas=self.shot.seen(region)).placed(span):
                     touched = Footprint.of(frame, self.grid.token_pixels).cover > TOUCHED
                     free[self.latent_of(t) - window.latents.start] |= touched
         return free

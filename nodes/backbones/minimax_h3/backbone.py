@@ -88,6 +88,9 @@ class H3Route(Route):
         patches = tuple(control_net.applying(control, self.control_net, codec.vae) for control in encoded.controls)
         return replace(encoded, channels={"minimax_refs": blocks} if blocks else {}, model_patches=patches)
 
+    def is_bound(self, model: ModelPatcher) -> bool:
+        return control_net.is_applied(model)
+
     def in_window(self, options: Options, timeline: Timeline, window: Window) -> Options:
         if keyframes := options.get("minimax_keyframes"):
             return {"minimax_keyframes": keyframes_in(keyframes, timeline, window) or None}

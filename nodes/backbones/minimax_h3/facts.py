@@ -19,6 +19,7 @@ H3 = Family(
     context=22,
     units_per_frame=SOUND_RATE / NATIVE_FPS,
     fps=NATIVE_FPS,
+    areas=(640 * 640, 1344 * 768),
     roles=("picture", "sound", "reference", "control"),
     reference_kinds=("picture", "clip", "voice"),
     has_control_net=True,

@@ -11,6 +11,7 @@ SKETCH = replace(
     window=33,
     shortest=17,
     sides=(48, 80),
+    areas=(64 * 64, 80 * 80),
     file_mark=SKETCH_KEY,
     own_text=sketch_conditioning,
     training=replace(TRAINING, side=64, is_small=True, weights=WEIGHTS / TRANSFORMER, own_vae=lambda: load_sketch()[1]),

@@ -1,0 +1,13 @@
+"""Tells the work of a queued job from that beside it, such as the editor's previews."""
+
+from contextvars import ContextVar
+
+import comfy.model_management
+
+in_a_job = ContextVar("in_a_job", default=True)
+
+
+def stop_if_cancelled() -> None:
+    """The host's check clears the request, so other work must leave it to the job."""
+    if in_a_job.get():
+        comfy.model_management.throw_exception_if_processing_interrupted()
