@@ -14,7 +14,7 @@ from .suite import Suite, layout_path
 
 
 def measured_job(workflow: Path | None, layout: Path, caption: str = "", convert: Convert | None = None) -> Job:
-    """Restore and focus are off, as pasted pixels would say nothing of the model. The sketch model reads no captions."""
+    """Restore and focus are off, as pasted pixels say nothing of the model. The sketch model reads no captions."""
     job = Job.load(workflow or SKETCH_WORKFLOW, layout, convert).saving_as(".mp4")
     for inputs in inputs_of(job.workflow, "DecodeVideo"):
         inputs["restore"] = "off"

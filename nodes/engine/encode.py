@@ -53,14 +53,14 @@ def plan_render(
     room = min(window // 3, (canvas.length - stride) // 2 if canvas.loop else window)
     context = context or max(min(family.context, room), 1 + stride)
     generated_sound = [] if not family.sound else unknown_sound(canvas) if hears else [range(canvas.length)]
+    seen = loosened_opening(canvas, first_strength)
+    recipe, stills = backbone.route.suited(backbone.recipe, seen), family.stills
     shots = scenes = between_cuts(canvas, context, generated_sound)
     size = whole = family.working_size(canvas.width * scale, canvas.height * scale)
     if focus == "auto":
-        shots = Focus(canvas, family, context, min(window, family.shortest)).shots(scenes, earlier)
+        shots = Focus(canvas, family, context, min(window, family.shortest), recipe.append).shots(scenes, earlier)
         size, whole = (family.trained_size(each.size, scale) for each in (shots[0].region or canvas, canvas))
     check_picture("The working size", *size)
-    seen = loosened_opening(canvas, first_strength)
-    recipe, stills = backbone.route.suited(backbone.recipe, seen), family.stills
     if compression >= 0:
         stills = StillRecipe(compression, stills.lanczos)
     elif not (recipe.in_place and recipe.opening_in_place):

@@ -133,7 +133,8 @@ def test_nan_is_saved_as_silence(tmp_path):
 
 
 def test_a_covered_clip_is_reported_as_heard(sketch, inference):
-    report = sketch.encode(Canvas(32, 32, 9, 25).place(sounding(tone(440))).place(sounding(tone(700)))).report
+    canvas = Canvas(32, 32, 9, 25).place(sounding(tone(440))).place(sounding(tone(700)))
+    report = sketch.encode(canvas, focus="off").report
     assert "only its sound is used" in report and "NOT USED" not in report
 
 

@@ -107,9 +107,9 @@ def test_every_hole_lies_in_exactly_one_shot(name, holes, loop, cut):
     for x, y, side, start, count, to in holes:
         frames = range(start, min(300, start + count + 1))
         canvas = holed(canvas, x, y, side + 4, frames, (to, y) if len(frames) > 1 and to % 2 else None)
-    shots = Focus(canvas, family, family.context, family.shortest).shots(between_cuts(canvas, family.context, []))
+    shots = Focus(canvas, family, family.context, family.shortest, True).shots(between_cuts(canvas, family.context, []))
     assert all(cut not in shot.shown[1:] for shot in shots) and len({s.region and s.region.size for s in shots}) == 1
-    for p, t in ((p, t) for p in canvas.placements[1:] for t in p.frames(range(300))):
+    for p, t in ((each, at) for each in canvas.placements[1:] for at in each.frames(range(300))):
         box = p.path.at(t)
         near, far = (box.x * 2560, box.y * 1440), (min(1, box.x + box.width) * 2560, min(1, box.y + box.height) * 1440)
         seen = [shot.bounds(t, canvas) for shot in shots if t in shot.shown]
@@ -178,8 +178,7 @@ def test_a_longer_canvas_extends_a_focused_take(sketch):
 
 
 def test_two_stages_share_a_region_and_the_sound_stays_the_source(tiny, vaes, upscaler):
-    p, sound = tiny("ltx2_3"), chirp(60 / 24)
-    song = TensorSound(sound["waveform"][0], sound["sample_rate"]) if isinstance(sound, dict) else sound
+    p, song = tiny("ltx2_3"), TensorSound(chirp(60 / 24), 48_000)
     canvas = holed(Canvas(1536, 768, 60).place(GREY, duration=60).place(song), 900, 300, 60, range(30, 33))
     options = {"audio_vae": vaes("ltx_audio"), "window": 25, "context": 9}
     draft = p.sample(p.encode(canvas, scale=0.5, **options))

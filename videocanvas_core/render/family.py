@@ -71,12 +71,17 @@ class Family:
     describes_latent: tuple[str, ...] = ()  # options that say what its `guide_node` has appended to the LATENT
     guide_node: str = "a guide node"
 
+    @property
+    def size_step(self) -> int:
+        """Sides that are multiples of this need no padding, in a draft either."""
+        return round(self.grid.token_pixels / (self.draft_scale or 1))
+
     def trained_size(self, size: tuple[int, int], scale: float) -> tuple[int, int]:
         """Scaled, but to no more than it was trained on. A draft stays the share of that which its upscaler needs."""
         before, after = (1, scale) if scale == self.draft_scale else (scale, 1)
         width, height = (side * before for side in size)
         if (excess := math.sqrt(width * height / self.areas[1])) > 1 and not self.sides:
-            step = self.grid.token_pixels / (self.draft_scale or 1)
+            step = self.size_step
             width, height = (max(1, round(side / excess / step)) * step for side in (width, height))
         return self.working_size(width * after, height * after)
 

@@ -19,6 +19,7 @@ class Focus:
     family: Family
     context: int
     shortest: int
+    appends: bool  # whether the model reads frames that fill only part of a slot
 
     def shots(self, scenes: Sequence[Shot], earlier: Sequence[Shot] = ()) -> list[Shot]:
         """Within the `scenes` between cuts. A take's `earlier` shots stay if they can, and their latents with them."""
@@ -35,7 +36,7 @@ class Focus:
         shots = [shot for scene in scenes for shot in self._in_time(scene, unknown.keys(), whole)]
         if not shots:
             return [NO_SHOT]
-        step, spans = 2 * self.family.grid.token_pixels, [shot.shown for shot in shots]
+        step, spans = self.family.size_step, [shot.shown for shot in shots]
         if whole or silent or not (regions := regions_for(canvas, unknown, spans, self.family.areas[0], step)):
             return shots
         return [replace(shot, region=region) for shot, own in zip(shots, regions, strict=True) for region in own]
@@ -71,12 +72,15 @@ class Focus:
         return [Shot(scene.start if span.start == scene.shown.start else span.start, span) for *_, span in spans]
 
     def _around(self, gap: range, scene: Shot, keeps_start: bool = False) -> range:
-        """It starts on the scene's own grid, so that slots lie as they do without focus, and needs no padding."""
+        """It needs no padding. The gap starts with a slot, or if the model needs it, slots lie as without focus."""
         time, shown = self.family.grid.time, scene.shown
         length = max(len(gap) + 2 * self.context, self.shortest)
         start = min(gap.start - (length - len(gap)) // 2, shown.stop - self.shortest)
-        period = time.length(time.chunk) if time.chunk else time.stride
-        start = gap.start if keeps_start else max(shown.start, start - (start - scene.start) % period)
+        if self.appends:
+            start = gap.start - time.frames_of(time.latent_of(gap.start - start - 1)).stop
+        else:
+            start -= (start - scene.start) % (time.length(time.chunk) if time.chunk else time.stride)
+        start = gap.start if keeps_start else max(shown.start, start)
         origin = scene.start if start == shown.start else start
         length = max(gap.stop + self.context - origin, self.shortest)
         return range(start, min(shown.stop, origin + time.length(time.latent_count(length))))

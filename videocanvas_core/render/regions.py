@@ -14,7 +14,7 @@ from .shots import Region
 
 MARGIN = 0.5  # of a hole's longer side, seen on each side of it
 LEAST_MARGIN, MOST_MARGIN = 0.125, 0.5  # of the side of the least picture that the model was trained on
-WIDEST = 16 / 9
+USUAL, WIDEST = 3 / 2, 16 / 9
 STEADY = 2  # a region stands still unless that makes it this many times larger
 EASING = 0.4  # seconds, the deviation of the filter that smooths a region's path
 MOST_REGIONS = 6
@@ -80,9 +80,9 @@ def _shared_size(framings: Sequence[_Framing], canvas: Canvas, least: float, ste
     """Of a shape and an area that models are trained on, in whole steps, and within the canvas."""
     width, height = numpy.max([framing.size for framing in framings], 0)
     width, height = max(width, height / WIDEST), max(height, width / WIDEST)
-    width = min(canvas.width, width * max(1, least / math.sqrt(width * height)))
+    shape = math.sqrt(min(max(canvas.aspect, 1 / USUAL), USUAL))
+    width = min(canvas.width, max(width, min(least * shape, least**2 / height)))
     height = min(canvas.height, max(height, least**2 / width))
-    width = min(canvas.width, max(width, least**2 / height))
     across, down = (math.ceil(side / step - 1e-6) * step for side in (width, height))
     return min(across, canvas.width), min(down, canvas.height)
 
