@@ -77,6 +77,8 @@ def rename_files(workflow: Workflow, rename: Callable[[str], str]) -> Workflow:
                 placement.file = placement.file and rename(placement.file)
                 placement.matte = placement.matte and rename(placement.matte)
             layout.like = layout.like and rename(layout.like)
+            if layout.take.files:
+                layout.take.files = list(map(rename, layout.take.files))
             inputs["layout"] = layout.write()
     return workflow
 
@@ -136,7 +138,9 @@ class Job:
                     f"{name}, which {layout_path.name} names, is missing. It must lie in or under the layout's folder."
                 )
         return job.with_files(
-            lambda name: local_path((layout_path if name in layout.files else workflow_path).parent, name)
+            lambda name: local_path(
+                (layout_path if name in (*layout.files, *layout.take.files) else workflow_path).parent, name
+            )
         )
 
     @property
@@ -161,6 +165,8 @@ class Job:
     def takes(self) -> list[str]:
         """The names of those that are on this machine."""
         names = [inputs.get("file") for inputs in inputs_of(self.workflow, LOAD_TAKE)]
+        layouts = (inputs.get("layout") for inputs in inputs_of(self.workflow, EDITOR))
+        names += [name for text in layouts if isinstance(text, str) for name in Layout.read(text).take.files]
         return [name for name in self.files if name in names]
 
     def saving_as(self, suffix: str) -> "Job":

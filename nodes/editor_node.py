@@ -1,23 +1,23 @@
 """The editor's node. Its widget lives in web/."""
 
-from typing import get_args
-
 from comfy_api.latest import io
 
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.canvas.layout import Layout, Socket
+from videocanvas_core.canvas.layout import SOCKETS, Layout
 from videocanvas_core.canvas.patch import Patch
 from videocanvas_core.errors import CanvasError
 
 from .host import sockets
 from .host.inputs import file_fingerprint, load_patch
-from .host.previews import share, share_canvas
+from .host.previews import described
 from .host.sockets import CATEGORY, CanvasSocket, PatchSocket
 
 
 class VideoCanvasEditor(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        tooltip = "A patch made upstream, to place like any file."
+        patches = [PatchSocket.Input(name, optional=True, tooltip=tooltip) for name in SOCKETS]
         return io.Schema(
             node_id="VideoCanvasEditor",
             display_name="VideoCanvas Editor",
@@ -31,10 +31,7 @@ class VideoCanvasEditor(io.ComfyNode):
                     optional=True,
                     tooltip="A canvas to build on. It then sets the size, length and frame rate.",
                 ),
-                *(
-                    PatchSocket.Input(name, optional=True, tooltip="A patch made upstream, to place like any file.")
-                    for name in get_args(Socket)
-                ),
+                *patches[:4],
                 io.String.Input(
                     "layout",
                     default='{"version": 1}',
@@ -42,6 +39,7 @@ class VideoCanvasEditor(io.ComfyNode):
                     extra_dict={"widgetType": "VIDEOCANVAS_LAYOUT"},
                     tooltip="The whole arrangement, as layout JSON.",
                 ),
+                *patches[4:],
             ],
             outputs=[sockets.canvas_output()],
         )
@@ -58,8 +56,6 @@ class VideoCanvasEditor(io.ComfyNode):
     def execute(cls, layout: str, canvas: Canvas | None = None, **patches: Patch) -> io.NodeOutput:
         patches = {name: patch for name, patch in patches.items() if patch is not None}
         result = Layout.read(layout).canvas(load_patch, patches, canvas)
-        shown = {
-            "sockets": {name: share(patch) for name, patch in patches.items()},
-            "base": canvas and share_canvas(canvas),
-        }
+        given: dict[str, Patch | Canvas] = {**patches, **({"canvas": canvas} if canvas else {})}
+        shown = {name: described(each)["token"] for name, each in given.items()}
         return io.NodeOutput(result, ui={"videocanvas": [shown]})

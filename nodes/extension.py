@@ -10,9 +10,10 @@ from comfy_api.latest import ComfyExtension, io
 from videocanvas_core import cancelling
 
 from . import canvas_nodes, editor_node, feature_nodes, sampling_nodes, take_nodes, training_node
-from .backbones.registry import for_editor, node_modules
+from .backbones.registry import node_modules
+from .engine.forecast import Forecast
 from .host.jobs import stop_if_cancelled
-from .host.previews import add_routes
+from .host.routes import add_routes
 
 EXAMPLES = Path(__file__).parents[1] / "workflows" / "media"
 
@@ -29,24 +30,21 @@ def copy_examples() -> None:
         logging.warning("VideoCanvas could not copy its example media to the input folder: %s", error)
 
 
+def node_classes() -> dict[str, type[io.ComfyNode]]:
+    modules = canvas_nodes, editor_node, feature_nodes, sampling_nodes, take_nodes, training_node, *node_modules()
+    members = (member for module in modules for member in vars(module).values() if isinstance(member, type))
+    classes: list[type[io.ComfyNode]] = [member for member in members if issubclass(member, io.ComfyNode)]
+    return {each.define_schema().node_id: each for each in classes}
+
+
 class VideoCanvasExtension(ComfyExtension):
     async def on_load(self) -> None:
-        add_routes(for_editor())
+        nodes = node_classes()
+        add_routes(
+            lambda asked: Forecast(nodes, asked["graph"], asked["editor"], asked["lastRun"]).answer(asked["encoder"])
+        )
         copy_examples()
         cancelling.checks.append(stop_if_cancelled)
 
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        members = [
-            member
-            for module in (
-                canvas_nodes,
-                editor_node,
-                feature_nodes,
-                sampling_nodes,
-                take_nodes,
-                training_node,
-                *node_modules(),
-            )
-            for member in vars(module).values()
-        ]
-        return [member for member in members if isinstance(member, type) and issubclass(member, io.ComfyNode)]
+        return list(node_classes().values())

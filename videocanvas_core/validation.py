@@ -1,10 +1,16 @@
-"""Messages for files that people type: what is wrong, and where."""
+"""For files that people type: strict reading, and messages that say what is wrong, and where."""
 
-from pydantic import ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from .errors import CanvasError
 
 MOST_SHOWN = 5
+# In JSON 14.0 is the same number as 14, and scripts often write it so.
+Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
 def decode(data: bytes, subject: str, encoding: str = "UTF-8") -> str:

@@ -1,17 +1,24 @@
 type Point = [number, number];
 type Rect = [x: number, y: number, width: number, height: number];
 type Matrix = [a: number, b: number, c: number, d: number, e: number, f: number];
+
+// The layout, with every default filled in and every time in frames. See docs/layout.md.
 type Easing = "linear" | "ease_in" | "ease_out" | "ease_in_out" | "hold";
-type Fit = "cover" | "contain" | "stretch";
+type Role = "picture" | "overlay" | "sound" | "reference" | "control";
 type Box = { x: number; y: number; width: number; height: number; rotation: number };
 type PathKey = Box & { frame: number; easing?: Easing };
 type Crop = { left: number; top: number; right: number; bottom: number };
+type Frames = { first: number; last: number };
+type ShapeKey = { frame: number; x: number; y: number; scale: number };
+type Shape = Frames & { points: number[]; radius: number; subtract: boolean; keys: ShapeKey[] };
+type Paint = { marks: "keep" | "generate"; feather: number; shapes: Shape[] };
 type Placement = PathKey & {
   file: string | null;
   socket: string | null;
   duration: number | null;
   trim: number;
-  fit: Fit;
+  fit: "cover" | "contain" | "stretch";
+  align: string;
   strength: number;
   crop: Crop;
   keys: PathKey[];
@@ -19,21 +26,77 @@ type Placement = PathKey & {
   erases: boolean;
   matte: string | null;
   matte_marks: "keep" | "generate";
+  role: Role | null;
+  restore: boolean;
+  sound: "play" | "mute" | "generate";
+  gain: number;
+  fade_in: number;
+  fade_out: number;
+  paint: Paint;
+  hidden: boolean;
+  locked: boolean;
 };
-type PromptRange = { first: number; last: number; text: string };
+type PromptRange = Frames & { text: string; cut: boolean };
+type CameraKey = { frame: number; pan: number; tilt: number; zoom: number; roll: number; easing: Easing };
 type Settings = { width: number; height: number; length: number; fps: number; loop: boolean };
-type Layout = Settings & { version: number; placements: Placement[]; prompts: PromptRange[] };
-type Source = ({ file: string } | { token: string }) & { matte?: string; matte_marks?: string };
-type Info = { size: Point; length: number; key: string; sheet: number; problem?: string };
-type Picture = { image: ImageBitmap; top: number; height: number };
-type LastRun = { sockets: Record<string, string>; base: (Settings & { token: string }) | null };
-type Theme = { ink: string; dim: string; paper: string; panel: string; line: string; accent: string; warn: string };
-type Drag = (at: Point, event: PointerEvent) => void;
+/** A setting is absent where `like` decides it. */
+type Layout = Partial<Settings> & {
+  version: number;
+  like: string | null;
+  placements: Placement[];
+  prompts: PromptRange[];
+  camera: CameraKey[];
+  markers: number[];
+  take: { files: string[]; redo: Frames[]; locked: Frames[]; attempt: number };
+};
 
-/** All that the editor asks of ComfyUI. */
-type Host = {
-  fetch(route: string, options?: RequestInit): Promise<Response>;
-  /** Make `change` one step of the host's undo history. */
-  undoable(change: () => void): void;
-  command(id: string): void;
+// What the server says.
+type Source = ({ file: string } | { token: string }) & { matte?: string; matte_marks?: string };
+type Info = {
+  size: Point;
+  length: number;
+  fps: number | null;
+  /** At its own rate. */
+  ownLength: number;
+  key: string;
+  /** Frames in each of its pictures: none for a sound. */
+  sheet: number;
+  sound: { rate: number; piece: number; seconds: number } | null;
+  problem?: string;
+};
+type Picture = { image: ImageBitmap; top: number; height: number };
+type Model = { name: string; token: number; stride: number; period: number | null };
+type Plan = {
+  windows: Point[];
+  regions: { span: Point; size: Point; corners: Point[] }[];
+  cost: number;
+  report: string;
+};
+type Upstream = Settings & { token: string; count: number };
+type Forecast = { inputs: Record<string, Upstream>; model?: Model | null; plan?: Plan | null; refusal?: string };
+/** A finished run. `files` are its saved takes, and `mark` and `inputs` stand for the canvas that made it. */
+type Take = { number: number; video: string; files: string[]; mark: string; inputs: Record<string, string> };
+
+type Tool = "select" | "crop" | "brush" | "lasso" | "rectangle" | "shape" | "camera";
+type Theme = Record<"ink" | "dim" | "paper" | "panel" | "line" | "accent" | "warn", string>;
+/** An edit under way. Each update starts again from how things were when it began. */
+type Gesture = { update(change: () => void): void; end(): void; cancel(): void; readonly live: boolean };
+/** What a press takes hold of: an `edit` is one undo step, and a `look` changes only the view. */
+type Grip = {
+  cursor?: string;
+  press?(event: PointerEvent): void;
+  edit?(at: Point, event: PointerEvent): void;
+  look?(at: Point): void;
+  click?(event: PointerEvent): void;
+  /** Whether the press itself already edits. */
+  atOnce?: boolean;
+};
+
+type Fetch = (route: string, options?: RequestInit) => Promise<Response>;
+/** All that an editor asks of its node, while it has one. */
+type Home = {
+  /** The layout has changed for good. */
+  save(): void;
+  run(): void;
+  saveMaster(layout: string, format: string): Promise<void>;
 };

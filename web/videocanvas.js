@@ -1,84 +1,57 @@
 // The only module with side effects: it registers the pack with ComfyUI's front end.
 
-// @ts-expect-error: served by ComfyUI
-import { app as served } from "../../scripts/app.js";
 import { el } from "./editor/dom.js";
-import { chooseFiles, upload } from "./editor/uploads.js";
-import { NODE, createWidget, editors, inherit, showResult, showRun } from "./editor/widget.js";
+import { app } from "./host/app.js";
+import { extendLoader } from "./host/loader.js";
+import { followRuns } from "./host/runs.js";
+import { growSockets, NODE, Seat, seats } from "./host/seat.js";
+import { orderTemplates, showTemplate } from "./host/templates.js";
 
-/** @type {import("@comfyorg/comfyui-frontend-types").ComfyApp} */
-const app = served;
-
-const CLIP = /\.(mp4|m4v|mov|webm|mkv)$/i;
-
-/** @type {Host} */
-const host = {
-  fetch: (route, options) => app.api.fetchApi(route, options),
-  command: (id) => app.extensionManager.command.execute(id),
-  undoable(change) {
-    app.canvas.emitBeforeChange();
-    change();
-    app.canvas.emitAfterChange();
-  },
-};
-
-/** The host's mask editor reads and saves its file through a widget named `image`. @param {any} node */
-function acceptPaint(node) {
-  const file = node.widgets.find((/** @type {{ name: string }} */ { name }) => name === "file");
-  const image = node.addWidget("text", "image", "", null, { serialize: false, hidden: true });
-  Object.assign(image, { serialize: false, hidden: true });
-  Object.defineProperty(image, "value", {
-    get: () => file.value,
-    set(name) {
-      if (name && !app.configuringGraph) file.value = name;
-    },
-  });
-}
-
-/** The host's own upload button takes pictures only. @param {any} node */
-function addClipUpload(node) {
-  const file = node.widgets.find((/** @type {{ name: string }} */ { name }) => name === "file");
-  const previewMediaType = { get: () => (CLIP.test(file.value) ? "video" : "image"), set() {}, configurable: true };
-  Object.defineProperty(node, "previewMediaType", previewMediaType);
-  const use = async (/** @type {File[]} */ [chosen]) => {
-    try {
-      const name = await upload(host, chosen);
-      if (!file.options.values.includes(name)) file.options.values.push(name);
-      host.undoable(() => (file.value = name));
-      file.callback?.(name);
-    } catch (error) {
-      app.extensionManager.toast.add({ severity: "error", summary: /** @type {Error} */ (error).message });
-    }
-  };
-  node.addWidget("button", "upload a clip", null, () => chooseFiles(false, use), { serialize: false }).serialize =
-    false;
+/** The editor that was last clicked, dropped on or tabbed into gets the keys, even if the focus has fallen to the page. */
+function shareKeyboard() {
+  /** @type {import("./editor/editor.js").Editor | undefined} */
+  let inUse;
+  for (const type of ["pointerdown", "focusin", "drop"]) {
+    const note = (/** @type {Event} */ event) => {
+      const found = [...seats].find(({ editor }) => editor && event.composedPath().includes(editor.root))?.editor;
+      if (found !== inUse) inUse?.session.settle();
+      inUse = found;
+    };
+    window.addEventListener(type, note, true);
+  }
+  const keyboard = () => (inUse?.root.checkVisibility() ? inUse.keyboard : undefined);
+  for (const type of /** @type {const} */ (["keydown", "keyup"]))
+    window.addEventListener(type, (event) => keyboard()?.[type](event), true);
+  for (const type of /** @type {const} */ (["copy", "cut", "paste"]))
+    window.addEventListener(type, (event) => keyboard()?.clipboard(event), true);
 }
 
 document.head.append(el("link", { rel: "stylesheet", href: new URL("editor/style.css", import.meta.url).href }));
 
 app.registerExtension({
   name: "VideoCanvas",
+  init: orderTemplates,
   getCustomWidgets: () => ({
-    VIDEOCANVAS_LAYOUT: (node, name, [, options]) =>
-      createWidget(node, name, String(options?.default), host, () => app.configuringGraph),
+    VIDEOCANVAS_LAYOUT: (/** @type {any} */ node, /** @type {string} */ name, /** @type {any[]} */ [, options]) => ({
+      widget: new Seat(node, name, String(options?.default)).widget,
+      minWidth: 840,
+      minHeight: 600,
+    }),
   }),
+  /** @param {any} node */
   nodeCreated(node) {
-    if (node.comfyClass === NODE) node.setSize([780, 700]);
-    if (node.comfyClass !== "LoadCanvasPatch") return;
-    addClipUpload(node);
-    acceptPaint(node);
+    if (node.comfyClass === "LoadCanvasPatch") extendLoader(node);
+    if (node.comfyClass !== NODE) return;
+    growSockets(node);
+    node.setSize([900, 760]);
   },
-  afterConfigureGraph: inherit,
-  /** @param {Record<string, unknown>} outputs */
-  onNodeOutputsUpdated(outputs) {
-    for (const [node, editor] of editors) showRun(editor, outputs[`${node.graph.id}:${node.id}`] ?? outputs[node.id]);
-  },
+  afterConfigureGraph: () => void showTemplate(),
   setup() {
-    app.api.addEventListener("executed", async ({ detail }) => {
-      const video = detail.output?.images?.find(({ filename }) => CLIP.test(filename ?? ""));
-      if (!video || !editors.size) return;
-      const file = `${video.subfolder ? `${video.subfolder}/` : ""}${video.filename} [${video.type}]`;
-      showResult((await app.graphToPrompt()).output, String(detail.node), file);
-    });
+    shareKeyboard();
+    followRuns();
+    app.api.addEventListener("graphChanged", () => seats.forEach((seat) => seat.refresh()));
+    app.api.addEventListener("reconnected", () => seats.forEach((seat) => seat.refresh(true)));
+    const redraw = () => seats.forEach(({ editor }) => editor?.session.changed());
+    new MutationObserver(redraw).observe(document.documentElement, { attributes: true }); // the theme
   },
 });

@@ -37,10 +37,11 @@ class Loaded:
     method: str = "auto"
     files: tuple[str, ...] = ()
     control_net: ModelPatcher | None = None
+    stated_adapter: Adapter | None = None  # by a file that is not loaded yet
 
     @cached_property
     def adapter(self) -> Adapter | None:
-        return find_adapter(self.model)
+        return self.stated_adapter or find_adapter(self.model)
 
 
 class Route(ABC):

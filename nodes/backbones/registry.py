@@ -3,7 +3,7 @@
 A folder has `facts.py`, with FAMILIES, and `backbone.py`, with `create`. It may have `nodes.py`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -37,7 +37,12 @@ def _mark_in(metadata: Mapping[str, str]) -> str | None:
 def backbone_for(
     model: ModelPatcher, method: str = "auto", files: tuple[str, ...] = (), control_net: ModelPatcher | None = None
 ) -> Backbone:
+    return backbone_of(Loaded(model, method, files, control_net))
+
+
+def backbone_of(loaded: Loaded) -> Backbone:
     """A backbone is imported on first use, so a change in the host that breaks one leaves the others working."""
+    model, method = loaded.model, loaded.method
     kind = type(model.model).__name__
     found = [(folder, family) for folder, family in _BY_FOLDER if kind in family.kinds]
     mark = _mark_in(file_metadata(model)) if found else None
@@ -53,13 +58,20 @@ def backbone_for(
             raise
         raise host_changed(kind, repr(error)) from error
     with model_internals(kind, model.model.diffusion_model):
-        backbone: Backbone = module.create(Loaded(model, method, files, control_net))
+        backbone: Backbone = module.create(loaded)
     return backbone
 
 
 def shipped_weights(name: str) -> Path | None:
     """A model that comes with the pack goes by the name of its folder."""
     return next((family.training.weights for folder, family in _BY_FOLDER if folder == name and family.training), None)
+
+
+def shipped_model(kinds: Container[str]) -> Path | None:
+    """The weights that one of these kinds of node loads."""
+    return next(
+        (f.training.weights for f in FAMILIES if f.training and f.training.loader in kinds and f.training.weights), None
+    )
 
 
 def trainable_family(weight_names: Iterable[str], metadata: Mapping[str, str]) -> Family | None:
@@ -77,7 +89,3 @@ def check_vae(vae: VAE, backbone: Backbone) -> None:
     fits = fits and vae.spacial_compression_encode() == grid.latent_pixels
     if not (fits and _mark_in(file_metadata(vae.patcher)) == family.file_mark and backbone.route.accepts(vae)):
         raise CanvasError(f"This VAE belongs to another model. Connect the video VAE that comes with {family.name}.")
-
-
-def for_editor() -> dict[str, object]:
-    return {family.short_name: family.for_editor for family in FAMILIES}

@@ -17,7 +17,7 @@ from videocanvas_core.limits import check_picture
 from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.render.focus import Focus
 from videocanvas_core.render.plan import PlannedWindow, RenderPlan
-from videocanvas_core.render.redo import Redo
+from videocanvas_core.render.redo import Redo, frames_between
 from videocanvas_core.render.refusals import refuse_lost, refuse_roles
 from videocanvas_core.render.report import placement_lines, render_lines, revision_lines
 from videocanvas_core.render.revision import Revision, revised
@@ -29,6 +29,7 @@ from videocanvas_core.render.timeline import Timeline
 from ..backbones.base import Backbone
 from ..backbones.registry import FAMILIES, backbone_for, check_vae
 from ..host.codec import Codec, check_audio_vae
+from ..host.take_files import load_take
 from .stills import with_whole_stills_prepared
 
 
@@ -106,8 +107,21 @@ class Conditions:
         plan = plan_render(canvas, backbone, **options)
         return Conditions(plan, backbone, codec, _checked_report(plan, backbone), options)
 
+    def retaken(self) -> "Conditions":
+        """Changing the take that the canvas names, if it names one."""
+        canvas = self.plan.canvas
+        if (retake := canvas.retake) is None:
+            return self
+        takes = [load_take(name) for name in retake.files]
+        take = min(takes, key=lambda each: abs(each.streams[0].shape[-1] - self.plan.timeline.latent_shape.width))
+        redo, locked = (
+            tuple(span for ends in ranges for span in frames_between(canvas, *ends, subject))
+            for ranges, subject in ((retake.redo, "The range to redo"), (retake.locked, "A locked range"))
+        )
+        return replace(self.revising(take, Redo(redo, locked=locked), follows_edits=True), seed_offset=retake.attempt)
+
     def opened(self) -> "Conditions":
-        for first in self.plan.windows[:1]:
+        for first in () if self.revision else self.plan.windows[:1]:
             return replace(self, opening=self.encode(first, self.plan.sources(first, self.plan.blank(), self.codec)))
         return self
 
@@ -163,7 +177,7 @@ def encode_conditions(
     if audio_vae and backbone.family.sound:
         check_audio_vae(audio_vae, backbone.family.sound)
     codec, hears = Codec(vae, backbone.latent_format, audio_vae), bool(audio_vae and backbone.family.sound)
-    return Conditions.of(canvas, backbone, codec, hears=hears, **options).opened()
+    return Conditions.of(canvas, backbone, codec, hears=hears, **options).retaken().opened()
 
 
 def _checked_report(plan: RenderPlan, backbone: Backbone) -> str:

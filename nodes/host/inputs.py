@@ -1,5 +1,6 @@
 """Patches from what ComfyUI hands over: file names, IMAGE, VIDEO, AUDIO and MASK."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import folder_paths
@@ -44,7 +45,13 @@ def file_fingerprint(name: str) -> str:
 
 
 def load_patch(name: str) -> Patch:
-    return open_patch(input_path(name), name)
+    return _opened(input_path(name), name, file_fingerprint(name))
+
+
+@lru_cache(64)
+def _opened(path: Path, name: str, fingerprint: str) -> Patch:
+    """A patch holds no pixels, but finding a clip's frames takes a while."""
+    return open_patch(path, name)
 
 
 def video_patch(video: Input.Video) -> Patch:

@@ -37,6 +37,19 @@ class Prompt:
 
 
 @dataclass(frozen=True)
+class Retake:
+    """A saved take to keep, but for the canvas's edits and the ranges to `redo`. A range is its first and last frame.
+
+    Of the `files`, each stage of a workflow takes the one of its own size.
+    """
+
+    files: tuple[str, ...]
+    redo: tuple[tuple[int, int], ...] = ()
+    locked: tuple[tuple[int, int], ...] = ()
+    attempt: int = 0
+
+
+@dataclass(frozen=True)
 class Canvas:
     """Later placements lie on top."""
 
@@ -47,6 +60,7 @@ class Canvas:
     loop: bool = False
     placements: tuple[Placement, ...] = ()
     prompts: tuple[Prompt, ...] = ()
+    retake: Retake | None = None
 
     def __post_init__(self) -> None:
         check_range("The canvas's width", self.width, 1, MAX_SIDE)
@@ -151,7 +165,7 @@ class Canvas:
 
         def path(old: Path, label: str) -> Path:
             keys = (replace(key, frame=written(key.frame, key.from_end)) for key in old.keys)
-            return resized._path(tuple(keys), label)
+            return resized.path(tuple(keys), label)
 
         placements = []
         for index, old in enumerate(self.placements):
@@ -188,7 +202,7 @@ class Canvas:
                 raise CanvasError(f"The prompts for {other} and {prompt} overlap. Give each frame one prompt.")
         return replace(self, prompts=(*self.prompts, prompt))
 
-    def _path(self, keys: tuple[Key, ...], label: str) -> Path:
+    def path(self, keys: tuple[Key, ...], label: str) -> Path:
         """From keys that may count back from -1."""
         resolved = tuple(
             replace(key, frame=self.resolve(key.frame, f"{label} has a key"), from_end=key.from_end or key.frame < 0)
@@ -200,7 +214,7 @@ class Canvas:
             raise CanvasError(f"{label}: {error}") from None
 
     def _keyed(self, placement: Placement, keys: tuple[Key, ...], label: str) -> Placement:
-        path = self._path(placement.path.keys + keys, label)
+        path = self.path(placement.path.keys + keys, label)
         return replace(
             placement, path=path, duration=max(placement.duration, path.keys[-1].frame - placement.frame + 1)
         )

@@ -8,7 +8,7 @@ from ..geometry import Box, Easing, Key, Path, fitted
 from ..limits import MAX_BOX, check_range
 from .canvas import Canvas
 from .patch import Patch
-from .placement import View
+from .placement import Role, View
 
 
 def _require_content(canvas: Canvas, action: str) -> None:
@@ -16,10 +16,11 @@ def _require_content(canvas: Canvas, action: str) -> None:
         raise CanvasError(f"There is nothing on the canvas to {action}. Place a clip or picture first.")
 
 
-def viewed(canvas: Canvas, path: Path, size: tuple[int, int]) -> Canvas:
+def viewed(canvas: Canvas, path: Path, size: tuple[int, int], fixed: Role = "sound") -> Canvas:
+    """Placements in the `fixed` role stay where they are, as do those that have no place."""
     view = View(path, canvas.aspect)
     placements = tuple(
-        p if p.role in ("sound", "reference") else replace(p, views=(*p.views, view)) for p in canvas.placements
+        p if p.role in ("sound", "reference", fixed) else replace(p, views=(*p.views, view)) for p in canvas.placements
     )
     return replace(canvas, width=size[0], height=size[1], placements=placements)
 
@@ -36,6 +37,11 @@ def outpaint(
     columns, rows = max(1, round(across * scale * width)), max(1, round(down * scale * height))
     x, y = round((width - columns) * anchor[0]), round((height - rows) * anchor[1])
     return viewed(canvas, Path.fixed(Box(x / width, y / height, columns / width, rows / height)), larger.size)
+
+
+def camera_box(pan: float, tilt: float, zoom: float, roll: float) -> Box:
+    """Where the whole canvas lies in the camera's picture."""
+    return Box((1 - zoom) / 2 - pan, (1 - zoom) / 2 + tilt, zoom, zoom, -roll)
 
 
 def camera(
@@ -59,7 +65,7 @@ def camera(
             p.to_the_end(canvas.length) if p.duration == 1 and p.role == "picture" else p for p in canvas.placements
         )
         canvas = replace(canvas, placements=tuple(held))
-    end = Box((1 - zoom) / 2 - pan, (1 - zoom) / 2 + tilt, zoom, zoom, -roll)
+    end = camera_box(pan, tilt, zoom, roll)
     keys = Key(first, Box(), from_end=frames[0] < 0), Key(last, end, easing, from_end=frames[1] < 0)
     return viewed(canvas, Path(keys), canvas.size)
 

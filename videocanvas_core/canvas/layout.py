@@ -7,8 +7,6 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import (
-    BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
     GetPydanticSchema,
@@ -21,17 +19,19 @@ from pydantic_core import core_schema
 from ..errors import CanvasError
 from ..geometry import Align, Box, Easing, Fit, Key
 from ..limits import LEAST_GAIN, MAX_BOX, MAX_FPS, MAX_FRAMES, MAX_LAYOUT_BYTES, MAX_PLACEMENTS, MAX_SIDE, MOST_GAIN
-from ..validation import decode, explain
-from .canvas import Canvas
+from ..validation import Strict, Whole, decode, explain
+from .canvas import Canvas, Retake
+from .features import camera_box, viewed
 from .masks import MaskedPatch
+from .paint import Offset, Paint, Painted
 from .patch import Patch
 from .placement import Audio, Pin, Role, SoundUse
 
 VERSION = 2
 SINCE_2 = {"matte", "role", "align", "restore", "sound", "gain", "fade_in", "fade_out", "cut", "like"}
-Socket = Literal["patch_1", "patch_2", "patch_3", "patch_4"]
-# In JSON 14.0 is the same number as 14, and scripts often write it so.
-Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and value.is_integer() else value)
+SINCE_2 |= {"paint", "hidden", "locked", "camera", "markers", "take"}
+SOCKETS = [f"patch_{number}" for number in range(1, 25)]
+Socket = Annotated[str, Field(pattern=r"^patch_([1-9]|1[0-9]|2[0-4])$")]
 SECONDS = r"^\s*-?([0-9]{1,6}(\.[0-9]*)?|\.[0-9]+)\s*s\s*$"
 
 
@@ -59,13 +59,8 @@ def in_frames(time: int | str, fps: float) -> int:
 FrameNumber = Annotated[int | str, _time(-MAX_FRAMES)]
 FrameCount = Annotated[int | str, _time(1)]
 FrameSpan = Annotated[int | str, _time(0)]
-Offset = Annotated[float, Field(ge=-MAX_BOX, le=MAX_BOX)]
 Extent = Annotated[float, Field(ge=1e-4, le=MAX_BOX)]
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE), Whole]
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
 
 
 class Boxed(Strict):
@@ -109,7 +104,7 @@ class LayoutPlacement(Boxed):
     fit: Fit = "cover"
     strength: float = Field(1, ge=0, le=1)
     crop: Crop = Crop()
-    keys: list[LayoutKey] = []
+    keys: list[LayoutKey] = Field([])
     pin: Pin = "every_frame"
     erases: bool = False
     matte: str | None = None
@@ -121,6 +116,9 @@ class LayoutPlacement(Boxed):
     gain: float = Field(0, ge=LEAST_GAIN, le=MOST_GAIN)
     fade_in: FrameSpan = 0
     fade_out: FrameSpan = 0
+    paint: Paint = Paint()
+    hidden: bool = False
+    locked: bool = False
 
     @model_validator(mode="after")
     def _has_one_source(self) -> "LayoutPlacement":
@@ -129,15 +127,40 @@ class LayoutPlacement(Boxed):
         return self
 
 
-class LayoutPrompt(Strict):
+class Frames(Strict):
     first: FrameNumber = 0
     last: FrameNumber = -1
+
+
+class LayoutPrompt(Frames):
     text: str = ""
     cut: bool = False
 
 
+class CameraKey(Strict):
+    """As on the Camera Move node."""
+
+    frame: FrameNumber
+    pan: float = Field(0, ge=-20, le=20)
+    tilt: float = Field(0, ge=-20, le=20)
+    zoom: float = Field(1, ge=0.05, le=20)
+    roll: float = Field(0, ge=-3600, le=3600)
+    easing: Easing = "linear"
+
+
+class LayoutTake(Strict):
+    """`files` has one take for each stage of the workflow. `attempt` is added to the sampler's seed."""
+
+    files: list[str] = Field([], max_length=8)
+    redo: list[Frames] = Field([])
+    locked: list[Frames] = Field([])
+    attempt: Annotated[int, Field(ge=0, le=MAX_FRAMES), Whole] = 0
+
+
 class Layout(Strict):
     """A VideoCanvas layout."""
+
+    model_config = ConfigDict(json_schema_extra={"since2": [*sorted(SINCE_2)]})
 
     schema_: str | None = Field(None, alias="$schema")
     version: Literal[1, 2]
@@ -149,6 +172,9 @@ class Layout(Strict):
     like: str | None = None
     placements: list[LayoutPlacement] = Field([], max_length=MAX_PLACEMENTS)
     prompts: list[LayoutPrompt] = Field([], max_length=MAX_PLACEMENTS)
+    camera: list[CameraKey] = Field([], max_length=MAX_PLACEMENTS)
+    markers: list[FrameNumber] = Field([], max_length=MAX_FRAMES)
+    take: LayoutTake = LayoutTake()
 
     @model_validator(mode="after")
     def _fits_its_version(self) -> "Layout":
@@ -221,11 +247,26 @@ class Layout(Strict):
             options = p.model_dump(include={"fit", "strength", "pin", "erases", "role", "align", "restore"})
             times = p.model_dump(include={"duration", "trim", "fade_in", "fade_out"}, exclude_none=True)
             options |= {name: in_frames(time, fps) for name, time in times.items()}
+            options["strength"] *= not p.hidden
             canvas = canvas.place(
                 patch, moment(p.frame), p.box, crop=crop, keys=keys, audio=Audio(p.sound, p.gain), **options
             )
+            if p.paint.shapes:  # after placing, as a still stays a still for its default duration
+                painted = MaskedPatch(patch, Painted.on(patch, p.paint, fps), marks_kept=False)
+                canvas = replace(
+                    canvas, placements=(*canvas.placements[:-1], replace(canvas.placements[-1], patch=painted))
+                )
+
+        def ends(frames: Frames) -> tuple[int, int]:
+            """A range in seconds ends where the next may start."""
+            return in_frames(frames.first, fps), in_frames(frames.last, fps) - isinstance(frames.last, str)
+
         for prompt in self.prompts:
-            # A range in seconds ends where the next may start.
-            last = in_frames(prompt.last, fps) - isinstance(prompt.last, str)
-            canvas = canvas.prompted(in_frames(prompt.first, fps), last, prompt.text, cut=prompt.cut)
+            canvas = canvas.prompted(*ends(prompt), prompt.text, cut=prompt.cut)
+        if self.camera:
+            views = (Key(moment(k.frame), camera_box(k.pan, k.tilt, k.zoom, k.roll), k.easing) for k in self.camera)
+            canvas = viewed(canvas, canvas.path(tuple(views), "The camera"), canvas.size, fixed="overlay")
+        if (take := self.take).files:
+            retake = Retake(tuple(take.files), tuple(map(ends, take.redo)), tuple(map(ends, take.locked)), take.attempt)
+            canvas = replace(canvas, retake=retake)
         return canvas

@@ -119,7 +119,8 @@ class MaskedPatch(Patch):
     def outlines(self, indices: Sequence[int]) -> Iterator[Tensor]:
         if not self.patch.opaque:
             return self.read(indices)
-        return (_stretched(kept, self.size[::-1]).expand(4, -1, -1) for kept in self._kept(indices))
+        kept = (each if each.numel() == 1 else _stretched(each, self.size[::-1]) for each in self._kept(indices))
+        return (each.expand(4, -1, -1) for each in kept)
 
     def outline_index(self, index: int) -> int:
         return self.patch.outline_index(index) if self.mask.is_still else index
@@ -166,7 +167,7 @@ class Hole(Patch):
         near = tuple(slice(max(0, int(marked[0]) - reach), int(marked[-1]) + 1 + reach) for marked in (rows, columns))
         part = _grown(hole[near], self.grow)
         if half:  # the feather lies outside the hole, so nothing of what it hides comes back
-            part = torch.maximum(part, _blurred(_grown(part, half), half))
+            part = torch.maximum(part, blurred(_grown(part, half), half))
         (shaped := torch.zeros_like(hole))[near] = part
         return shaped.expand(4, -1, -1)
 
@@ -183,7 +184,7 @@ def _grown(mask: Tensor, pixels: int) -> Tensor:
     return mask
 
 
-def _blurred(mask: Tensor, half: int) -> Tensor:
+def blurred(mask: Tensor, half: int) -> Tensor:
     """A wide blur is made on a smaller picture, so that it costs no more than a narrow one."""
     step = max(1, half // FINEST_FEATHER)
     small, reach = functional.avg_pool2d(mask[None, None], step, ceil_mode=True), half // step

@@ -1,26 +1,29 @@
 """Finds the frames that show one clip exactly as it is, which a writer may take from its decoder."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 
 import numpy
 
 from ..canvas import Canvas
+from ..canvas.masks import MaskedPatch
 from ..canvas.placement import Placement
 from ..geometry import WHOLE
 from ..spans import runs
 
 
 def _topmost(canvas: Canvas, span: range) -> list[Placement | None]:
-    """Of frames that are wholly known, where whatever erases either does nothing or is covered again."""
-    found: list[Placement | None] = [None] * len(span)
-    for placement in (p for p in canvas.placements if p.guides):
-        for t in placement.frames(span):
-            shown, matrix = placement.pose(t, canvas.aspect)
-            fills = placement.patch.opaque and placement.patch.size == canvas.size
+    """Of frames that are wholly known. There, a mask hides nothing unless something lies under it."""
+    found: dict[int, Placement | None] = {}
+    for p in (placement for placement in canvas.placements if placement.guides):
+        bare = replace(p, patch=p.patch.patch) if isinstance(p.patch, MaskedPatch) else p
+        for t in p.frames(span):
+            shown, matrix = p.pose(t, canvas.aspect)
+            fills = bare.patch.opaque and bare.patch.size == canvas.size and (bare is p or t not in found)
             is_plain = fills and numpy.allclose([*shown, *matrix.flat], [*WHOLE, *numpy.eye(3).flat], 0, 1e-9)
-            found[t - span.start] = placement if is_plain else None
-    return found
+            found[t] = bare if is_plain else None
+    return [found.get(t) for t in span]
 
 
 def plain_runs(canvas: Canvas, known: Iterable[int]) -> Iterator[tuple[range, Placement]]:

@@ -22,6 +22,7 @@ class Training:
     side: int = 512
     is_small: bool = False  # so it needs no gradient checkpoints, and suits experiments
     weights: Path | None = None  # if they come with the pack
+    loader: str = ""  # the node that loads those
     own_vae: Callable[[], Any] | None = None  # loads the VAE that does
 
 
@@ -40,7 +41,7 @@ class Cost:
 @dataclass(frozen=True)
 class Family:
     name: str
-    short_name: str  # families that share a grid share this, in the editor's menu
+    short_name: str  # families that share a grid share this
     kinds: tuple[str, ...]  # ComfyUI's classes. Their subclasses have other inputs and other forward passes.
     grid: TokenGrid
     window: int  # the most frames to sample at once, by default

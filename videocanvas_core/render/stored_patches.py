@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from torch import Tensor
 
 from ..canvas.masks import Hole, Mask, MaskedPatch, Matte, TensorMask
+from ..canvas.paint import Paint, Painted
 from ..canvas.patch import Patch, TensorPatch, TensorSound, Timing
 from ..errors import CanvasError
 from ..media.clips import PixelRect, VideoFile
@@ -54,7 +55,14 @@ class CutSource(BaseModel):
     feather: int = 0
 
 
-Source = Annotated[FileSource | CarriedSource | CutSource, Field(discriminator="kind")]
+class PaintSource(BaseModel):
+    kind: Literal["paint"] = "paint"
+    paint: Paint
+    size: tuple[int, int]
+    times: list[int]
+
+
+Source = Annotated[FileSource | CarriedSource | CutSource | PaintSource, Field(discriminator="kind")]
 
 
 class StoredPatch(BaseModel):
@@ -158,6 +166,8 @@ def _source(patch: Patch, locate: Locate, tensors: dict[str, Tensor]) -> Source:
             return CarriedSource(kind="sound", tensors=carried(patch.audio[0]), rate=patch.audio[1])
         case TensorMask():
             return CarriedSource(kind="mask", tensors=carried(patch.values))
+        case Painted():
+            return PaintSource(paint=patch.paint, size=patch.size, times=list(patch.times))
         case Matte():
             return CutSource(kind="matte", patch=inner(patch.patch))
         case MaskedPatch():
@@ -190,6 +200,8 @@ def _patch(source: Source | None, stored: StoredPatch, find: Find, tensors: Mapp
         if source.kind == "pixels":
             return TensorPatch(first, stored.name, source.fps, (rest[0], source.rate) if rest else None)
         return TensorSound(first, source.rate) if source.kind == "sound" else TensorMask(first)
+    if isinstance(source, PaintSource):
+        return Painted(source.paint, source.size, source.times)
     if source is None:
         raise ValueError("no source")
     if source.kind == "hole":

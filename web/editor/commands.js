@@ -1,169 +1,251 @@
 // What the toolbars and the keyboard can do.
 
-import { addKey, addPrompt, duplicate, keyHere, remove, restack, setBox, shift } from "./edits.js";
+import { addPrompt, toggleMarker } from "./canvas_edits.js";
+import { addCopies, canSplit, restack, split } from "./edits.js";
+import { keysInHand } from "./keys.js";
+import { make } from "./layout.js";
+import { keepTake, locksIn, redoRange, toggleLock } from "./takes.js";
 import { addFiles, chooseFiles } from "./uploads.js";
 
 /** @typedef {import("./session.js").Session} Session */
-/** @typedef {{ label: string, icon: string, key?: string, run(): void, on?(): boolean, enabled?(): boolean }} Command */
+/** @typedef {{ label: string, icon?: string, keys?: string[], hint?: string, run(): void, on?(): boolean, enabled?(): unknown }} Command */
 
-/** @type {(session: Session) => { playing: () => boolean, toggle: () => void }} */
-function player(session) {
-  let request = 0;
-  const toggle = () => {
-    cancelAnimationFrame(request);
-    let last = performance.now();
-    const tick = () => {
-      const { fps, length } = session.settings;
-      const frames = Math.floor(((performance.now() - last) * fps) / 1000);
-      last += (frames * 1000) / fps;
-      if (frames) session.seek((session.view.frame + frames) % length);
-      request = requestAnimationFrame(tick);
-    };
-    request = request ? 0 : requestAnimationFrame(tick);
-  };
-  return { playing: () => request > 0, toggle };
+/** The smallest thing in hand: a key at the playhead, a shape, a prompt, or the selected placements. @type {(session: Session) => void} */
+export function remove(session) {
+  const { layout, editable, shape, prompt } = session;
+  const keys = keysInHand(session);
+  if (keys?.here && !(shape && keys.frames.length === 1)) keys.remove();
+  else if (shape) session.editable[0]?.paint.shapes.splice(session.hand.shape--, 1);
+  else if (session.view.tool !== "camera" && !session.isPainting) {
+    layout.placements = layout.placements.filter((placement) => !editable.includes(placement));
+    layout.prompts = layout.prompts.filter((other) => other !== prompt);
+    session.select([]);
+  }
 }
 
-/** @type {(session: Session, timeline: import("./timeline.js").Timeline) => Record<string, Command>} */
-export function commands(session, timeline) {
-  const { playing, toggle: play } = player(session);
-  const selected = () => session.selection.length > 0;
+/** The next track down (1) or up (-1). The prompts come first, as they lie above. @type {(session: Session, step: number) => void} */
+function stepTrack(session, step) {
+  const { prompts, placements } = session.layout;
+  const all = [
+    ...prompts.toSorted((a, b) => session.resolve(a.first) - session.resolve(b.first)),
+    ...placements.toReversed(),
+  ];
+  const at = all.findIndex((each) => each === session.prompt || each === session.selection[0]);
+  const next = all.at(at < 0 ? Math.min(0, step) : (at + step) % all.length);
+  if (next && "text" in next) session.select([], prompts.indexOf(next));
+  else if (next) session.select([next]);
+  const [start, stop] = !next ? [0, Infinity] : "text" in next ? session.between(next) : session.span(next);
+  session.seek(Math.max(start, Math.min(session.hand.frame, stop - 1)));
+}
+
+/** To the next key, marker, or end of what is selected. @type {(session: Session, step: number) => void} */
+function stepKey(session, step) {
+  const ends = session.selection.map((each) => session.span(each)).flatMap(([start, stop]) => [start, stop - 1]);
+  const stops = [
+    0,
+    session.settings.length - 1,
+    ...ends,
+    ...session.layout.markers,
+    ...(keysInHand(session)?.frames ?? []),
+  ];
+  const ahead = stops.map((frame) => (frame - session.hand.frame) * step).filter((distance) => distance > 0);
+  if (ahead.length) session.seek(session.hand.frame + step * Math.min(...ahead));
+}
+
+/** @type {(editor: import("./editor.js").Editor) => Record<string, Command>} */
+export function commands({ session, timeline, player, inspector }) {
+  const { view } = session;
   /** @type {(change: (session: Session) => void) => () => void} */
-  const edit = (change) => () => session.edit(() => change(session));
-  /** @param {"snap" | "onion" | "grid" | "crop" | "seconds" | "full" | "json" | "showResult"} name */
-  const toggle = (name) => ({ run: () => (session.view[name] = !session.view[name]), on: () => session.view[name] });
-  const keyed = () => session.selection.some((placement) => keyHere(session, placement));
-  const toggleKey = () => {
-    const removing = keyed();
-    for (const placement of session.selection) {
-      const key = removing ? keyHere(session, placement) : void addKey(session, placement);
-      placement.keys = placement.keys.filter((other) => other !== key);
-    }
+  const edit = (change) => () => {
+    session.edit(() => change(session));
+    view.result = false;
   };
-  const afterStart = () => session.selection.some((placement) => session.view.frame > session.span(placement)[0]);
+  /** @param {"snap" | "onion" | "grid" | "seconds" | "full" | "json" | "result"} name */
+  const toggle = (name) => ({ run: () => (view[name] = !view[name]), on: () => view[name] });
+  /** @type {(name: Tool, label: string, key: string, icon: string, hint?: string) => Command} */
+  const tool = (name, label, key, icon, hint) => ({
+    ...{ label, icon, hint, keys: [key], on: () => view.tool === name },
+    run: () => Object.assign(view, { tool: view.tool === name ? "select" : name, result: false }),
+  });
+  const selected = () => session.selection.length;
+  const kept = () => session.take?.files.length;
+  const needsTake = "Drag in the Windows lane to choose frames. The workflow needs a Save Take node.";
+  /** @type {(end: keyof Frames) => () => void} */
+  const mark = (end) => () => {
+    const range = { first: 0, last: session.settings.length - 1, ...view.range, [end]: session.hand.frame };
+    view.range = range.first <= range.last ? range : { first: session.hand.frame, last: session.hand.frame };
+  };
+  const subtracts = "Hold Alt to take away.";
   return {
     add: {
       label: "Add media",
       icon: "M8 3v10M3 8h10",
       run: () => chooseFiles(true, (files) => addFiles(session, files)),
     },
+    select: tool("select", "Select", "V", "M4 2v11l3-3 2 4 2-1-2-4h4z"),
+    crop: tool("crop", "Crop", "C", "M4 1.5V12h10.5M1.5 4H12v10.5"),
+    brush: tool("brush", "Brush", "B", "M14 2 7 9l1.5 1.5L14 2M6.5 9.5C3 9 4 13 2 14c3 .5 6.5 0 6-3", subtracts),
+    lasso: tool("lasso", "Lasso", "L", "M5 10.5C-1 8 3 2 9 2.5s7 7-1 8c-3 0-4-2-3 0s0 3-2 3.5", subtracts),
+    rectangle: tool(
+      "rectangle",
+      "Rectangle",
+      "U",
+      "M2 5V3h2M7 3h2M12 3h2v2M14 7v2M14 11v2h-2M9 13H7M4 13H2v-2M2 9V7",
+      subtracts,
+    ),
+    shape: tool(
+      "shape",
+      "Move a shape",
+      "G",
+      "M8 1.5v13M1.5 8h13M6 3.5l2-2 2 2M6 12.5l2 2 2-2M3.5 6l-2 2 2 2M12.5 6l2 2-2 2",
+      "Each move makes a key at the playhead.",
+    ),
+    camera: tool("camera", "Camera", "A", "M1.5 4.5h9v7h-9zM10.5 7l4-2v6l-4-2"),
     prompt: {
       label: "Add a prompt at the playhead",
-      key: "P",
+      keys: ["P"],
       icon: "M3 5V3h10v2M8 3v10M6 13h4",
-      run: edit(addPrompt),
+      run() {
+        view.tool = "select";
+        edit(addPrompt)();
+        inspector.focus("Text");
+      },
     },
     key: {
       label: "Key at the playhead",
-      key: "K",
+      keys: ["K"],
       icon: "M8 2.5 13.5 8 8 13.5 2.5 8z",
-      run: edit(toggleKey),
-      on: keyed,
-      enabled: afterStart,
+      run: edit(() => keysInHand(session)?.[keysInHand(session)?.here ? "remove" : "add"]()),
+      on: () => Boolean(keysInHand(session)?.here),
+      enabled: () => keysInHand(session)?.canAdd || keysInHand(session)?.here,
     },
-    crop: { label: "Crop", key: "C", icon: "M4 1.5V12h10.5M1.5 4H12v10.5", ...toggle("crop") },
+    marker: {
+      label: "Marker at the playhead",
+      keys: ["M"],
+      icon: "M4 14V2h8l-2 3 2 3H4",
+      run: () => session.edit(() => toggleMarker(session)),
+      on: () => session.layout.markers.includes(session.hand.frame),
+    },
+    split: {
+      label: "Split at the playhead",
+      keys: ["S"],
+      icon: "M8 1.5v13M5.5 5H2v6h3.5M10.5 5H14v6h-3.5",
+      run: edit(split),
+      enabled: () => session.editable.some((placement) => canSplit(session, placement)),
+    },
     duplicate: {
       label: "Duplicate",
-      key: "Ctrl+D",
+      keys: ["Ctrl+D"],
       icon: "M6 6h8v8H6zM10 3.5V2H2v8h1.5",
-      run: edit(duplicate),
+      run: edit(() => addCopies(session, session.selection)),
       enabled: selected,
     },
     raise: {
       label: "Bring forward",
-      key: "]",
+      keys: ["]"],
       icon: "M8 13V3M4 7l4-4 4 4",
       run: edit(() => restack(session, 1)),
       enabled: selected,
     },
     lower: {
       label: "Send backward",
-      key: "[",
+      keys: ["["],
       icon: "M8 3v10M4 9l4 4 4-4",
       run: edit(() => restack(session, -1)),
       enabled: selected,
     },
     remove: {
       label: "Delete",
-      key: "Delete",
+      keys: ["Delete", "Backspace"],
       icon: "M2.5 4h11M6 4V2h4v2M4 4l.7 10h6.6L12 4",
       run: edit(remove),
-      enabled: () => selected() || session.view.prompt >= 0,
+      enabled: () => session.editable.length || session.prompt || keysInHand(session)?.here,
     },
     undo: {
       label: "Undo",
+      keys: ["Ctrl+Z"],
       icon: "M6 3 3 6l3 3M3 6h6.5a3.5 3.5 0 0 1 0 7H7",
-      run: () => session.host.command("Comfy.Undo"),
+      run: () => (session.undo(), (view.result = false)),
+      enabled: () => session.canUndo,
     },
     redo: {
       label: "Redo",
+      keys: ["Ctrl+Y", "Ctrl+Shift+Z"],
       icon: "m10 3 3 3-3 3M13 6H6.5a3.5 3.5 0 0 0 0 7H9",
-      run: () => session.host.command("Comfy.Redo"),
+      run: () => (session.redo(), (view.result = false)),
+      enabled: () => session.canRedo,
     },
     snap: { label: "Snapping", icon: "M3 2v6a5 5 0 0 0 10 0V2h-3v6a2 2 0 0 1-4 0V2zM3 5h3M10 5h3", ...toggle("snap") },
     onion: { label: "Onion skin", icon: "M6 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8M10.5 4a4 4 0 0 1 0 8", ...toggle("onion") },
-    grid: { label: "Token grid", icon: "M2 2h12v12H2zM6 2v12M10 2v12M2 6h12M2 10h12", ...toggle("grid") },
-    json: { label: "Layout JSON", icon: "M5.5 4 2 8l3.5 4M10.5 4 14 8l-3.5 4", ...toggle("json") },
-    full: { label: "Full window", key: "F", icon: "M2 6V2h4M10 2h4v4M14 10v4h-4M6 14H2v-4", ...toggle("full") },
-    play: { label: "Play", key: "Space", icon: "M4.5 2.5v11L13 8z", run: play, on: playing },
-    loop: {
-      label: "Loop",
-      icon: "M2 8V7a3 3 0 0 1 3-3h9l-2-2M14 8v1a3 3 0 0 1-3 3H2l2 2",
-      run: edit(({ layout }) => (layout.loop = !layout.loop)),
-      on: () => session.settings.loop,
-      enabled: () => !session.connected.includes("canvas"),
+    grid: {
+      label: "Token grid",
+      icon: "M2 2h12v12H2zM6 2v12M10 2v12M2 6h12M2 10h12",
+      ...toggle("grid"),
+      enabled: () => session.forecast.model,
     },
+    json: { label: "Layout JSON", icon: "M5.5 4 2 8l3.5 4M10.5 4 14 8l-3.5 4", ...toggle("json") },
+    full: { label: "Full window", keys: ["F"], icon: "M2 6V2h4M10 2h4v4M14 10v4h-4M6 14H2v-4", ...toggle("full") },
+    play: {
+      label: "Play",
+      keys: ["Space"],
+      icon: "M4.5 2.5v11L13 8z",
+      run: () => (player.isPlaying ? player.stop() : player.play()),
+      on: () => player.isPlaying,
+    },
+    run: { label: "Run", hint: "Ctrl+Enter", run: () => session.home?.run() },
     result: {
       label: "Result",
-      key: "R",
+      keys: ["R"],
       icon: "M1.5 8Q8 -.5 14.5 8 8 16.5 1.5 8M8 6.5a1.5 1.5 0 1 0 0 3 1.5 1.5 0 0 0 0-3",
-      ...toggle("showResult"),
-      enabled: () => Boolean(session.view.result),
+      ...toggle("result"),
+      enabled: () => session.take,
+    },
+    keep: {
+      label: "Keep",
+      hint: "A run then changes this take only where the canvas has changed, whatever the sampler's prompt and seed.",
+      run: () =>
+        session.edit(() =>
+          session.layout.take.files.length ? (session.layout.take = make("LayoutTake", {})) : keepTake(session),
+        ),
+      on: () => session.layout.take.files.length > 0,
+      enabled: () => kept() || session.layout.take.files.length,
+    },
+    redoRange: {
+      label: "Redo range",
+      hint: needsTake,
+      run: () => view.range && redoRange(session, view.range),
+      enabled: () => view.range && kept(),
+    },
+    lock: {
+      label: "Lock range",
+      hint: needsTake,
+      run: () => session.edit(() => view.range && toggleLock(session, view.range)),
+      on: () => Boolean(view.range && locksIn(session, view.range).length),
+      enabled: () => view.range && kept(),
     },
     seconds: { label: "Show seconds", icon: "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2M8 5v3l2 1.5", ...toggle("seconds") },
     zoomOut: {
       label: "Zoom out",
-      key: "-",
+      keys: ["-"],
       icon: "M7 2a5 5 0 1 0 0 10A5 5 0 0 0 7 2M11 11l3 3M5 7h4",
-      run: () => timeline.zoomTo(session.view.zoom / 2),
+      run: () => timeline.zoomTo(view.zoom / 2),
     },
     zoomIn: {
       label: "Zoom in",
-      key: "=",
+      keys: ["=", "+"],
       icon: "M7 2a5 5 0 1 0 0 10A5 5 0 0 0 7 2M11 11l3 3M5 7h4M7 5v4",
-      run: () => timeline.zoomTo(session.view.zoom * 2),
+      run: () => timeline.zoomTo(view.zoom * 2),
     },
+    all: { label: "Select all", keys: ["Ctrl+A"], run: () => session.select(session.layout.placements) },
+    back: { label: "A frame back", keys: [","], run: () => session.seek(session.hand.frame - 1) },
+    on: { label: "A frame on", keys: ["."], run: () => session.seek(session.hand.frame + 1) },
+    start: { label: "To the start", keys: ["Home"], run: () => session.seek(0) },
+    end: { label: "To the end", keys: ["End"], run: () => session.seek(session.settings.length - 1) },
+    earlier: { label: "To the key before", keys: ["J"], run: () => stepKey(session, -1) },
+    later: { label: "To the next key", keys: ["N"], run: () => stepKey(session, 1) },
+    above: { label: "The track above", keys: ["PageUp"], run: () => stepTrack(session, -1) },
+    below: { label: "The track below", keys: ["PageDown"], run: () => stepTrack(session, 1) },
+    from: { label: "Start the range here", keys: ["I"], run: mark("first") },
+    to: { label: "End the range here", keys: ["O"], run: mark("last") },
   };
-}
-
-/** @type {Record<string, Point>} */
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-
-/** Whether the key was ours. @type {(session: Session, all: Record<string, Command>, event: KeyboardEvent) => boolean} */
-export function onKey(session, all, event) {
-  const plain =
-    { " ": "Space", Backspace: "Delete", "+": "=" }[event.key] ??
-    (event.key.length === 1 ? event.key.toUpperCase() : event.key);
-  const name = (event.ctrlKey || event.metaKey ? "Ctrl+" : "") + plain;
-  const command = Object.values(all).find(({ key }) => key === name);
-  const [dx, dy] = (ARROWS[name] ?? [0, 0]).map((step) => step * (event.shiftKey ? 10 : 1));
-  const { selection, settings, view } = session;
-  if (command) {
-    if (command.enabled?.() ?? true) command.run();
-  } else if (name === "Ctrl+A") session.select(session.layout.placements);
-  else if (name === "Escape" && view.full && !selection.length) view.full = false;
-  else if (name === "Escape") session.select([]);
-  else if (name === "," || name === ".") session.seek(view.frame + (name === "," ? -1 : 1));
-  else if (!dx && !dy) return false;
-  else if (!selection.length) session.seek(view.frame + dx);
-  else if (event.altKey) session.edit(() => (view.frame += shift(session, selection, dx)));
-  else {
-    for (const placement of selection) {
-      const { x, y } = session.box(placement);
-      setBox(session, placement, { x: x + dx / settings.width, y: y + dy / settings.height });
-    }
-    session.commit();
-  }
-  session.changed();
-  return true;
 }

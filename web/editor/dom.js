@@ -30,7 +30,7 @@ export function clear(canvas) {
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   context.reset();
   context.scale(width / clientWidth, height / clientHeight);
-  context.font = "11px Inter, system-ui, sans-serif";
+  context.font = "12px Inter, system-ui, sans-serif";
   context.textBaseline = "middle";
   return context;
 }
@@ -43,25 +43,37 @@ export function pointIn(element, event) {
 }
 
 /**
- * `grab` says what a press takes hold of. A press that barely moves is a click, and moves nothing.
- * @param {HTMLElement} element
- * @param {(at: Point, event: PointerEvent) => Drag | undefined} grab
- * @param {() => void} release
+ * `find` says what lies under the pointer. A press that barely moves is a click, and moves nothing.
+ * @param {HTMLElement} element @param {import("./session.js").Session} session @param {(at: Point) => Grip} find
  */
-export function draggable(element, grab, release) {
+export function draggable(element, session, find) {
+  element.addEventListener("pointermove", (event) => {
+    if (!event.buttons) element.style.cursor = find(pointIn(element, event)).cursor ?? "";
+  });
   element.addEventListener("pointerdown", (press) => {
-    const drag = press.button === 0 && grab(pointIn(element, press), press);
-    if (!drag) return;
-    const done = new AbortController();
+    if (press.button !== 0 || session.problem) return;
+    const [grip, done] = [find(pointIn(element, press)), new AbortController()];
+    grip.press?.(press);
+    const gesture = grip.edit && session.begin();
     let moved = false;
+    const follow = (/** @type {PointerEvent} */ event) => {
+      const at = pointIn(element, event);
+      gesture?.update(() => grip.edit?.(at, event));
+      grip.look?.(at);
+      if (gesture) session.view.result = false;
+      session.changed();
+    };
     const move = (/** @type {PointerEvent} */ event) => {
       moved ||= Math.hypot(event.clientX - press.clientX, event.clientY - press.clientY) > 2;
-      if (moved) drag(pointIn(element, event), event);
+      if (moved) follow(event);
     };
     const finish = () => {
       done.abort();
-      release();
+      gesture?.end();
+      if (!moved) grip.click?.(press);
+      session.changed();
     };
+    if (grip.atOnce) follow(press);
     element.setPointerCapture(press.pointerId);
     element.addEventListener("pointermove", move, done);
     for (const type of ["pointerup", "lostpointercapture"]) element.addEventListener(type, finish, done);

@@ -1,228 +1,242 @@
 // Puts the stage, the timeline, the inspector and the toolbars together.
 
-import { commands, onKey } from "./commands.js";
+import { commands } from "./commands.js";
 import { el, icon, pointIn } from "./dom.js";
-import { MODELS, positionOf } from "./models.js";
+import { group, text } from "./fields.js";
+import { apply, invert } from "./geometry.js";
 import { Inspector } from "./inspector.js";
+import { Keyboard } from "./keyboard.js";
+import { Player } from "./player.js";
 import { Session } from "./session.js";
+import { shelf } from "./shelf.js";
 import { Stage } from "./stage.js";
-import { addStageGestures, onCanvas } from "./stage_gestures.js";
+import { addStageGestures } from "./stage_gestures.js";
+import { isOutdated, saveMaster, showTake } from "./takes.js";
 import { Timeline } from "./timeline.js";
 import { addTimelineGestures } from "./timeline_gestures.js";
 import { addFiles } from "./uploads.js";
 
-export class Editor {
-  /** Stays in the node while `root` fills the window. */
-  element = el("div", { className: "vc-home" });
-  root = el("div", { className: "vc-editor", tabIndex: 0 });
-  /** Whether the last click was in here. */
-  inUse = false;
-  #lifetime = new AbortController();
+const MASTERS = {
+  mp4: "H.264",
+  prores: "ProRes 422 HQ",
+  prores_4444: "ProRes 4444",
+  lossless: "Lossless",
+  png: "PNG frames",
+};
+const WORDED = ["add", "result"];
 
-  /** @param {Host} host */
-  constructor(host) {
-    const session = (this.session = new Session(host));
+export class Editor {
+  root = el("div", { className: "vc-editor", tabIndex: 0, ariaLabel: "VideoCanvas editor" });
+
+  /** @param {Fetch} fetch */
+  constructor(fetch) {
+    const session = (this.session = new Session(fetch));
     this.stage = new Stage(session);
     this.timeline = new Timeline(session);
-    this.commands = commands(session, this.timeline);
+    this.inspector = new Inspector(session);
+    this.player = new Player(session);
+    this.commands = commands(this);
+    this.keyboard = new Keyboard(this);
     addStageGestures(this.stage);
     addTimelineGestures(this.timeline);
-    const rule = () => el("i");
-    const spring = () => el("i", { className: "vc-spring" });
-    const notice = el("button", { className: "vc-notice", onclick: () => ((session.notice = ""), session.changed()) });
-    const hint = el(
-      "div",
-      { className: "vc-hint" },
-      el("b", {}, "Drop pictures, cut-outs or clips here"),
-      "Put each at any place and frame. The model fills in the rest.",
-    );
+    const [rule, spring] = [() => el("i"), () => el("i", { className: "vc-spring" })];
+    const bar = (/** @type {HTMLElement[]} */ ...parts) => el("div", { className: "vc-bar" }, ...parts);
+    const view = el("div", { className: "vc-view" }, this.stage.element, shelf(session), ...this.#remarks());
     this.root.append(
-      el(
-        "div",
-        { className: "vc-bar" },
+      bar(
         ...this.#buttons("add", "prompt"),
         rule(),
-        ...this.#buttons("key", "crop", "duplicate", "raise", "lower", "remove"),
+        ...this.#buttons("select", "crop", "brush", "lasso", "rectangle", "shape", "camera"),
+        rule(),
+        ...this.#buttons("duplicate", "raise", "lower", "remove"),
         rule(),
         ...this.#buttons("undo", "redo"),
         spring(),
-        ...this.#buttons("snap", "onion", "grid"),
-        this.#modelChoice(),
+        ...this.#buttons("snap", "onion", "grid", "json", "full", "run"),
+      ),
+      el("div", { className: "vc-middle" }, view, this.inspector.element, this.#source()),
+      this.#status(),
+      bar(
+        ...this.#buttons("play"),
+        this.#playhead(),
+        ...this.#buttons("key", "marker", "split"),
         rule(),
-        ...this.#buttons("json", "full"),
-      ),
-      el(
-        "div",
-        { className: "vc-middle" },
-        el("div", { className: "vc-view" }, this.stage.element, hint, notice),
-        new Inspector(session).element,
-        this.#source(),
-      ),
-      el(
-        "div",
-        { className: "vc-bar" },
-        ...this.#buttons("play", "loop"),
-        ...this.#readout(),
+        this.#kept(text("output", () => this.#plan)),
         spring(),
-        ...this.#buttons("result"),
-        rule(),
+        this.#kept(group(() => session.take, ...this.#takeControls().map((element) => ({ element, refresh() {} })))),
         ...this.#buttons("seconds", "zoomOut", "zoomIn"),
       ),
       this.timeline.element,
     );
-    this.element.append(this.root);
     this.root.dataset.captureWheel = "true";
-    session.listeners.unshift(() => this.#placeRoot());
-    session.listeners.push(() => {
-      hint.hidden =
-        session.layout.placements.length > 0 || session.connected.includes("canvas") || session.view.showResult;
-      Object.assign(notice, { hidden: !session.notice, textContent: session.notice });
-      this.timeline.element.inert = Boolean(session.problem);
-    });
     new ResizeObserver(() => session.changed()).observe(this.root);
     this.#listen();
   }
 
-  /** The node has entered a graph. */
-  open() {
-    this.#lifetime.abort();
-    const { signal } = (this.#lifetime = new AbortController());
-    // The host takes pastes on the document, and would make a Load Image node of them.
-    const paste = (/** @type {ClipboardEvent} */ event) => {
-      const files = [...(event.clipboardData?.files ?? [])];
-      if (!files.length || !this.root.contains(document.activeElement) || this.session.problem) return;
-      event.stopPropagation();
-      addFiles(this.session, files);
-    };
-    window.addEventListener("paste", paste, { capture: true, signal });
-    const press = (/** @type {Event} */ event) => (this.inUse = event.composedPath().includes(this.root));
-    window.addEventListener("pointerdown", press, { capture: true, signal });
-    const theme = new MutationObserver(() => this.session.changed());
-    theme.observe(document.documentElement, { attributes: true });
-    signal.onabort = () => theme.disconnect();
+  /** @param {import("./commands.js").Command} command */
+  allows(command) {
+    const isSafe = ["undo", "redo", "full"].some((name) => this.commands[name] === command);
+    return (isSafe || !this.session.problem) && Boolean(command.enabled ? command.enabled() : true);
   }
 
-  close() {
-    this.#lifetime.abort();
-    if (this.commands.play.on?.()) this.commands.play.run();
-    this.#placeRoot();
-  }
-
-  /** After an undo the host mounts the element late and focuses its graph, where Delete would remove the node. */
-  refocus(frames = 20) {
-    if (this.inUse && !this.root.contains(document.activeElement)) this.root.focus({ preventScroll: true });
-    if (frames) requestAnimationFrame(() => this.refocus(frames - 1));
-  }
-
-  #placeRoot() {
-    const full = this.session.view.full && !this.#lifetime.signal.aborted;
-    if (full === (this.root.parentElement !== this.element)) return;
-    this.root.classList.toggle("vc-full", full);
-    (full ? document.body : this.element).append(this.root);
-    this.root.focus({ preventScroll: true });
+  /** @param {import("./commands.js").Command} command */
+  run(command) {
+    this.session.settle();
+    if (this.allows(command)) command.run();
+    this.session.changed();
   }
 
   #listen() {
-    const { root, session } = this;
+    const { root, session, stage, timeline } = this;
     const isField = (/** @type {Event} */ event) =>
-      /** @type {HTMLElement} */ (event.target).matches("input, select, textarea");
+      /** @type {HTMLElement} */ (event.target).closest("label, input, select, textarea, p");
     // Before a click changes the selection, so that a half-typed field still goes to the old one.
     root.addEventListener("pointerdown", (event) => isField(event) || root.focus({ preventScroll: true }), true);
     root.addEventListener("pointerdown", (event) => event.button === 0 && event.stopPropagation());
+    // A clicked button would keep the focus, and take Space for itself.
+    root.addEventListener(
+      "mousedown",
+      (event) => /** @type {HTMLElement} */ (event.target).closest("button") && event.preventDefault(),
+    );
     root.addEventListener("pointerenter", () => session.changed()); // the graph's zoom may have changed
-    root.addEventListener("keydown", (event) => {
-      if (isField(event)) return;
-      if (session.problem ? !["Delete", "Backspace"].includes(event.key) : !onKey(session, this.commands, event))
-        return;
-      event.preventDefault();
-      event.stopPropagation();
-    });
     for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) {
       root.addEventListener(type, (event) => {
         event.preventDefault();
         event.stopPropagation();
         root.classList.toggle("vc-dropping", type === "dragover");
         if (type !== "drop" || session.problem) return;
-        const onTimeline = event.target === this.timeline.canvas;
-        if (onTimeline) session.seek(Math.floor(this.timeline.frameAt(pointIn(this.timeline.canvas, event)[0])));
-        const centre = onTimeline ? undefined : onCanvas(this.stage, pointIn(this.stage.element, event));
-        addFiles(session, [...(event.dataTransfer?.files ?? [])], centre);
+        root.focus({ preventScroll: true });
+        const target = /** @type {HTMLElement} */ (event.target);
+        if (target === timeline.canvas) session.seek(Math.floor(timeline.frameAt(pointIn(target, event)[0])));
+        const centre =
+          target === stage.element ? apply(invert(stage.space("picture")), pointIn(target, event)) : undefined;
+        addFiles(
+          session,
+          [...(event.dataTransfer?.files ?? [])],
+          centre,
+          target.closest(".vc-shelf") ? "reference" : undefined,
+        );
       });
     }
+  }
+
+  /** @param {import("./fields.js").Part} part */
+  #kept({ element, refresh }) {
+    this.session.listeners.push(refresh);
+    return element;
   }
 
   /** @param {string[]} names */
   #buttons(...names) {
     return names.map((name) => {
-      const { label, key, run, on, enabled, icon: outline } = this.commands[name];
-      const text = ["add", "result"].includes(name) ? [label] : [];
+      const command = this.commands[name];
+      const { label, keys, hint, on, icon: outline } = command;
+      const title = `${label}${keys ? ` (${keys[0]})` : ""}${hint ? `\n${hint}` : ""}`;
+      const parts = [...(outline ? [icon(outline)] : []), ...(!outline || WORDED.includes(name) ? [label] : [])];
       const button = el(
         "button",
-        { title: key ? `${label} (${key})` : label, ariaLabel: label },
-        icon(outline),
-        ...text,
+        { title, ariaLabel: label, className: `vc-${name}-button`, onclick: () => this.run(command) },
+        ...parts,
       );
-      // On mouseup the host records any node that has resized itself since an undo, which would empty the redo history.
-      if (["undo", "redo"].includes(name)) button.onmouseup = (event) => event.stopPropagation();
-      button.onclick = () => {
-        run();
-        this.session.changed();
-      };
       this.session.listeners.push(() => {
-        button.ariaPressed = on ? String(on()) : null;
-        button.disabled =
-          (Boolean(this.session.problem) && !["full", "undo", "redo"].includes(name)) || !(enabled?.() ?? true);
+        const state = { ariaPressed: on ? String(on()) : null, ariaDisabled: String(!this.allows(command)) };
+        if (button.ariaPressed !== state.ariaPressed || button.ariaDisabled !== state.ariaDisabled)
+          Object.assign(button, state);
       });
       return button;
     });
   }
 
-  #modelChoice() {
-    const { session } = this;
-    const select = el(
-      "select",
-      { title: "Whose token grid and latent slots to show" },
-      ...Object.keys(MODELS).map((name) => el("option", {}, name)),
-    );
-    select.onchange = () => {
-      session.view.model = select.value;
-      session.changed();
-    };
-    session.listeners.push(() => (select.value = session.view.model));
-    return select;
+  get #plan() {
+    const { running, forecast } = this.session;
+    const count = forecast.plan?.windows.length;
+    const cost = forecast.plan && `${count} window${count === 1 ? "" : "s"}, ${forecast.plan.cost.toFixed(2)}× cost`;
+    return running ? "Rendering…" : [cost, forecast.model?.name].filter(Boolean).join(" on ");
   }
 
-  #readout() {
+  #playhead() {
     const { session } = this;
-    const [input, text] = [el("input", { type: "number", ariaLabel: "Playhead" }), el("output")];
-    input.onchange = () => session.seek(session.resolve(Math.round(input.valueAsNumber) || 0));
+    const input = el("input", { type: "number", ariaLabel: "Playhead" });
+    input.oninput = () => session.seek(session.resolve(Math.round(input.valueAsNumber) || 0));
+    input.onblur = () => session.changed();
+    session.listeners.push(() => document.activeElement === input || (input.value = String(session.hand.frame)));
+    return input;
+  }
+
+  #takeControls() {
+    const { session } = this;
+    const takes = el("select", { ariaLabel: "Take", onchange: () => showTake(session, Number(takes.value)) });
     session.listeners.push(() => {
-      const { frame, model, seconds } = session.view;
-      if (document.activeElement !== input) input.value = String(frame);
-      const position = Number(positionOf(model, frame, session.settings.fps).toFixed(2));
-      text.value = `frame ${frame} → ${position}${seconds ? ` · ${session.time(frame)}` : ""}`;
-      text.title = `Where a condition on this frame sits on ${model}'s time axis`;
+      const numbers = session.takes.map(({ number }) => String(number));
+      if (String(numbers) !== String([...takes.options].map(({ value }) => value)))
+        takes.replaceChildren(...numbers.map((value) => el("option", { value }, `Take ${value}`)));
+      takes.value = String(session.take?.number);
     });
-    return [input, text];
+    const formats = Object.entries(MASTERS).map(([value, label]) => el("option", { value }, label));
+    const master = el(
+      "select",
+      { ariaLabel: "Save master", className: "vc-master" },
+      el("option", { value: "", hidden: true }, "Save master"),
+      ...formats,
+    );
+    master.onchange = () => (saveMaster(session, master.value), (master.value = ""));
+    return [...this.#buttons("result"), takes, ...this.#buttons("keep", "redoRange", "lock"), master, el("i")];
+  }
+
+  /** What lies over the stage. */
+  #remarks() {
+    const { session, stage } = this;
+    const hint = el("b", {}, "Drop pictures, clips or sound here");
+    const invitation = el(
+      "div",
+      { className: "vc-hint" },
+      hint,
+      "Put each at any place and frame. The model fills in the rest.",
+    );
+    session.listeners.push(
+      () => (invitation.hidden = session.layout.placements.length > 0 || session.isChained || Boolean(session.result)),
+    );
+    const badge = () => {
+      if (stage.state) return stage.state === "failed" ? "This frame could not be loaded" : "Loading this frame…";
+      const { take, result } = session;
+      return (
+        result &&
+        take &&
+        `Take ${take.number}${isOutdated(session, take) ? " · out of date: the canvas has changed" : ""}`
+      );
+    };
+    return [invitation, this.#kept(text("output", badge, "vc-badge"))];
+  }
+
+  /** Why a run failed or would fail, and any notice. A click dismisses what has passed. */
+  #status() {
+    const { session } = this;
+    const offline = () => session.media.offline && "The server cannot be reached. Trying again…";
+    const parts = [
+      text("p", () => session.failure || offline() || (!session.problem && session.forecast.refusal), "vc-warn"),
+      text("p", () => session.notice),
+    ];
+    const onclick = () =>
+      String(getSelection()) || (Object.assign(session, { failure: "", notice: "" }), session.changed());
+    return el("div", { className: "vc-status", role: "status", onclick }, ...parts.map((part) => this.#kept(part)));
   }
 
   /** The JSON itself: on request, and whenever it cannot be shown as a canvas. */
   #source() {
     const { session } = this;
-    const [message, text] = [
-      el("p", { className: "vc-warn" }),
-      el("textarea", { spellcheck: false, ariaLabel: "Layout text" }),
-    ];
-    const panel = el("div", { className: "vc-source" }, message, text);
-    text.onchange = () => session.host.undoable(() => session.load(text.value));
+    const message = text("p", () => session.problem && `${session.problem} It has been left as it is.`, "vc-warn");
+    const area = el("textarea", { spellcheck: false, ariaLabel: "Layout text" });
+    const panel = el("div", { className: "vc-source" }, this.#kept(message), area);
+    /** @type {Gesture | undefined} */
+    let gesture;
+    area.oninput = () =>
+      (gesture?.live ? gesture : (gesture = session.begin())).update(() => session.rewrite(area.value));
+    area.onblur = () => gesture?.end();
     session.listeners.push(() => {
-      panel.hidden = !session.problem && !session.view.json;
-      Object.assign(message, {
-        hidden: !session.problem,
-        textContent: `${session.problem} It has been left as it is.`,
-      });
-      if (!panel.hidden && document.activeElement !== text)
-        text.value = session.problem ? session.text : JSON.stringify(JSON.parse(session.text.trim()), null, 2);
+      panel.hidden = !session.problem && !session.view.json && !gesture?.live;
+      if (panel.hidden || gesture?.live) return;
+      const shown = session.problem ? session.text : JSON.stringify(JSON.parse(session.text.trim()), null, 2);
+      if (area.value !== shown) area.value = shown;
     });
     return panel;
   }

@@ -65,19 +65,41 @@ export function boxAt(keys, frame) {
   return box;
 }
 
-/** @type {(width: number, height: number) => Rect} */
-const centred = (width, height) => [(1 - width) / 2, (1 - height) / 2, width, height];
+/** @type {(width: number, height: number, align: string) => Rect} */
+function aligned(width, height, align) {
+  const across = align.includes("left") ? 0 : align.includes("right") ? 1 : 0.5;
+  const down = align.includes("top") ? 0 : align.includes("bottom") ? 1 : 0.5;
+  return [(1 - width) * across, (1 - height) * down, width, height];
+}
 
 /**
  * The part of the source that shows, and the part of the box that it fills.
  * @type {(placement: Placement, size: Point, box: Box, aspect: number) => { shown: Rect, filled: Rect }}
  */
-export function fitted({ crop, fit }, size, box, aspect) {
+export function fitted({ crop, fit, align }, size, box, aspect) {
   const [across, down] = [1 - crop.left - crop.right, 1 - crop.top - crop.bottom];
   const wider = (size[0] * across) / (size[1] * down) / ((aspect * box.width) / box.height);
-  const [x, y, width, height] = fit === "cover" ? centred(Math.min(1, 1 / wider), Math.min(1, wider)) : WHOLE;
+  const [x, y, width, height] = fit === "cover" ? aligned(Math.min(1, 1 / wider), Math.min(1, wider), align) : WHOLE;
   return {
     shown: [crop.left + x * across, crop.top + y * down, width * across, height * down],
-    filled: fit === "contain" ? centred(Math.min(1, wider), Math.min(1, 1 / wider)) : WHOLE,
+    filled: fit === "contain" ? aligned(Math.min(1, wider), Math.min(1, 1 / wider), align) : WHOLE,
   };
+}
+
+/** Where the whole canvas lies in the camera's picture. @type {(key: CameraKey) => PathKey} */
+export const cameraBox = ({ frame, easing, pan, tilt, zoom, roll }) => ({
+  ...{ frame, easing, x: (1 - zoom) / 2 - pan, y: (1 - zoom) / 2 + tilt },
+  ...{ width: zoom, height: zoom, rotation: -roll },
+});
+
+/** From where the canvas lies in the camera's picture to the camera's frame on the canvas, or back. @type {(box: Box, aspect: number) => Box} */
+export function opposite(box, aspect) {
+  const [[x, y], side] = [apply(invert(boxMatrix(box, aspect)), [0.5, 0.5]), 1 / box.width];
+  return { x: x - side / 2, y: y - side / 2, width: side, height: side, rotation: -box.rotation };
+}
+
+/** Whether a latent's slot begins at this frame. @type {(model: Model, frame: number) => boolean} */
+export function startsSlot({ period, stride }, frame) {
+  const within = frame % (period ?? Infinity);
+  return within === 0 || within % stride === 1;
 }

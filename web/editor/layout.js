@@ -1,13 +1,24 @@
 // Reads and writes layout JSON by its schema, which Python generates: the defaults and limits have one home.
 
+import { clamp } from "./geometry.js";
+
 const ROOT = await (await fetch(new URL("../layout.schema.json", import.meta.url))).json();
 const MAX_BYTES = 4e6;
+const SETTINGS = /** @type {const} */ (["width", "height", "length", "fps"]);
+const TIMES = ["frame", "duration", "trim", "fade_in", "fade_out", "first", "last", "length"];
 
-/** @type {(schema: any) => any} */
-const resolved = (schema) => (schema.$ref ? ROOT.$defs[schema.$ref.split("/").at(-1)] : (schema.anyOf?.[0] ?? schema));
+/** The forms that a field may take. @type {(field: any) => any[]} */
+const forms = (field) =>
+  field.$ref ? [ROOT.$defs[field.$ref.split("/").at(-1)]] : (field.anyOf?.flatMap(forms) ?? [field]);
 
 /** The rules for one field, such as its minimum and maximum. @type {(kind: string, name: string) => any} */
-export const rules = (kind, name) => resolved((ROOT.$defs[kind] ?? ROOT).properties[name]);
+export const rules = (kind, name) => forms((ROOT.$defs[kind] ?? ROOT).properties[name])[0];
+
+/** @type {(kind: string, name: string, value: number) => number} */
+export function limited(kind, name, value) {
+  const { minimum, maximum } = rules(kind, name);
+  return clamp(Number(value.toFixed(6)), minimum, maximum);
+}
 
 /** @type {(place: string, reason: string) => never} */
 function fail(place, reason) {
@@ -16,12 +27,13 @@ function fail(place, reason) {
 
 /** A checked copy with every default filled in. @type {(value: any, field: any, place: string) => any} */
 function read(value, field, place) {
-  if (value === null && field.anyOf) return null;
-  const { type, enum: choices, minimum = -Infinity, maximum = Infinity, ...schema } = resolved(field);
   const found = Array.isArray(value) ? "array" : value === null ? "null" : typeof value;
-  if (type === "integer" ? !Number.isInteger(value) : found !== type) fail(place, `it should be of type ${type}`);
-  if (choices && !choices.includes(value)) fail(place, `it should be one of ${choices.join(", ")}`);
-  if (found === "number" && (value < minimum || value > maximum)) fail(place, `use ${minimum} to ${maximum}`);
+  const schema = forms(field).find(({ type }) => (type === "integer" ? Number.isInteger(value) : type === found));
+  if (!schema) fail(place, `it should be of type ${forms(field)[0].type}`);
+  if (schema.enum && !schema.enum.includes(value)) fail(place, `it should be one of ${schema.enum.join(", ")}`);
+  if (schema.pattern && !new RegExp(schema.pattern).test(value)) fail(place, `"${value}" is not allowed here`);
+  if (found === "number" && (value < schema.minimum || value > schema.maximum))
+    fail(place, `use ${schema.minimum} to ${schema.maximum}`);
   if (found === "array") {
     if (value.length > schema.maxItems) fail(place, `it is past the limit of ${schema.maxItems}`);
     return /** @type {any[]} */ (value).map((item, index) => read(item, schema.items, `${place}[${index}]`));
@@ -38,20 +50,22 @@ function read(value, field, place) {
 
 /** Without its defaults. @type {(value: any, field: any) => any} */
 function written(value, field) {
-  const schema = resolved(field);
+  const [schema] = forms(field);
   if (Array.isArray(value)) return value.map((item) => written(item, schema.items));
   if (value === null || typeof value !== "object") return value;
-  const entries = Object.entries(schema.properties)
-    .filter(([name, part]) => name in value && JSON.stringify(value[name]) !== JSON.stringify(plain(part)))
-    .map(([name, part]) => [name, written(value[name], part)]);
+  const entries = Object.entries(schema.properties).flatMap(([name, part]) => {
+    const own = written(value[name], part);
+    const isEmpty = own !== null && typeof own === "object" && !Object.keys(own).length;
+    return own === undefined || own === part.default || isEmpty ? [] : [[name, own]];
+  });
   return Object.fromEntries(entries);
 }
 
-/** @type {(field: any) => any} */
-const plain = (field) => (field.default === undefined ? undefined : read(field.default, field, ""));
-
-/** The lowest that holds it, so that older packs open it if they can. @type {(layout: Layout) => number} */
-export const neededVersion = ({ placements }) => (placements.some(({ matte }) => matte !== null) ? 2 : 1);
+/** A key of version 2 that it uses, if any. @type {(plain: any) => string | undefined} */
+const laterKey = (plain) =>
+  [plain, ...(plain.placements ?? []), ...(plain.prompts ?? [])]
+    .flatMap(Object.keys)
+    .find((name) => ROOT.since2.includes(name));
 
 /** Throws an explanation for anything that is not a layout of a known version. @type {(text: string) => Layout} */
 export function parse(text) {
@@ -62,28 +76,44 @@ export function parse(text) {
   } catch (error) {
     fail("", /** @type {Error} */ (error).message);
   }
-  const ours = ROOT.properties.version.enum.at(-1);
-  if (value?.version > ours)
+  if (value?.version > ROOT.properties.version.enum.at(-1))
     throw new Error(`The layout is version ${value.version}, from a newer VideoCanvas. Update the pack.`);
   /** @type {Layout} */
   const layout = read(value, ROOT, "");
-  if (layout.version < neededVersion(layout)) fail("", 'a matte needs "version": 2');
+  const later = layout.version < 2 && laterKey(written(layout, ROOT));
+  if (later) fail("", `${later} needs "version": 2`);
   layout.placements.forEach(({ file, socket, crop }, index) => {
     if ((file === null) === (socket === null)) fail(`placements[${index}]`, "give either a file or a socket");
     if (Math.max(crop.left + crop.right, crop.top + crop.bottom) > 0.9995)
       fail(`placements[${index}]`, "the crop leaves nothing");
   });
+  for (const name of SETTINGS) if (layout.like !== null && !(name in value)) delete layout[name];
   return layout;
 }
 
-/** @type {(layout: Layout) => string} */
-export const serialise = (layout) => JSON.stringify(written(layout, ROOT));
+/** @type {(time: number | string, fps: number) => number} */
+export const inFrames = (time, fps) => (typeof time === "string" ? Math.floor(parseFloat(time) * fps + 0.5) : time);
 
-/** @type {(fields: Partial<Placement>) => Placement} */
-export const newPlacement = (fields) => read(fields, ROOT.$defs.LayoutPlacement, "");
-
-/** @type {(name: string, value: number) => number} */
-export function boxValue(name, value) {
-  const { minimum, maximum } = rules("LayoutKey", name);
-  return Math.max(minimum, Math.min(maximum, Number(value.toFixed(6))));
+/** Turns its seconds into frames, as Python does. @type {(part: any, settings: Settings) => void} */
+export function countFrames(part, settings) {
+  for (const [name, value] of Object.entries(part)) {
+    if (value && typeof value === "object") countFrames(value, settings);
+    if (name === "markers") part.markers = value.map((/** @type {number} */ time) => inFrames(time, settings.fps));
+    if (typeof value !== "string" || !TIMES.includes(name)) continue;
+    const frames = inFrames(value, settings.fps);
+    part[name] = name === "last" ? frames - 1 : name === "frame" && frames === settings.length ? -1 : frames;
+  }
 }
+
+/** In the lowest version that holds it, so that older packs open it if they can. @type {(layout: Layout) => string} */
+export function serialise(layout) {
+  const plain = written(layout, ROOT);
+  for (const name of layout.like === null ? [] : SETTINGS) plain[name] = layout[name];
+  return JSON.stringify({ ...plain, version: laterKey(plain) ? 2 : 1 });
+}
+
+/** A part of a layout, checked and with its defaults. @type {(kind: string, fields: object) => any} */
+export const make = (kind, fields) => read(fields, ROOT.$defs[kind], "");
+
+/** @type {Settings} */
+export const DEFAULTS = read({ version: 1 }, ROOT, "");

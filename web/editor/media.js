@@ -1,100 +1,119 @@
-// Pictures from the server, which decodes them with the same reader that renders them.
+// Pictures and sound from the server, which decodes them with the same readers that render them.
 
-const MOST_PIXELS = 60e6;
+const MOST_BYTES = 300e6;
+const MOST_LOADING = 3;
+const RETRY = 2000; // ms, after the server could not be reached
 
 export class Media {
-  /** @type {Map<string, { info?: Info, ready: Promise<Info> }>} */
+  /** @type {Map<string, { info?: Info, ready?: Promise<Info | undefined> }>} */
   #infos = new Map();
-  /** @type {Map<string, ImageBitmap | null>} */
-  #sheets = new Map();
+  /** The one used longest ago is first. @type {Map<string, ImageBitmap | Float32Array | "loading" | "failed">} */
+  #parts = new Map();
   #loading = 0;
+  offline = false;
 
-  /** @param {Pick<Host, "fetch">} host @param {() => void} onArrival */
-  constructor(host, onArrival) {
-    this.host = host;
+  /** @param {Fetch} fetch @param {() => void} onArrival */
+  constructor(fetch, onArrival) {
+    this.fetch = fetch;
     this.onArrival = onArrival;
   }
 
-  /** @param {Source} source @param {number} fps */
+  /** @param {string} route @param {Source} source @param {Record<string, number>} more */
+  #get(route, source, more) {
+    const query = new URLSearchParams(
+      Object.entries({ ...source, ...more }).map(([name, value]) => [name, `${value}`]),
+    );
+    return this.fetch(`/videocanvas/${route}?${query}`);
+  }
+
+  /** A server that does not answer says nothing of a file, so it is asked again. @param {Source} source @param {number} fps */
   request(source, fps) {
     const id = JSON.stringify([fps, source]);
-    let entry = this.#infos.get(id);
-    if (!entry) {
-      const ready = this.host
-        .fetch(`/videocanvas/info?${new URLSearchParams({ ...source, fps: String(fps) })}`)
-        .then((response) => response.json())
-        .catch(() => ({ problem: "The server cannot be reached." }));
-      /** @type {{ info?: Info, ready: Promise<Info> }} */
-      const created = (entry = { ready });
-      this.#infos.set(id, created);
-      ready.then((info) => {
-        created.info = info;
-        this.onArrival();
-      });
-    }
+    const entry = this.#infos.get(id) ?? {};
+    this.#infos.set(id, entry);
+    entry.ready ??= this.#get("info", source, { fps })
+      .then(async (response) => {
+        [entry.info, this.offline] = [await response.json(), false];
+        return entry.info;
+      })
+      .catch(() => {
+        this.offline = true;
+        setTimeout(() => (delete entry.ready, this.onArrival()), RETRY);
+        return undefined;
+      })
+      .finally(this.onArrival);
     return entry;
   }
 
   /** Ask about every source again, as files may have been replaced. Known answers stand until the new ones come. */
   refresh() {
-    const old = this.#infos;
-    this.#infos = new Map();
-    this.previous = old;
+    for (const entry of this.#infos.values()) delete entry.ready;
+    this.onArrival();
   }
 
-  /** @param {Source} source @param {number} fps @returns {Info | undefined} */
-  info(source, fps) {
-    const id = JSON.stringify([fps, source]);
-    return this.request(source, fps).info ?? this.previous?.get(id)?.info;
+  /** That it could not be read: a token is unknown to a server that has restarted, until it is made again. @param {Source} source */
+  forget(source) {
+    for (const [id, entry] of this.#infos)
+      if (entry.info?.problem && id.includes(JSON.stringify(source))) delete entry.ready;
   }
 
-  /**
-   * One frame, or the source's first while that is on its way.
-   * @param {Source} source @param {number} fps @param {number} frame @returns {Picture | undefined}
-   */
+  /** @param {Source} source @param {number} fps @param {number} frame @returns {Picture | "loading" | "failed"} */
   picture(source, fps, frame) {
-    const info = this.info(source, fps);
-    if (!info || info.problem) return undefined;
+    const { info } = this.request(source, fps);
+    if (!info?.sheet) return info ? "failed" : "loading";
     const index = Math.max(0, Math.min(frame, info.length - 1));
     const start = index - (index % info.sheet);
-    const image = this.#sheet(source, info, fps, start);
-    if (!image) return start ? this.picture(source, fps, 0) : undefined;
-    if (index > start && start + info.sheet < info.length) this.#sheet(source, info, fps, start + info.sheet);
+    const sheet = (/** @type {number} */ at) =>
+      this.#part(`sheet ${info.key} ${fps} ${at}`, async () =>
+        createImageBitmap(await (await this.#get("sheet", source, { fps, start: at })).blob()),
+      );
+    const image = sheet(start);
+    if (typeof image === "string") return image;
+    if (index > start && start + info.sheet < info.length) sheet(start + info.sheet);
     const height = image.height / info.sheet;
     return { image, height, top: (index - start) * height };
   }
 
-  /** @param {Source} source @param {Info} info @param {number} fps @param {number} start */
-  #sheet(source, info, fps, start) {
-    const id = `${info.key} ${fps} ${start}`;
-    const known = this.#sheets.get(id);
-    if (known !== undefined) {
-      this.#sheets.delete(id);
-      this.#sheets.set(id, known);
-    } else if (this.#loading < 3) {
-      this.#loading += 1;
-      this.#sheets.set(id, null);
-      this.host
-        .fetch(`/videocanvas/sheet?${new URLSearchParams({ ...source, fps: String(fps), start: String(start) })}`)
-        .then(async (response) => this.#keep(id, await createImageBitmap(await response.blob())))
-        .catch(() => undefined) // stays blank; the source's info says why
-        .finally(() => {
-          this.#loading -= 1;
-          this.onArrival();
-        });
-    }
-    return known;
+  /** The samples of the piece from `start` seconds, or else the peaks of it all. @param {Source} source @param {Info} info @param {number} [start] */
+  sound(source, info, start) {
+    const found = this.#part(`sound ${info.key} ${start}`, async () => {
+      const response = await this.#get("sound", source, start === undefined ? {} : { start });
+      if (!response.headers.get("content-type")?.includes("octet")) throw new Error("no sound");
+      return new Float32Array(await response.arrayBuffer());
+    });
+    return typeof found === "string" ? undefined : found;
   }
 
-  /** @param {string} id @param {ImageBitmap} image */
-  #keep(id, image) {
-    this.#sheets.set(id, image);
-    const area = (/** @type {ImageBitmap | null} */ sheet) => (sheet ? sheet.width * sheet.height : 0);
-    let pixels = [...this.#sheets.values()].reduce((sum, sheet) => sum + area(sheet), 0);
-    for (const [oldest, sheet] of this.#sheets) {
-      if (pixels <= MOST_PIXELS || this.#sheets.size <= 64) break;
-      pixels -= area(sheet);
-      this.#sheets.delete(oldest);
+  /**
+   * @template {ImageBitmap | Float32Array} Part
+   * @param {string} id @param {() => Promise<Part>} load @returns {Part | "loading" | "failed"}
+   */
+  #part(id, load) {
+    const known = this.#parts.get(id);
+    if (known) {
+      this.#parts.delete(id);
+      this.#parts.set(id, known);
+    } else if (this.#loading < MOST_LOADING) {
+      this.#loading += 1;
+      this.#parts.set(id, "loading");
+      load()
+        .then((part) => (this.#parts.set(id, part), this.#makeRoom()))
+        .catch(() => {
+          this.#parts.set(id, "failed");
+          setTimeout(() => (this.#parts.delete(id), this.onArrival()), RETRY);
+        })
+        .finally(() => ((this.#loading -= 1), this.onArrival()));
+    }
+    return /** @type {any} */ (known ?? "loading");
+  }
+
+  #makeRoom() {
+    const bytes = (/** @type {any} */ part) => part.byteLength ?? (part.width ? 4 * part.width * part.height : 0);
+    let used = [...this.#parts.values()].reduce((sum, part) => sum + bytes(part), 0);
+    for (const [id, part] of this.#parts) {
+      if (used <= MOST_BYTES || this.#parts.size <= 64) break;
+      used -= bytes(part);
+      this.#parts.delete(id);
     }
   }
 }

@@ -1,197 +1,168 @@
-// One editor's state. The layout text is the only part that is saved; the rest is how it is being looked at.
+// The only way to change a layout: by a gesture, which is exported as it goes and becomes one undo step.
+// The history is our own, as ComfyUI's also records each node that grows, and rebuilds the whole graph to undo.
 
-import { boxAt, clamp } from "./geometry.js";
-import { neededVersion, parse, serialise } from "./layout.js";
-import { Media } from "./media.js";
-import { MODELS } from "./models.js";
+import { countFrames, parse, serialise } from "./layout.js";
+import { BLANK, Scene } from "./scene.js";
 
-const BLANK = '{"version": 1}';
+const MOST_HISTORY = 50e6; // characters
 
-export class Session {
-  text = BLANK;
-  layout = parse(BLANK);
-  /** Why the text cannot be shown. While this is set, nothing may rewrite the text. */
+/** @typedef {{ text: string, hand: Scene["hand"] }} Step */
+
+export class Session extends Scene {
+  /** Why the text cannot be shown. While this is set, only the text itself may be changed. */
   problem = "";
   notice = "";
-  view = {
-    frame: 0,
-    /** @type {number[]} */
-    selected: [],
-    prompt: -1,
-    model: Object.keys(MODELS)[0],
-    zoom: 1,
-    snap: true,
-    onion: true,
-    grid: false,
-    crop: false,
-    seconds: false,
-    full: false,
-    json: false,
-    showResult: false,
-    /** @type {string | undefined} */
-    result: undefined,
-    /** @type {LastRun | undefined} */
-    lastRun: undefined,
-  };
-  /** The sockets that have a link. @type {string[]} */
-  connected = [];
-  /** @type {(() => void)[]} */
-  listeners = [];
-  #scheduled = false;
+  /** Why the last run stopped. */
+  failure = "";
+  running = 0;
+  /** @type {Home | undefined} */
+  home;
+  #text = BLANK;
+  #countedFor = "";
+  /** @type {Step[]} */
+  #past = [];
+  /** @type {Step[]} */
+  #future = [];
+  /** @type {Gesture | undefined} */
+  #gesture;
+  #isDirty = false;
 
-  /** @param {Host} host */
-  constructor(host) {
-    this.host = host;
-    this.media = new Media(host, () => this.changed());
+  /** What is exported. */
+  get text() {
+    return this.#isDirty ? serialise(this.layout) : this.#text;
   }
 
   /** @param {string} text */
-  load(text) {
-    this.text = text;
+  #show(text) {
+    [this.#text, this.#isDirty] = [text, false];
     try {
-      this.layout = parse(text);
-      this.problem = "";
+      [this.layout, this.problem] = [parse(text), ""];
     } catch (error) {
-      this.layout = parse(BLANK);
-      this.problem = /** @type {Error} */ (error).message;
+      [this.layout, this.problem] = [parse(BLANK), /** @type {Error} */ (error).message];
     }
+    this.#countedFor = JSON.stringify(this.settings);
+    countFrames(this.layout, this.settings);
     this.changed();
   }
 
-  /** Save what has been done to `layout`, as one undo step. */
-  commit() {
-    this.layout.version = neededVersion(this.layout);
-    const text = serialise(this.layout);
-    if (!this.problem && text !== serialise(parse(this.text))) {
-      this.host.undoable(() => (this.text = text));
-      this.view.showResult = false;
-    }
-    this.changed();
+  redraw() {
+    // Seconds mean other frames once `like` or the connected canvas is known.
+    if (!this.#gesture && this.#countedFor !== JSON.stringify(this.settings)) this.#show(this.#text);
+    this.hand.frame = Math.min(this.hand.frame, this.extent - 1);
+    super.redraw();
+  }
+
+  /** The first text, which there is no undoing. @param {string} text */
+  open(text) {
+    this.#show(text);
+  }
+
+  /** Within a gesture: other text in place of the layout. @param {string} text */
+  rewrite(text) {
+    const names = () => this.selection.map(({ file, socket }) => file ?? socket).join();
+    const before = names();
+    this.#show(text);
+    if (names() !== before) this.select([]);
+  }
+
+  /** Text that came from outside, such as ComfyUI's own undo. @param {string} text */
+  load(text) {
+    if (text !== this.text) this.edit(() => this.rewrite(text));
+  }
+
+  /** @returns {Gesture} */
+  begin() {
+    this.settle();
+    const before = { text: this.#text, hand: structuredClone(this.hand) };
+    const { layout } = this;
+    /** @type {() => boolean} */
+    const isLive = () => this.#gesture === gesture;
+    /** @type {Gesture} */
+    const gesture = {
+      get live() {
+        return isLive();
+      },
+      update: (/** @type {() => void} */ change) => {
+        if (!isLive()) return;
+        const copy = (this.layout = structuredClone(layout));
+        this.hand = structuredClone(before.hand);
+        change();
+        this.#isDirty = this.layout === copy && !this.problem;
+        this.changed();
+      },
+      end: () => {
+        if (!isLive()) return;
+        const text = this.#isDirty && this.text === serialise(layout) ? before.text : this.text;
+        this.#gesture = undefined;
+        this.#show(text);
+        if (text === before.text) return;
+        [this.#future, this.failure] = [[], ""];
+        this.#past.push(before);
+        while (this.#past.reduce((sum, step) => sum + step.text.length, 0) > MOST_HISTORY) this.#past.shift();
+        this.home?.save();
+      },
+      cancel: () => {
+        if (!isLive()) return;
+        [this.#gesture, this.hand] = [undefined, before.hand];
+        this.#show(before.text);
+      },
+    };
+    return (this.#gesture = gesture);
   }
 
   /** @param {() => void} change */
   edit(change) {
-    change();
-    this.commit();
+    const gesture = this.begin();
+    gesture.update(change);
+    gesture.end();
   }
 
-  changed() {
-    if (this.#scheduled) return;
-    this.#scheduled = true;
-    requestAnimationFrame(() => {
-      this.#scheduled = false;
-      this.redraw();
-    });
+  /** Ends any gesture. */
+  settle() {
+    this.#gesture?.end();
   }
 
-  redraw() {
-    this.view.frame = clamp(this.view.frame, 0, this.settings.length - 1);
-    for (const listener of this.listeners) listener();
+  /** Whether there was a gesture to abandon. */
+  abandon() {
+    const gesture = this.#gesture;
+    gesture?.cancel();
+    return Boolean(gesture);
   }
 
-  /** The upstream canvas, as of the last run. */
-  get base() {
-    return (this.connected.includes("canvas") && this.view.lastRun?.base) || undefined;
+  get isBusy() {
+    return Boolean(this.#gesture);
   }
 
-  /** @returns {Settings} */
-  get settings() {
-    return this.base ?? this.layout;
+  /** Resolves when no gesture is under way, so that what arrives late does not cut one short. */
+  async idle() {
+    while (this.#gesture) await new Promise((resume) => setTimeout(resume, 50));
   }
 
-  get aspect() {
-    return this.settings.width / this.settings.height;
+  get canUndo() {
+    return this.#past.length > 0 || this.#isDirty;
   }
 
-  get selection() {
-    return this.view.selected.flatMap((index) => this.layout.placements[index] ?? []);
+  get canRedo() {
+    return this.#future.length > 0;
   }
 
-  /** @param {Placement[]} placements */
-  select(placements) {
-    this.view.selected = placements.map((placement) => this.layout.placements.indexOf(placement));
-    this.view.prompt = -1;
-    this.changed();
+  undo() {
+    this.settle();
+    this.#travel(this.#past, this.#future);
   }
 
-  /** A click: with Shift or Ctrl it adds or removes. @param {Placement} placement @param {PointerEvent} event */
-  pick(placement, event) {
-    const others = this.selection.filter((other) => other !== placement);
-    const had = others.length < this.selection.length;
-    if (event.shiftKey || event.ctrlKey || event.metaKey) this.select(had ? others : [...others, placement]);
-    else if (!had) this.select([placement]);
+  redo() {
+    this.settle();
+    this.#travel(this.#future, this.#past);
   }
 
-  /** @param {number} frame */
-  seek(frame) {
-    this.view.frame = clamp(frame, 0, this.settings.length - 1);
-    this.changed();
-  }
-
-  /** @param {number} frame */
-  resolve(frame) {
-    return frame < 0 ? frame + this.settings.length : frame;
-  }
-
-  /** @param {Placement} placement @returns {Source | undefined} */
-  source({ file, socket, matte, matte_marks }) {
-    const token = socket && this.connected.includes(socket) && this.view.lastRun?.sockets[socket];
-    const cut = matte === null ? {} : { matte, matte_marks };
-    return file !== null ? { file, ...cut } : token ? { token, ...cut } : undefined;
-  }
-
-  /** @param {Placement} placement */
-  info(placement) {
-    const source = this.source(placement);
-    return source && this.media.info(source, this.settings.fps);
-  }
-
-  /** @param {Placement} placement @param {number} frame */
-  picture(placement, frame) {
-    const source = this.source(placement);
-    const offset = frame - this.resolve(placement.frame) + placement.trim;
-    return source && this.media.picture(source, this.settings.fps, offset);
-  }
-
-  /** Why a placement cannot be rendered as it stands, if it cannot. @param {Placement} placement */
-  trouble(placement) {
-    if (placement.socket && !this.connected.includes(placement.socket)) return `${placement.socket} is not connected.`;
-    if (this.path(placement).some(({ frame }) => frame < 0 || frame >= this.settings.length))
-      return "It lies past the canvas's end.";
-    return placement.file === null ? undefined : this.info(placement)?.problem;
-  }
-
-  /** The placement's own box, then its keys, with frames counted from 0. @param {Placement} placement */
-  path(placement) {
-    return [placement, ...placement.keys].map((key) =>
-      key.frame < 0 ? { ...key, frame: this.resolve(key.frame) } : key,
-    );
-  }
-
-  /** @param {Placement} placement */
-  box(placement, frame = this.view.frame) {
-    return boxAt(this.path(placement), frame);
-  }
-
-  /** The first frame, and the one after the last. @param {Placement} placement @returns {Point} */
-  span(placement) {
-    const start = this.resolve(placement.frame);
-    const own = placement.duration ?? (this.info(placement)?.length ?? 1) - placement.trim;
-    return [start, Math.max(start + Math.max(own, 1), this.resolve(placement.keys.at(-1)?.frame ?? start) + 1)];
-  }
-
-  /** @param {Placement} placement */
-  shows(placement, frame = this.view.frame) {
-    if (placement.pin === "keys") return this.path(placement).some((key) => key.frame === frame);
-    const [start, stop] = this.span(placement);
-    return start <= frame && frame < stop;
-  }
-
-  /** @param {number} frame */
-  time(frame) {
-    return this.view.seconds ? `${Number((frame / this.settings.fps).toFixed(2))}s` : String(frame);
+  /** @param {Step[]} from @param {Step[]} to */
+  #travel(from, to) {
+    const step = from.pop();
+    if (!step) return;
+    to.push({ text: this.#text, hand: this.hand });
+    [this.hand, this.notice] = [step.hand, ""];
+    this.#show(step.text);
+    this.home?.save();
   }
 }
-
-/** @type {(placement: Placement) => string} */
-export const nameOf = ({ file, socket }) => file?.split(/[\\/]/).at(-1) ?? socket ?? "";

@@ -1,15 +1,24 @@
-// Draws the canvas at the playhead.
+// Draws the canvas at the playhead, and over it whatever can be taken hold of.
 
+import { composite, drawPlacement, poseOf, spaceOf } from "./composite.js";
 import { clear, el, layerColour, themeOf } from "./dom.js";
-import { apply, boxMatrix, corners, fitted, multiply, onto } from "./geometry.js";
-import { MODELS } from "./models.js";
-import { nameOf } from "./session.js";
+import { apply, boxMatrix, corners, invert, multiply, onto, opposite } from "./geometry.js";
+import { outline, paintTime } from "./paint.js";
+import { nameOf } from "./scene.js";
 
+/** @typedef {CanvasRenderingContext2D} Context */
 const MARGIN = 26;
 /** In a box's unit square. @type {Point[]} */
 export const HANDLES = [0, 0.5, 1].flatMap((y) =>
   [0, 0.5, 1].flatMap((x) => (x === 0.5 && y === 0.5 ? [] : [/** @type {Point} */ ([x, y])])),
 );
+export const CORNERS = HANDLES.filter((handle) => !handle.includes(0.5));
+
+/** Where a box's rotation handle is. @type {(matrix: Matrix) => Point} */
+export function knobOf(matrix) {
+  const [[x, y], reach] = [apply(matrix, [0.5, 0]), 17 / Math.hypot(matrix[2], matrix[3])];
+  return [x - matrix[2] * reach, y - matrix[3] * reach];
+}
 
 export class Stage {
   element = el("canvas", { className: "vc-stage" });
@@ -19,6 +28,10 @@ export class Stage {
   frame = [0, 0, 1, 1];
   /** The lines that a drag has snapped to, across and down. @type {(number | undefined)[]} */
   guides = [];
+  /** @type {Point | undefined} */
+  pointer;
+  /** Whether a frame on it is still "loading", or has "failed". */
+  state = "";
 
   /** @param {import("./session.js").Session} session */
   constructor(session) {
@@ -26,50 +39,69 @@ export class Stage {
     session.listeners.push(() => this.draw());
   }
 
-  /** A placement's box on the element. @param {Placement} placement */
-  matrix(placement, frame = this.session.view.frame) {
-    return multiply(onto(this.frame), boxMatrix(this.session.box(placement, frame), this.session.aspect));
+  /** The canvas of a role's placements, on the element. @param {Role} role @param {number} [frame] */
+  space(role, frame) {
+    return multiply(onto(this.frame), spaceOf(this.session, role, frame));
   }
 
-  /** Where the rotation handle is. @param {Placement} placement @returns {Point} */
-  knob(placement) {
-    const [x, y] = apply(this.matrix(placement), [0.5, 0]);
-    const angle = (this.session.box(placement).rotation * Math.PI) / 180;
-    return [x + 17 * Math.sin(angle), y - 17 * Math.cos(angle)];
+  /** A placement's box on the element. @param {Placement} placement @param {number} [frame] */
+  matrix(placement, frame) {
+    const { session } = this;
+    return multiply(
+      this.space(session.role(placement), frame),
+      boxMatrix(session.box(placement, frame), session.aspect),
+    );
+  }
+
+  /** A placement's whole source on the element. @param {Placement} placement */
+  sourceMatrix(placement) {
+    const { shown, matrix } = poseOf(this.session, placement);
+    return multiply(multiply(onto(this.frame), matrix), invert(onto(shown)));
+  }
+
+  /** The camera's frame on the element, while it is being aimed. @param {number} [frame] */
+  cameraMatrix(frame) {
+    const { session } = this;
+    return multiply(onto(this.frame), boxMatrix(opposite(session.cameraBox(frame), session.aspect), session.aspect));
   }
 
   draw() {
-    const { element, session } = this;
+    const { element, session, content } = this;
+    const { view, aspect } = session;
     if (!element.clientWidth) return;
-    const width = Math.max(
-      8,
-      Math.min(element.clientWidth - 2 * MARGIN, (element.clientHeight - 2 * MARGIN) * session.aspect),
-    );
-    const height = width / session.aspect;
-    this.frame = [
-      Math.round((element.clientWidth - width) / 2),
-      Math.round((element.clientHeight - height) / 2),
-      width,
-      height,
-    ];
+    const isAiming = view.tool === "camera" && !session.result;
+    const room = Math.min(element.clientWidth - 2 * MARGIN, (element.clientHeight - 2 * MARGIN) * aspect);
+    const [width, height] = [1, aspect].map((divisor) => Math.max(8, room * (isAiming ? 0.7 : 1)) / divisor);
+    const [x, y] = [element.clientWidth - width, element.clientHeight - height].map((spare) => Math.round(spare / 2));
+    this.frame = [x, y, width, height];
     const [context, theme] = [clear(element), themeOf(element)];
-    const { view, layout } = session;
-    const showing = layout.placements.filter((placement) => session.shows(placement));
-    this.#unknown(context, theme);
-    if (view.onion && !view.showResult) this.#onionSkin(context);
-    this.#compose(showing, context.getTransform().a);
-    context.drawImage(this.content, ...this.frame);
+    const showing = session.layout.placements.filter((placement) => session.shows(placement));
+
+    const [across, down] = [width, height].map((side) => Math.max(1, Math.round(side * context.getTransform().a)));
+    if (content.width !== across || content.height !== down) Object.assign(content, { width: across, height: down });
+    const inner = /** @type {Context} */ (content.getContext("2d"));
+    inner.reset();
+    this.state = composite(inner, session, showing, [0, 0, across, down]).sort()[0] ?? "";
+
+    this.#beneath(context, theme);
+    context.drawImage(content, ...this.frame);
     if (view.grid) this.#tokenGrid(context, theme);
+    if (session.result) return;
+    this.#regions(context);
     for (const placement of showing) this.#outline(context, placement, theme);
-    for (const placement of session.selection) this.#selected(context, placement, theme);
-    const [across, down] = this.guides;
+    Object.assign(context, { strokeStyle: theme.accent, fillStyle: "white", lineWidth: 1.5 });
+    if (isAiming) this.#camera(context);
+    else if (session.isPainting) this.#shapes(context, theme);
+    else for (const placement of session.selection) this.#selected(context, placement, theme);
+    const [upright, level] = session.isBusy ? this.guides : (this.guides = []);
     context.fillStyle = theme.warn;
-    if (across !== undefined) context.fillRect(this.frame[0] + across * width - 0.5, 0, 1, element.clientHeight);
-    if (down !== undefined) context.fillRect(0, this.frame[1] + down * height - 0.5, element.clientWidth, 1);
+    if (upright !== undefined) context.fillRect(x + upright * width - 0.5, 0, 1, element.clientHeight);
+    if (level !== undefined) context.fillRect(0, y + level * height - 0.5, element.clientWidth, 1);
   }
 
-  /** Hatching marks what the model will invent. @param {CanvasRenderingContext2D} context @param {Theme} theme */
-  #unknown(context, theme) {
+  /** Hatching marks what the model will invent. @param {Context} context @param {Theme} theme */
+  #beneath(context, theme) {
+    const { session } = this;
     const [x, y, width, height] = this.frame;
     context.save();
     context.beginPath();
@@ -85,132 +117,161 @@ export class Stage {
     }
     context.globalAlpha = 0.55;
     context.stroke();
+    const { lone } = session;
+    if (session.isPainting && lone?.paint.shapes.length && session.shows(lone) && !session.result) {
+      // What is painted out shows through in red, so that the paint can follow it.
+      context.globalAlpha = 0.8;
+      drawPlacement(context, session, lone, session.hand.frame, this.frame, true);
+      trace(context, corners(multiply(onto(this.frame), poseOf(session, lone).matrix)), true, false);
+      Object.assign(context, { fillStyle: "#f03", globalAlpha: 0.4 }).fill();
+    } else if (session.view.onion && !session.result) this.#onionSkin(context);
     context.restore();
   }
 
-  /** @param {Placement[]} showing @param {number} density */
-  #compose(showing, density) {
-    const { content, session } = this;
-    const [width, height] = [this.frame[2], this.frame[3]].map((side) => Math.max(1, Math.round(side * density)));
-    if (content.width !== width || content.height !== height) Object.assign(content, { width, height });
-    const context = /** @type {CanvasRenderingContext2D} */ (content.getContext("2d"));
-    context.reset();
-    const { showResult, result, frame } = session.view;
-    const backdrop = showResult && result ? { file: result } : session.base && { token: session.base.token };
-    const picture = backdrop && session.media.picture(backdrop, session.settings.fps, frame);
-    if (picture)
-      context.drawImage(picture.image, 0, picture.top, picture.image.width, picture.height, 0, 0, width, height);
-    for (const placement of showResult ? [] : showing.filter(({ strength }) => strength > 0)) {
-      context.globalCompositeOperation = placement.erases ? "destination-out" : "source-over";
-      this.#paint(context, placement, frame, [0, 0, width, height]);
-    }
-  }
-
-  /** @param {CanvasRenderingContext2D} context @param {Placement} placement @param {number} frame @param {Rect} target */
-  #paint(context, placement, frame, target) {
-    const { session } = this;
-    const [picture, info] = [session.picture(placement, frame), session.info(placement)];
-    if (!picture || !info) return;
-    const box = session.box(placement, frame);
-    const { shown, filled } = fitted(placement, info.size, box, session.aspect);
-    const [across, down] = [picture.image.width, picture.height];
-    context.save();
-    context.transform(...multiply(onto(target), multiply(boxMatrix(box, session.aspect), onto(filled))));
-    context.drawImage(
-      picture.image,
-      shown[0] * across,
-      picture.top + shown[1] * down,
-      shown[2] * across,
-      shown[3] * down,
-      0,
-      0,
-      1,
-      1,
-    );
-    context.restore();
-  }
-
-  /** The nearest keys before and after the playhead, faintly. @param {CanvasRenderingContext2D} context */
+  /** The nearest keys before and after the playhead, faintly. @param {Context} context */
   #onionSkin(context) {
     const { session } = this;
-    const marks = session.layout.placements.flatMap((placement) =>
-      [...new Set([...session.path(placement).map((key) => key.frame), session.span(placement)[1] - 1])]
-        .filter(() => placement.keys.length || !session.shows(placement))
-        .map((frame) => ({ placement, frame, offset: frame - session.view.frame })),
-    );
+    const marks = session.layout.placements
+      .filter((p) => session.role(p) === "picture" && !p.hidden && !p.erases && (p.keys.length || !session.shows(p)))
+      .flatMap((placement) =>
+        [...new Set([...session.path(placement).map((key) => key.frame), session.span(placement)[1] - 1])].map(
+          (frame) => ({ placement, frame, offset: frame - session.hand.frame }),
+        ),
+      );
     const offsets = marks.map(({ offset }) => offset);
-    const nearest = [
-      Math.max(...offsets.filter((offset) => offset < 0)),
-      Math.min(...offsets.filter((offset) => offset > 0)),
-    ];
-    context.save();
-    context.beginPath();
-    context.rect(...this.frame);
-    context.clip();
+    const nearest = [Math.max(...offsets.filter((by) => by < 0)), Math.min(...offsets.filter((by) => by > 0))];
     context.globalAlpha = 0.22;
     for (const { placement, frame, offset } of marks)
-      if (nearest.includes(offset)) this.#paint(context, placement, frame, this.frame);
-    context.restore();
+      if (nearest.includes(offset) && typeof session.picture(placement, frame) !== "string")
+        drawPlacement(context, session, placement, frame, this.frame);
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {Theme} theme */
+  /** @param {Context} context @param {Theme} theme */
   #tokenGrid(context, theme) {
     const [x, y, width, height] = this.frame;
-    const step = (MODELS[this.session.view.model].token * width) / this.session.settings.width;
+    const step = ((this.session.forecast.model?.token ?? 0) * width) / this.session.settings.width;
     Object.assign(context, { fillStyle: theme.ink, globalAlpha: 0.25 });
     for (let at = step; step > 2 && at < width; at += step) context.fillRect(x + at, y, 0.6, height);
     for (let at = step; step > 2 && at < height; at += step) context.fillRect(x, y + at, width, 0.6);
     context.globalAlpha = 1;
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {Placement} placement @param {Theme} theme */
+  /** What focus gives the model. @param {Context} context */
+  #regions(context) {
+    const { forecast, hand, settings, view } = this.session;
+    const toElement = multiply(onto(this.frame), onto([0, 0, 1 / settings.width, 1 / settings.height]));
+    for (const { span, size, corners: path } of (view.tool !== "camera" && forecast.plan?.regions) || []) {
+      if (hand.frame < span[0] || hand.frame >= span[1]) continue;
+      const points = corners(multiply(toElement, onto([...(path[hand.frame - span[0]] ?? path[0]), ...size])));
+      context.setLineDash([6, 4]);
+      trace(Object.assign(context, { strokeStyle: "#ffd23f", lineWidth: 1.5 }), points, true);
+      context.setLineDash([]);
+      tag(context, "sampled", points[0][0] + 32, points[0][1] + 11);
+    }
+  }
+
+  /** @param {Context} context @param {Placement} placement @param {Theme} theme */
   #outline(context, placement, theme) {
     const { session } = this;
     const [matrix, trouble] = [this.matrix(placement), session.trouble(placement)];
     const colour = trouble ? theme.warn : layerColour(session.layout.placements.indexOf(placement));
-    Object.assign(context, { strokeStyle: colour, lineWidth: session.view.showResult ? 2 : 1 });
-    trace(context, corners(matrix), true);
-    if (trouble || !session.source(placement)) {
-      Object.assign(context, { fillStyle: colour, textAlign: "center" });
-      const label = `${nameOf(placement)}: ${trouble ? "missing" : "run once to see it"}`;
-      context.fillText(label, ...apply(matrix, [0.5, 0.5]), Math.max(40, Math.hypot(matrix[0], matrix[1]) - 8));
-    }
+    trace(Object.assign(context, { strokeStyle: colour, lineWidth: 1 }), corners(matrix), true);
+    const remark = trouble ?? (!session.source(placement) && `${nameOf(placement)} shows after a run`);
+    if (remark) tag(context, remark.split(". ")[0], ...apply(matrix, [0.5, 0.5]));
   }
 
-  /** @param {CanvasRenderingContext2D} context @param {Placement} placement @param {Theme} theme */
+  /** @param {Context} context @param {Placement} placement @param {Theme} theme */
   #selected(context, placement, theme) {
     const { session } = this;
+    if (!session.isPlaced(placement)) return;
     const matrix = this.matrix(placement);
-    Object.assign(context, { strokeStyle: theme.accent, fillStyle: "white", lineWidth: 1.5 });
-    const centres = placement.keys.length
-      ? session.path(placement).map(({ frame }) => apply(this.matrix(placement, frame), [0.5, 0.5]))
-      : [];
-    context.setLineDash([4, 4]);
-    trace(context, centres, false);
-    if (session.shows(placement)) context.setLineDash([]);
+    const keys = placement.keys.length ? session.path(placement) : [];
+    path(
+      context,
+      keys.map(({ frame }) => apply(this.matrix(placement, frame), [0.5, 0.5])),
+    );
+    context.setLineDash(session.shows(placement) ? [] : [4, 4]);
     trace(context, corners(matrix), true);
     context.setLineDash([]);
-    const lone = session.selection.length === 1;
-    const dot = (/** @type {Point} */ [x, y], radius = 4) => {
-      context.beginPath();
-      context.roundRect(x - 3.5, y - 3.5, 7, 7, radius);
-      context.fill();
-      context.stroke();
-    };
-    for (const centre of centres) dot(centre);
-    if (lone && !session.view.crop) {
-      trace(context, [apply(matrix, [0.5, 0]), this.knob(placement)], false);
-      dot(this.knob(placement));
+    if (placement !== session.lone || placement.locked) return;
+    if (session.view.tool !== "crop") return handles(context, matrix, HANDLES, true);
+    context.fillStyle = theme.accent;
+    handles(context, multiply(onto(this.frame), poseOf(session, placement).matrix), HANDLES, false);
+  }
+
+  /** @param {Context} context */
+  #camera(context) {
+    const { session } = this;
+    path(
+      context,
+      session.resolved(session.layout.camera).map(({ frame }) => apply(this.cameraMatrix(frame), [0.5, 0.5])),
+    );
+    const points = corners(this.cameraMatrix());
+    trace(context, points, true, false);
+    context.rect(0, 0, this.element.clientWidth, this.element.clientHeight);
+    Object.assign(context, { fillStyle: "#0005" }).fill("evenodd");
+    trace(Object.assign(context, { fillStyle: "white" }), points, true);
+    handles(context, this.cameraMatrix(), CORNERS, true);
+  }
+
+  /** The selected shape, and the brush. @param {Context} context @param {Theme} theme */
+  #shapes(context, theme) {
+    const { lone, shape, view } = this.session;
+    const matrix = lone ? this.sourceMatrix(lone) : onto(this.frame);
+    const drawn = lone && shape && outline(shape, paintTime(this.session, lone), [1000, 1000]);
+    if (drawn) {
+      const moved = new Path2D();
+      moved.addPath(drawn.path, new DOMMatrix(multiply(matrix, onto([0, 0, 0.001, 0.001]))));
+      Object.assign(context, { strokeStyle: "white", lineWidth: 1 }).stroke(moved);
     }
-    if (session.view.crop) context.fillStyle = theme.accent;
-    for (const handle of lone ? HANDLES : []) dot(apply(matrix, handle), 1);
+    if (view.tool !== "brush" || !this.pointer) return;
+    context.beginPath();
+    context.arc(...this.pointer, view.brush * Math.hypot(matrix[2], matrix[3]), 0, 2 * Math.PI);
+    Object.assign(context, { strokeStyle: theme.accent, lineWidth: 1.5 }).stroke();
   }
 }
 
-/** @type {(context: CanvasRenderingContext2D, points: Point[], closed: boolean) => void} */
-function trace(context, points, closed) {
+/** @type {(context: Context, points: Point[], closed: boolean, stroked?: boolean) => void} */
+function trace(context, points, closed, stroked = true) {
   context.beginPath();
   for (const point of points) context.lineTo(...point);
   if (closed) context.closePath();
+  if (stroked) context.stroke();
+}
+
+/** @type {(context: Context, at: Point, radius: number) => void} */
+function dot(context, [x, y], radius) {
+  context.beginPath();
+  context.roundRect(x - 3.5, y - 3.5, 7, 7, radius);
+  context.fill();
   context.stroke();
+}
+
+/** @type {(context: Context, points: Point[]) => void} */
+function path(context, points) {
+  context.setLineDash([4, 4]);
+  trace(context, points, false);
+  context.setLineDash([]);
+  for (const point of points) dot(context, point, 4);
+}
+
+/** @type {(context: Context, matrix: Matrix, places: Point[], turns: boolean) => void} */
+function handles(context, matrix, places, turns) {
+  if (turns) {
+    trace(context, [apply(matrix, [0.5, 0]), knobOf(matrix)], false);
+    dot(context, knobOf(matrix), 4);
+  }
+  for (const place of places) dot(context, apply(matrix, place), 1);
+}
+
+/** Words that can be read on any picture. @type {(context: Context, text: string, x: number, y: number) => void} */
+function tag(context, text, x, y) {
+  const { width } = context.measureText(text);
+  Object.assign(context, { fillStyle: "#000c", textAlign: "center" }).fillRect(
+    x - width / 2 - 5,
+    y - 9,
+    width + 10,
+    18,
+  );
+  Object.assign(context, { fillStyle: "white" }).fillText(text, x, y);
 }

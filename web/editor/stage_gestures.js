@@ -1,16 +1,20 @@
-// Moving, resizing, rotating and cropping on the stage.
+// Moving, resizing, turning and cropping on the stage, for placements and for the camera.
 
+import { setCamera } from "./canvas_edits.js";
+import { poseOf } from "./composite.js";
 import { draggable, pointIn } from "./dom.js";
-import { assignBox, setBox } from "./edits.js";
-import { apply, boxOf, clamp, fitted, invert, multiply, onto, subBox } from "./geometry.js";
-import { MODELS } from "./models.js";
-import { HANDLES } from "./stage.js";
+import { cropTo, setBox } from "./edits.js";
+import { apply, boxMatrix, invert, multiply, onto, opposite, subBox } from "./geometry.js";
+import { paintGrip } from "./paint_gestures.js";
+import { CORNERS, HANDLES, knobOf } from "./stage.js";
 
 /** @typedef {import("./stage.js").Stage} Stage */
+/** @typedef {NonNullable<Grip["edit"]>} Edit */
+/** A box as it was at the press, on a canvas that lies at `space` on the element. @typedef {{ box: Box, space: Matrix, set(box: Partial<Box>): void }} Held */
 const REACH = 7; // pixels, for handles and for snapping
 
-/** @type {(stage: Stage, at: Point) => Point} */
-export const onCanvas = (stage, at) => apply(invert(onto(stage.frame)), at);
+/** @type {(matrix: Matrix, at: Point) => boolean} */
+export const isInside = (matrix, at) => apply(invert(matrix), at).every((along) => along >= 0 && along <= 1);
 
 /** How far to go to put one of `values` on a line, along x (0) or y (1). @type {(stage: Stage, axis: number, values: number[], event: PointerEvent) => number} */
 function snap(stage, axis, values, event) {
@@ -23,8 +27,8 @@ function snap(stage, axis, values, event) {
     const { x, y, width, height, rotation } = session.box(other);
     if (!rotation) lines.push(...(axis ? [y, y + height] : [x, x + width]));
   }
-  const cell = MODELS[session.view.model].token / (axis ? session.settings.height : session.settings.width);
-  if (session.view.grid) lines.push(Math.round(values[0] / cell) * cell);
+  const cell = (session.forecast.model?.token ?? 0) / (axis ? session.settings.height : session.settings.width);
+  if (session.view.grid && cell) lines.push(Math.round(values[0] / cell) * cell);
   let best = REACH / stage.frame[2 + axis];
   for (const value of values) {
     for (const line of lines) {
@@ -34,32 +38,30 @@ function snap(stage, axis, values, event) {
   return stage.guides[axis] === undefined ? 0 : best;
 }
 
-/** @type {(stage: Stage, lead: Placement, from: Point) => Drag} */
-function move(stage, lead, from) {
-  const { session } = stage;
-  const starts = session.selection.map((placement) => ({ placement, box: session.box(placement) }));
-  const { x, y, width, height, rotation } = session.box(lead);
-  return (at, event) => {
-    const [dx, dy] = [0, 1].map((axis) => {
-      const by = (at[axis] - from[axis]) / stage.frame[2 + axis];
-      const [edge, side] = axis ? [y + by, height] : [x + by, width];
-      return by + snap(stage, axis, rotation ? [edge + side / 2] : [edge, edge + side / 2, edge + side], event);
+/** @type {(stage: Stage, held: Held, from: Point) => Edit} */
+const move =
+  (stage, { box, space, set }, from) =>
+  (at, event) => {
+    const [start, end] = [from, at].map((point) => apply(invert(space), point));
+    const [x, y] = [0, 1].map((axis) => {
+      const [edge, side] = [(axis ? box.y : box.x) + end[axis] - start[axis], axis ? box.height : box.width];
+      return edge + snap(stage, axis, box.rotation ? [edge + side / 2] : [edge, edge + side / 2, edge + side], event);
     });
-    for (const { placement, box } of starts) setBox(session, placement, { x: box.x + dx, y: box.y + dy });
+    set({ x, y });
   };
-}
 
-/** @type {(stage: Stage, placement: Placement) => Drag} */
-function rotate(stage, placement) {
-  const [x, y] = apply(stage.matrix(placement), [0.5, 0.5]);
+/** @type {(stage: Stage, held: Held) => Edit} */
+function rotate(stage, { box, space, set }) {
+  let angle = box.rotation;
   return (at, event) => {
-    const before = stage.session.box(placement).rotation;
-    const pointed = (Math.atan2(at[0] - x, y - at[1]) * 180) / Math.PI;
-    const angle = pointed + 360 * Math.round((before - pointed) / 360);
+    const [x, y] = apply(invert(space), at);
+    const turn = Math.atan2((x - box.x - box.width / 2) * stage.session.aspect, box.y + box.height / 2 - y);
+    const pointed = (turn * 180) / Math.PI;
+    angle = pointed + 360 * Math.round((angle - pointed) / 360);
     const step = event.shiftKey ? 15 : 90;
     const near = Math.round(angle / step) * step;
     const snaps = event.shiftKey || (stage.session.view.snap && !event.altKey && Math.abs(near - angle) < 3);
-    setBox(stage.session, placement, { rotation: snaps ? near : Math.round(angle * 10) / 10 });
+    set({ rotation: snaps ? near : Math.round(angle * 10) / 10 });
   };
 }
 
@@ -70,92 +72,106 @@ const pulled = ([x, y], [width, height]) => [(1 - x) * (1 - width), (1 - y) * (1
 const sizesAt = (handle, local) =>
   handle.map((side, axis) => (side === 0.5 ? 1 : Math.max(0.02, side ? local[axis] : 1 - local[axis])));
 
-/** A corner keeps the shape, unless Shift is held. @type {(stage: Stage, placement: Placement, handle: Point) => Drag} */
-function resize(stage, placement, handle) {
-  const { session } = stage;
-  const [box, toLocal] = [session.box(placement), multiply(invert(stage.matrix(placement)), onto(stage.frame))];
-  return (at, event) => {
-    const point = onCanvas(stage, at);
+/** A corner keeps the shape, unless Shift frees one that may change. @type {(stage: Stage, held: Held, handle: Point, isRigid: boolean) => Edit} */
+const resize =
+  (stage, { box, space, set }, handle, isRigid) =>
+  (at, event) => {
+    const [point, { aspect }] = [apply(invert(space), at), stage.session];
     for (const axis of [0, 1])
       if (handle[axis] !== 0.5 && !box.rotation) point[axis] += snap(stage, axis, [point[axis]], event);
-    const sizes = sizesAt(handle, apply(toLocal, point));
-    if (!handle.includes(0.5) && !event.shiftKey) sizes.fill(Math.max(...sizes));
-    setBox(session, placement, subBox(box, pulled(handle, sizes), session.aspect));
+    const sizes = sizesAt(handle, apply(invert(boxMatrix(box, aspect)), point));
+    if (!handle.includes(0.5) && (isRigid || !event.shiftKey)) sizes.fill(Math.max(...sizes));
+    set(subBox(box, pulled(handle, sizes), aspect));
   };
-}
 
-/** The picture stays where it is while its box closes in, at every key. @type {(stage: Stage, placement: Placement, handle: Point) => Drag} */
-function crop(stage, placement, handle) {
-  const { session } = stage;
-  const size = session.info(placement)?.size ?? [1, 1];
-  const { shown, filled } = fitted(placement, size, session.box(placement), session.aspect);
-  const toLocal = invert(multiply(stage.matrix(placement), onto(filled)));
-  const starts = [placement, ...placement.keys].map((key) => ({
-    key,
-    box: subBox(boxOf(key), filled, session.aspect),
-  }));
-  return (at) => {
+/** @type {(stage: Stage, shown: Rect, matrix: Matrix, handle: Point) => Edit} */
+const crop =
+  ({ session }, shown, matrix, handle) =>
+  (at) => {
     const room = handle.map((side, axis) => (side ? 1 - shown[axis] : shown[axis] + shown[2 + axis]) / shown[2 + axis]);
-    const rect = pulled(
-      handle,
-      sizesAt(handle, apply(toLocal, at)).map((wanted, axis) => Math.min(wanted, room[axis])),
-    );
-    const [width, , , height, left, top] = multiply(onto(shown), onto(rect));
-    if (Math.min(width, height) < 0.005) return;
-    const cuts = [left, top, 1 - left - width, 1 - top - height].map((cut) => Number(clamp(cut, 0, 1).toFixed(6)));
-    placement.crop = { left: cuts[0], top: cuts[1], right: cuts[2], bottom: cuts[3] };
-    for (const { key, box } of starts) assignBox(key, subBox(box, rect, session.aspect));
+    const sizes = sizesAt(handle, apply(invert(matrix), at)).map((wanted, axis) => Math.min(wanted, room[axis]));
+    const [width, , , height, left, top] = multiply(onto(shown), onto(pulled(handle, sizes)));
+    cropTo(session, session.selection[0], [left, top, width, height]);
   };
+
+/** @type {(a: Point, b: Point) => boolean} */
+const near = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]) <= REACH;
+
+/** @type {(handle: Point) => string} */
+const cursorOf = ([x, y]) => `${["n", "", "s"][y * 2]}${["w", "", "e"][x * 2]}-resize`;
+
+/** @type {(stage: Stage, held: Held, at: Point, isRigid: boolean) => Grip | undefined} */
+function handleGrip(stage, held, at, isRigid) {
+  const matrix = multiply(held.space, boxMatrix(held.box, stage.session.aspect));
+  const handle = (isRigid ? CORNERS : HANDLES).find((place) => near(apply(matrix, place), at));
+  if (near(knobOf(matrix), at)) return { cursor: "grab", edit: rotate(stage, held) };
+  return handle && { cursor: cursorOf(handle), edit: resize(stage, held, handle, isRigid) };
 }
 
-/** What lies under the pointer. @type {(stage: Stage, at: Point) => { placement: Placement, cursor: string, grab: () => Drag } | undefined} */
-function find(stage, at) {
+/** @type {(stage: Stage, at: Point) => Grip} */
+function cameraGrip(stage, at) {
   const { session } = stage;
-  const near = (/** @type {Point} */ [x, y]) => Math.hypot(x - at[0], y - at[1]) <= REACH;
-  if (session.selection.length === 1) {
-    const [placement] = session.selection;
-    const handle = HANDLES.find((point) => near(apply(stage.matrix(placement), point)));
-    if (!session.view.crop && near(stage.knob(placement)))
-      return { placement, cursor: "grab", grab: () => rotate(stage, placement) };
-    if (handle) {
-      const compass = ["n", "", "s"][handle[1] * 2] + ["w", "", "e"][handle[0] * 2];
-      return {
-        placement,
-        cursor: `${compass}-resize`,
-        grab: () => (session.view.crop ? crop : resize)(stage, placement, handle),
-      };
+  const box = opposite(session.cameraBox(), session.aspect);
+  /** @type {Held} */
+  const held = {
+    box,
+    space: onto(stage.frame),
+    set: (to) => setCamera(session, opposite({ ...box, ...to }, session.aspect)),
+  };
+  return handleGrip(stage, held, at, true) ?? { cursor: "move", edit: move(stage, held, at) };
+}
+
+/** The rest of the selection moves with it. @type {(stage: Stage, placement: Placement) => Held} */
+function holding(stage, placement) {
+  const { session } = stage;
+  const box = session.box(placement);
+  const set = (/** @type {Partial<Box>} */ to) => {
+    for (const each of session.editable) {
+      const { x, y } = session.box(each);
+      setBox(session, each, { ...to, x: x + (to.x ?? box.x) - box.x, y: y + (to.y ?? box.y) - box.y });
     }
+  };
+  return { box, space: stage.space(session.role(placement)), set };
+}
+
+/** A drag takes what is selected, even under another layer. A click takes what is on top. @type {(stage: Stage, at: Point) => Grip} */
+function placementGrip(stage, at) {
+  const { session } = stage;
+  const { lone } = session;
+  if (lone && !lone.locked && session.isPlaced(lone)) {
+    const pose = poseOf(session, lone);
+    const matrix = multiply(onto(stage.frame), pose.matrix);
+    const edge = session.view.tool === "crop" && HANDLES.find((place) => near(apply(matrix, place), at));
+    if (edge) return { cursor: cursorOf(edge), edit: crop(stage, pose.shown, matrix, edge) };
+    const grip = session.view.tool !== "crop" && handleGrip(stage, holding(stage, lone), at, false);
+    if (grip) return grip;
   }
-  const placement = session.layout.placements.findLast(
-    (candidate) =>
-      (session.shows(candidate) || session.selection.includes(candidate)) &&
-      apply(invert(stage.matrix(candidate)), at).every((along) => along >= 0 && along <= 1),
-  );
-  return placement && { placement, cursor: "move", grab: () => move(stage, placement, at) };
+  const isHere = (/** @type {Placement} */ each) =>
+    !each.locked && session.isPlaced(each) && isInside(stage.matrix(each), at);
+  const top = session.layout.placements.findLast((each) => session.shows(each) && isHere(each));
+  const chosen = session.selection.findLast((each) => isHere(each) && (!top || session.shows(each)));
+  const [taken, topIndex] = [chosen ?? top, top ? session.layout.placements.indexOf(top) : -1];
+  if (!taken) return { press: () => session.select([]) };
+  const adds = (/** @type {PointerEvent} */ event) => event.shiftKey || event.ctrlKey || event.metaKey;
+  return {
+    cursor: "move",
+    press: (event) => session.pick(adds(event) ? (top ?? taken) : taken, event),
+    edit: move(stage, holding(stage, taken), at),
+    click: (event) => top && !adds(event) && session.select([session.layout.placements[topIndex]]),
+  };
 }
 
 /** @param {Stage} stage */
 export function addStageGestures(stage) {
   const { element, session } = stage;
-  element.addEventListener("pointermove", (event) => {
-    if (!event.buttons) element.style.cursor = find(stage, pointIn(element, event))?.cursor ?? "";
+  for (const type of /** @type {const} */ (["pointermove", "pointerleave"])) {
+    element.addEventListener(type, (event) => {
+      stage.pointer = type === "pointermove" ? pointIn(element, event) : undefined;
+      if (session.view.tool === "brush") session.changed();
+    });
+  }
+  draggable(element, session, (at) => {
+    if (session.result) return { cursor: "pointer", press: () => (session.view.result = false) };
+    return (session.view.tool === "camera" ? cameraGrip : session.isPainting ? paintGrip : placementGrip)(stage, at);
   });
-  draggable(
-    element,
-    (at, press) => {
-      const found = find(stage, at);
-      if (!found) return void session.select([]);
-      if (found.cursor === "move") session.pick(found.placement, press);
-      const drag = found.grab();
-      return (to, event) => {
-        drag(to, event);
-        session.view.showResult = false;
-        session.changed();
-      };
-    },
-    () => {
-      stage.guides = [];
-      session.commit();
-    },
-  );
 }

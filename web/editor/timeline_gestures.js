@@ -1,112 +1,139 @@
-// Scrubbing, and dragging bars, their ends, keys and prompts.
+// Scrubbing, choosing a range, and dragging bars, their ends, keys and prompts.
 
+import { movePrompt } from "./canvas_edits.js";
 import { draggable, pointIn } from "./dom.js";
-import { coverKeys, promptRoom, setStart, setStop, shift } from "./edits.js";
+import { setStart, setStop, shift } from "./edits.js";
 import { clamp } from "./geometry.js";
-import { HEAD, LABELS, RULER } from "./timeline.js";
+import { keysInHand } from "./keys.js";
+import { LABELS, LANE, TOGGLE, TOGGLES } from "./timeline.js";
 
 /** @typedef {import("./timeline.js").Timeline} Timeline */
-/** @typedef {{ cursor: string, press?: (event: PointerEvent) => void, drag?: (frames: number, at: Point) => void }} Grip */
+const REACH = 6; // pixels
 
 /** Which part of a bar lies at x. A narrow bar's ends are taken from just outside. @type {(bar: Point, x: number) => "start" | "stop" | "body" | undefined} */
 function partAt([left, right], x) {
   const inset = right - left > 24 ? 5 : 0;
-  if (x < left - 6 || x > right + 6) return undefined;
+  if (x < left - REACH || x > right + REACH) return undefined;
   return x < left + inset ? "start" : x > right - inset ? "stop" : "body";
+}
+
+/**
+ * An edit by whole frames. The `edges` that it moves snap to markers, and to the ends of what stays.
+ * @type {(timeline: Timeline, from: number, edges: number[], change: (frames: number) => void) => Grip["edit"]}
+ */
+const sliding = (timeline, from, edges, change) => (at, event) => {
+  const { session, scale } = timeline;
+  const frames = (at[0] - from) / scale;
+  const others = session.layout.placements.filter((placement) => !session.selection.includes(placement));
+  const lines = [
+    ...session.layout.markers.map((frame) => session.resolve(frame)),
+    ...others.flatMap((p) => session.span(p)),
+  ];
+  let [best, distance] = [Math.round(frames), session.view.snap && !event.altKey ? REACH / scale : 0];
+  for (const by of lines.flatMap((line) => edges.map((edge) => line - edge)))
+    if (Math.abs(by - frames) < distance) [best, distance] = [by, Math.abs(by - frames)];
+  change(best);
+};
+
+/** @type {(timeline: Timeline, frames: number[], x: number, press: (event: PointerEvent) => void) => Grip | undefined} */
+function keyGrip(timeline, frames, x, press) {
+  const { session } = timeline;
+  const frame = frames.find((at) => Math.abs(timeline.x(at + 0.5) - x) < REACH);
+  if (frame === undefined) return undefined;
+  return {
+    cursor: "ew-resize",
+    press: (event) => (press(event), session.seek(frame)),
+    edit: sliding(timeline, x, [frame], (by) => keysInHand(session)?.move(frame + by)),
+  };
 }
 
 /** @type {(timeline: Timeline, x: number) => Grip | undefined} */
 function promptGrip(timeline, x) {
   const { session } = timeline;
-  const grips = session.layout.prompts.flatMap((prompt, index) => {
-    const [first, last] = [session.resolve(prompt.first), session.resolve(prompt.last)];
-    const [left, right] = timeline.bar([first, last + 1]);
-    const part = x >= left && x <= right && partAt([left, right], x);
-    return part ? [{ prompt, index, first, last, part }] : [];
-  });
-  if (!grips.length) return undefined;
-  const { prompt, index, first, last, part } = grips[0];
-  const [low, high] = promptRoom(session, first, prompt);
+  const bars = session.layout.prompts.map((prompt) => timeline.bar(session.between(prompt)));
+  const index = bars.findIndex(([left, right]) => x >= left && x <= right);
+  const part = index >= 0 && partAt(bars[index], x);
+  if (!part) return undefined;
+  const [start, stop] = session.between(session.layout.prompts[index]);
+  const edges = { start: [start], stop: [stop], body: [start, stop] }[part];
   return {
     cursor: part === "body" ? "grab" : "ew-resize",
-    press() {
-      session.select([]);
-      session.view.prompt = index;
-    },
-    drag(frames) {
-      const by = clamp(
-        frames,
-        part === "stop" ? first - last : low - first,
-        part === "start" ? last - first : high - last,
-      );
-      if (part !== "stop") prompt.first = first + by;
-      if (part !== "start") prompt.last = last + by;
-    },
+    press: () => session.select([], index),
+    edit: sliding(timeline, x, edges, (by) => movePrompt(session, part, by)),
   };
 }
 
-/** @type {(timeline: Timeline, placement: Placement, x: number) => Grip | undefined} */
-function trackGrip(timeline, placement, x) {
+/** A drag chooses a range, and a click the lock or the window under it. @type {(timeline: Timeline, x: number) => Grip} */
+function rangeGrip(timeline, x) {
   const { session } = timeline;
+  const frameAt = (/** @type {number} */ at) => clamp(Math.floor(timeline.frameAt(at)), 0, session.settings.length - 1);
+  const spans = [
+    ...session.layout.take.locked.map((lock) => session.between(lock)),
+    ...(session.forecast.plan?.windows ?? []),
+  ];
+  const under = spans.find(([start, stop]) => start <= frameAt(x) && frameAt(x) < stop);
+  return {
+    cursor: "text",
+    look([to]) {
+      session.view.range = { first: frameAt(Math.min(x, to)), last: frameAt(Math.max(x, to)) };
+      session.seek(frameAt(to));
+    },
+    click: () => (session.view.range = under && { first: under[0], last: under[1] - 1 }),
+  };
+}
+
+/** @type {(timeline: Timeline, index: number, x: number) => Grip | undefined} */
+function trackGrip(timeline, index, x) {
+  const { session } = timeline;
+  const placement = session.layout.placements[index];
   const [start, stop] = session.span(placement);
-  const path = session.path(placement);
-  const index = path.findIndex(({ frame }, position) => position > 0 && Math.abs(timeline.x(frame + 0.5) - x) < 6);
-  const frame = path[index]?.frame;
   const press = (/** @type {PointerEvent} */ event) => {
     session.pick(placement, event);
-    session.seek(frame ?? clamp(session.view.frame, start, stop - 1));
+    if (session.view.tool === "camera") session.view.tool = "select";
+    session.seek(clamp(session.hand.frame, start, stop - 1));
   };
-  if (x < LABELS - 7) return { cursor: "pointer", press };
-  if (index > 0) {
-    const [low, high] = [path[index - 1].frame + 1, (path[index + 1]?.frame ?? session.settings.length) - 1];
-    const drag = (/** @type {number} */ frames) => {
-      session.view.frame = placement.keys[index - 1].frame = clamp(frame + frames, low, high);
-      coverKeys(session, placement);
-    };
-    return { cursor: "ew-resize", press, drag };
+  if (x < LABELS - 7) {
+    const [name] = TOGGLES[Math.floor((x - LABELS + 7) / TOGGLE) + 2] ?? [];
+    const toggle = () => name && session.edit(() => (session.layout.placements[index][name] = !placement[name]));
+    return { cursor: "pointer", ...(name ? { click: toggle } : { press }) };
   }
   const part = partAt(timeline.bar([start, stop]), x);
-  const end = Math.min(stop, session.settings.length);
-  if (part === "start")
-    return { cursor: "w-resize", press, drag: (frames) => setStart(session, placement, start + frames) };
-  if (part === "stop")
-    return { cursor: "e-resize", press, drag: (frames) => setStop(session, placement, end + frames) };
-  const drag = (/** @type {number} */ frames) => {
-    session.view.frame += shift(session, session.selection, start + frames - session.resolve(placement.frame));
-  };
-  return part && { cursor: "grab", press, drag };
+  if (placement.locked) return part && { cursor: "pointer", press };
+  const key = keyGrip(timeline, timeline.keysOf(placement), x, () => session.select([placement]));
+  if (key || !part) return key;
+  const [own, end] = [() => session.layout.placements[index], Math.min(stop, session.settings.length)];
+  const edit = {
+    start: sliding(timeline, x, [start], (by) => setStart(session, own(), start + by)),
+    stop: sliding(timeline, x, [end], (by) => setStop(session, own(), end + by)),
+    body: sliding(timeline, x, [start, stop], (by) => shift(session, session.editable, by)),
+  }[part];
+  return { cursor: part === "body" ? "grab" : "ew-resize", press, edit };
 }
 
 /** @type {(timeline: Timeline, at: Point) => Grip} */
 function find(timeline, [x, y]) {
   const { session } = timeline;
-  const placement = y >= HEAD && session.layout.placements[timeline.indexAt(y)];
-  const grip = placement ? trackGrip(timeline, placement, x) : y > RULER && y < HEAD && promptGrip(timeline, x);
+  const [lane, index] = [
+    y < timeline.head && x > LABELS - 7 && timeline.lanes[Math.floor(y / LANE)],
+    timeline.indexAt(y),
+  ];
   const scrub = (/** @type {number} */ to) => session.seek(Math.floor(timeline.frameAt(to)));
-  return grip || { cursor: "", press: () => x > LABELS - 7 && scrub(x), drag: (_, at) => scrub(at[0]) };
+  const cameraKeys = session.resolved(session.layout.camera).map(({ frame }) => frame);
+  const grip =
+    (lane === "Windows" && rangeGrip(timeline, x)) ||
+    (lane === "Prompts" && promptGrip(timeline, x)) ||
+    (lane === "Camera" && keyGrip(timeline, cameraKeys, x, () => (session.view.tool = "camera"))) ||
+    (y >= timeline.head && session.layout.placements[index] && trackGrip(timeline, index, x));
+  return grip || { press: () => x > LABELS - 7 && scrub(x), look: ([to]) => scrub(to) };
 }
 
 /** @param {Timeline} timeline */
 export function addTimelineGestures(timeline) {
   const { canvas, session } = timeline;
-  canvas.addEventListener("pointermove", (event) => {
-    if (!event.buttons) canvas.style.cursor = find(timeline, pointIn(canvas, event)).cursor;
-  });
   canvas.addEventListener("wheel", (event) => {
     if (!event.altKey && !event.ctrlKey) return;
     event.preventDefault();
     timeline.zoomTo(session.view.zoom * 1.002 ** -event.deltaY, pointIn(canvas, event)[0]);
   });
-  draggable(
-    canvas,
-    (from, event) => {
-      const { press, drag } = find(timeline, from);
-      press?.(event);
-      return (at) => {
-        drag?.(Math.round((at[0] - from[0]) / timeline.scale), at);
-        session.changed();
-      };
-    },
-    () => session.commit(),
-  );
+  draggable(canvas, session, (at) => find(timeline, at));
 }

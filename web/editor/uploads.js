@@ -1,15 +1,18 @@
 // Brings dropped, pasted and chosen files into ComfyUI's input folder.
 
+import { setLength } from "./canvas_edits.js";
 import { el } from "./dom.js";
-import { add, placementFor } from "./edits.js";
+import { add, placementFor, replaceFile, setRole } from "./edits.js";
+import { limited } from "./layout.js";
 
 /** @typedef {import("./session.js").Session} Session */
+/** @typedef {{ file: string, info: Info }} Upload */
 
-/** The file's name on the server, which differs if another file has its own. @type {(host: Host, file: File) => Promise<string>} */
-export async function upload(host, file) {
+/** The file's name on the server, which differs if another file has its own. @type {(fetch: Fetch, file: File) => Promise<string>} */
+export async function upload(fetch, file) {
   const body = new FormData();
   body.append("image", file);
-  const response = await host.fetch("/upload/image", { method: "POST", body });
+  const response = await fetch("/upload/image", { method: "POST", body });
   if (response.status === 413)
     throw new Error(`${file.name} is too large. Start ComfyUI with a higher --max-upload-size.`);
   if (!response.ok) throw new Error(`${file.name} could not be uploaded: ${response.statusText}.`);
@@ -19,50 +22,74 @@ export async function upload(host, file) {
 
 /** @type {(multiple: boolean, use: (files: File[]) => void) => void} */
 export function chooseFiles(multiple, use) {
-  const input = el("input", {
-    type: "file",
-    accept: "image/*,video/*,.mkv,.mov,.heic,.heif,.exr,.mts,.m2ts,.mxf",
-    multiple,
-  });
+  const accept = "image/*,video/*,audio/*,.mkv,.mov,.heic,.heif,.exr,.mts,.m2ts,.mxf";
+  const input = el("input", { type: "file", accept, multiple });
   input.onchange = () => use([...(input.files ?? [])]);
   input.click();
 }
 
-/** @type {(session: Session, files: File[], use: (name: string, info: Info) => void) => Promise<void>} */
+/** One undo step for them all. The session outlives its node, so they arrive whatever is open by then. @type {(session: Session, files: File[], use: (uploads: Upload[]) => void) => Promise<void>} */
 async function receive(session, files, use) {
-  const problems = [];
-  for (const file of files) {
-    session.notice = `Uploading ${file.name}…`;
+  const [problems, uploads] = [/** @type {string[]} */ ([]), /** @type {Upload[]} */ ([])];
+  for (const chosen of files) {
+    session.notice = `Uploading ${chosen.name}…`;
     session.changed();
     try {
-      const name = await upload(session.host, file);
+      const file = await upload(session.media.fetch, chosen);
       session.media.refresh();
-      const info = await session.media.request({ file: name }, session.settings.fps).ready;
-      if (info.problem) throw new Error(info.problem);
-      session.edit(() => use(name, info));
+      const info = await session.media.request({ file }, session.settings.fps).ready;
+      if (!info || info.problem) throw new Error(info?.problem ?? "The server cannot be reached.");
+      uploads.push({ file, info });
     } catch (error) {
       problems.push(/** @type {Error} */ (error).message);
     }
   }
+  await session.idle();
   session.notice = problems.join(" ");
-  session.changed();
+  session.view.result = false;
+  session.edit(() => uploads.length && use(uploads));
 }
 
-/** @type {(session: Session, files: File[], centre?: Point) => Promise<void>} */
-export const addFiles = (session, files, centre = [0.5, 0.5]) =>
-  receive(session, files, (name, { size }) => add(session, [placementFor(session, name, size, centre)]));
+/** At the playhead. Clips go end to end, as do sounds, and the canvas grows to hold several. @type {(session: Session, files: File[], centre?: Point, role?: Role) => Promise<void>} */
+export function addFiles(session, files, centre, role) {
+  const frame = Math.min(session.hand.frame, session.settings.length - 1);
+  return receive(session, files, (uploads) => {
+    const ends = { clip: frame, sound: frame };
+    const starts = uploads.map(({ info }) =>
+      info.sheet === 1 || role ? frame : (ends[info.sheet ? "clip" : "sound"] += info.length) - info.length,
+    );
+    const end = Math.max(ends.clip, ...starts.map((start) => start + 1));
+    if (Math.max(...starts) > frame && end > session.settings.length && !session.isChained)
+      setLength(session, limited("Layout", "length", end));
+    add(
+      session,
+      uploads.map(({ file, info }, index) => placementFor(session, file, info, starts[index], centre ?? [0.5, 0.5])),
+    );
+    for (const placement of role ? session.selection : []) setRole(session, placement, role ?? "picture");
+  });
+}
 
-/** @type {(session: Session, placement: Placement) => void} */
-export const chooseMatte = (session, placement) =>
-  chooseFiles(false, (files) => receive(session, files, (matte) => (placement.matte = matte)));
-
-/** A missing file is replaced wherever it is used. @type {(session: Session, placement: Placement) => void} */
-export function relink(session, placement) {
-  const missing = placement.file !== null && session.info(placement)?.problem;
-  const users = session.layout.placements.filter(
-    (other) => other === placement || (missing && other.file === placement.file),
-  );
+/** For the selected placement, wherever it is in the layout when the file arrives. @type {(session: Session, use: (placement: Placement, upload: Upload) => void) => void} */
+function chooseFor(session, use) {
+  const [[index], { file, socket } = {}] = [session.hand.selected, session.lone];
+  const isIt = (/** @type {Placement | undefined} */ other) => other?.file === file && other?.socket === socket;
   chooseFiles(false, (files) =>
-    receive(session, files, (file) => users.forEach((user) => Object.assign(user, { file, socket: null }))),
+    receive(session, files, ([arrived]) => {
+      const { placements } = session.layout;
+      const placement = isIt(placements[index]) ? placements[index] : placements.find(isIt);
+      if (placement) use(placement, arrived);
+      else session.notice = `${arrived.file} is in the input folder, but its placement is gone.`;
+    }),
   );
 }
+
+/** @type {(session: Session) => void} */
+export const chooseMatte = (session) => chooseFor(session, (placement, { file }) => (placement.matte = file));
+
+/** A missing file is replaced wherever it is used. @type {(session: Session) => void} */
+export const relink = (session) =>
+  chooseFor(session, (placement, { file, info }) => {
+    const missing = session.fileProblem(placement) && placement.file;
+    for (const user of session.layout.placements.filter((other) => other === placement || other.file === missing))
+      replaceFile(session, user, file, info);
+  });

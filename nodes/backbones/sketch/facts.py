@@ -14,6 +14,13 @@ SKETCH = replace(
     areas=(64 * 64, 80 * 80),
     file_mark=SKETCH_KEY,
     own_text=sketch_conditioning,
-    training=replace(TRAINING, side=64, is_small=True, weights=WEIGHTS / TRANSFORMER, own_vae=lambda: load_sketch()[1]),
+    training=replace(
+        TRAINING,
+        side=64,
+        is_small=True,
+        weights=WEIGHTS / TRANSFORMER,
+        loader="VideoCanvasSketchModel",
+        own_vae=lambda: load_sketch()[1],
+    ),
 )
 FAMILIES = (SKETCH,)

@@ -1,0 +1,32 @@
+// The pack's templates: listed in order, and opened where they can be read.
+
+import { activeWorkflow, app, isLoading } from "./app.js";
+
+const READABLE = 0.7; // the host draws no text much below this zoom
+const FIRST = "Start here";
+const opened = new WeakSet();
+
+/** The host lists them as the disk does. */
+export function orderTemplates() {
+  const list = app.api.getWorkflowTemplates.bind(app.api);
+  const rank = (/** @type {string} */ name) => (name.startsWith(FIRST) ? "" : name);
+  app.api.getWorkflowTemplates = async () => {
+    /** @type {Record<string, string[]>} */
+    const packs = await list();
+    for (const [pack, names] of Object.entries(packs))
+      if (/videocanvas/i.test(pack)) names.sort((a, b) => rank(a).localeCompare(rank(b)));
+    return packs;
+  };
+}
+
+/** The host fits a whole template on the screen. Ours go back to the view that they were saved with. */
+export async function showTemplate() {
+  do await new Promise(requestAnimationFrame);
+  while (isLoading());
+  const [workflow, view] = [activeWorkflow(), app.rootGraph.extra.videocanvas?.view];
+  if (!view || !workflow.isTemporary || opened.has(workflow)) return;
+  opened.add(workflow);
+  if (app.canvas.ds.scale >= READABLE) return;
+  Object.assign(app.canvas.ds, { scale: view.scale, offset: [...view.offset] });
+  app.canvas.setDirty(true, true);
+}
