@@ -1,38 +1,26 @@
-"""The editor's time for each frame of a drag, with 200 placements on 2,000 frames."""
+"""The editor's time for each frame of a gesture, with 200 placements on 2,000 frames."""
 
-import json
 import tempfile
 from pathlib import Path
 from statistics import mean, quantiles
 
 from ..cli.server import LocalServer
 from ..tests.support.browser import launch, open_comfy
+from ..tests.support.editor import Driver
 from .sketch_lab import table
 
 # Reading a pixel back makes the browser finish drawing inside the timing.
-WATCH = """async (layout) => {
-  await app.loadGraphData({ nodes: [], links: [], version: 0.4 });
-  const node = app.graph.add(LiteGraph.createNode("VideoCanvasEditor")), { editor } = node.widgets[0];
-  node.widgets[0].value = layout;
-  Object.assign(editor.session.view, { full: true, frame: 1995, selected: [199] });
-  window.editor = editor;
+WATCH = """const { session } = editor, redraw = session.redraw.bind(session);
   window.spent = [];
   let handling = 0;
   for (const capture of [true, false]) window.addEventListener("pointermove", () => (handling += capture ? -performance.now() : performance.now()), capture);
-  const redraw = editor.session.redraw.bind(editor.session);
-  editor.session.redraw = () => {
+  session.redraw = () => {
     const start = performance.now();
     redraw();
     for (const canvas of editor.root.querySelectorAll("canvas")) canvas.getContext("2d").getImageData(0, 0, 1, 1);
     spent.push(performance.now() - start + handling);
     handling = 0;
-  };
-  editor.session.changed();
-}"""
-PLACES = {
-    "on the stage": "const r = editor.stage.element.getBoundingClientRect(); return [r.x + r.width / 2, r.y + r.height / 2]",
-    "on the timeline": "const r = editor.timeline.canvas.getBoundingClientRect(); return [r.x + editor.timeline.x(1995), r.y + editor.timeline.y(199) + 14]",
-}
+  };"""
 
 
 def main() -> None:
@@ -43,18 +31,28 @@ def main() -> None:
     ]
     rows = []
     with tempfile.TemporaryDirectory() as folder, LocalServer(Path(folder)) as server, launch() as browser:
-        page, _ = open_comfy(browser, server.url)
-        page.evaluate(WATCH, json.dumps({"version": 1, "length": 2000, "placements": placements}))
-        page.wait_for_timeout(3000)
-        for name, place in PLACES.items():
-            x, y = page.evaluate(f"() => {{ spent.length = 0; {place} }}")
-            page.mouse.move(x, y)
-            page.mouse.down()
-            page.mouse.move(x - 300, y, steps=120)
-            spent = page.evaluate("spent")
-            page.mouse.up()
+        ui = Driver(open_comfy(browser, server.url)[0])
+        ui.load({"version": 1, "length": 2000, "placements": placements})
+        ui.js(WATCH)
+        ui.click("Full window")
+        ui.click(ui.timeline(1995, 199))
+        gestures = {
+            "dragging on the stage": ("Select", lambda: ui.stage(0.7, 0.5)),
+            "painting": ("Brush", lambda: ui.stage(0.4, 0.4)),
+            "dragging on the timeline": ("Select", lambda: ui.timeline(1995, 199)),
+        }
+        for name, (tool, place) in gestures.items():
+            ui.click(tool)
+            ui.page.wait_for_timeout(3000)
+            (x, y), before = place(), ui.exports()
+            ui.drag((x, y), release=False)
+            ui.js("spent.length = 0")
+            ui.page.mouse.move(x - 200, y, steps=100)
+            spent = ui.js("return spent")
+            ui.page.mouse.up()
+            assert ui.exports() != before
             rows.append((name, len(spent), f"{mean(spent):.1f}", f"{quantiles(spent, n=20)[-1]:.1f}"))
-    print(table(("dragging", "frames", "mean ms", "95th percentile"), rows))
+    print(table(("gesture", "frames", "mean ms", "95th percentile"), rows))
 
 
 if __name__ == "__main__":

@@ -56,18 +56,24 @@ def cases(run: Callable[..., tuple[float, float]], full: bool) -> dict[str, Call
                 f"{count} photos of {size} MP: more MB", "an empty canvas", run("photos", count, size)[1] - empty, 200
             )
 
+    def song() -> Iterator[Ratio]:
+        for minutes in (1, 10):
+            run("record_song", minutes)
+            more = run("song", minutes, True)[1] - run("song", minutes, False)[1]
+            yield Ratio(f"a song of {minutes} minutes: more MB", "the same render without it", more, 300)
+
     def masks() -> Iterator[Ratio]:
         yield Ratio("grow and feather on 10 times the pixels: time", "the smaller", run("feather")[0], 10)
 
     def cancel() -> Iterator[Ratio]:
         yield Ratio("the longest wait for Cancel in a 720p job: seconds", "", run("cancel")[0], 1)
 
-    return {case.__name__: case for case in (planned, removal, outpaint, large, photos, masks, cancel)}
+    return {case.__name__: case for case in (planned, removal, outpaint, large, photos, song, masks, cancel)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="planned, removal, outpaint, large, photos, masks or cancel")
+    parser.add_argument("names", nargs="*", help="planned, removal, outpaint, large, photos, song, masks or cancel")
     parser.add_argument("--full", action="store_true", help="the removals at their real sizes, which takes hours")
     args = parser.parse_args()
     with (

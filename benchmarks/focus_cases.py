@@ -44,6 +44,8 @@ def _ffmpeg(*arguments: object) -> None:
 
 def _clip(folder: Path, height: int, frames: int) -> Path:
     """Real footage with its sound, repeated and scaled."""
+    if (height, frames) == (720, 132):
+        return real_footage()[0]
     if not (path := folder / f"{height}_{frames}.mp4").exists():
         options = f"-vf scale=-2:{height} -colorspace bt709 -frames:v {frames} -preset ultrafast -crf 20 -ac 2"
         _ffmpeg("-stream_loop", frames // 130, "-i", real_footage()[0], *options.split(), path)
@@ -135,6 +137,21 @@ def photos(folder: Path, count: int, megapixels: int) -> float:
         box = Box(n % 3 / 3, n // 3 / 2, 0.3, 0.45) if count > 1 else Box(0, 0, 0.9, 0.9)
         canvas = canvas.place(open_patch(folder / f"photo_{megapixels}_{n}.jpg"), 0, box, duration=33)
     return seconds(lambda: _saved(pipeline, pipeline.encode(canvas), folder))
+
+
+def record_song(folder: Path, minutes: int) -> float:
+    _ffmpeg("-f", "lavfi", "-i", f"anoisesrc=d={60 * minutes}:a=0.2", "-ac", 2, folder / f"song_{minutes}.mp3")
+    return 0
+
+
+def song(folder: Path, minutes: int, is_placed: bool) -> float:
+    """Heard by a tiny LTX-2.3 in windows of 12 seconds, and saved. The picture has 2 frames a second, to be quick."""
+    pipeline = Pipeline(load_model(save_model("ltx2_3", folder)), VAES["ltx"](), random_prompt("ltx2_3"), 1)
+    canvas, audio_vae = Canvas(64, 64, 120 * minutes, 2), VAES["ltx_audio"]()
+    if is_placed:
+        canvas = canvas.place(open_patch(folder / f"song_{minutes}.mp3"))
+    latent = pipeline.sample(pipeline.encode(canvas, audio_vae=audio_vae, window=25, context=9))
+    return seconds(lambda: pipeline.decode(latent, "auto").save_to(str(folder / "saved.mp4")))
 
 
 def feather(folder: Path) -> float:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..cli.host import import_host
-from ..tests.support.feature_figures import Figures, long_video, loop, over_seeds, painting, pan, savings
+from ..tests.support.feature_figures import Figures, focus, long_video, loop, over_seeds, painting, pan, savings
 from .sketch_lab import table
 
 MEASURES: dict[str, tuple[Callable[[Any, int], Figures], int]] = {
@@ -13,6 +13,7 @@ MEASURES: dict[str, tuple[Callable[[Any, int], Figures], int]] = {
     "loop": (loop, 32),
     "pan": (pan, 18),
     "painting": (painting, 32),
+    "focus": (focus, 48),
     "savings": (savings, 48),
 }
 

@@ -92,11 +92,14 @@ def train_sketch(args: argparse.Namespace) -> int:
         raise CanvasError(f"{args.out} already holds a sketch model. Choose another folder.")
     args.out.mkdir(parents=True, exist_ok=True)
     torch.set_flush_denormal(True)
-    vae = train_autoencoder(Budget(args.vae_minutes), args.out / "vae.pt")
-    torch.manual_seed(0)
-    model = train_transformer(
-        Transformer(Size()), Budget(args.minutes), args.out / "transformer.pt", mixed_batches(vae, "default")
-    )
+    try:
+        vae = train_autoencoder(Budget(args.vae_minutes), args.out / "vae.pt")
+        torch.manual_seed(0)
+        model = train_transformer(
+            Transformer(Size()), Budget(args.minutes), args.out / "transformer.pt", mixed_batches(vae, "default")
+        )
+    finally:
+        torch.set_flush_denormal(False)
     save_autoencoder(vae, args.out / AUTOENCODER)
     save_transformer(model, args.out / TRANSFORMER, EVERY_FORM)
     return 0

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -115,7 +116,9 @@ def input_folder():
 def server(tmp_path_factory):
     from videocanvas.cli.server import LocalServer
 
-    with LocalServer(tmp_path_factory.mktemp("server"), cpu=ON_CPU) as running:
+    (packs := tmp_path_factory.mktemp("server") / "custom_nodes").mkdir()
+    shutil.copy(Path(__file__).with_name("support") / "word_encoder.py", packs)
+    with LocalServer(packs.parent, cpu=ON_CPU) as running:
         yield running
 
 

@@ -26,7 +26,7 @@ from videocanvas.cli.main import main
 from videocanvas.cli.render import SKETCH_WORKFLOW
 from videocanvas.cli.server import LocalServer
 from videocanvas.cli.variants import variants
-from videocanvas.tests.support import ROOT
+from videocanvas.tests.support import ROOT, templates
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
 
@@ -300,7 +300,8 @@ def test_the_sampler_reports_progress_and_previews(server):
                 {"prompt": workflow, "client_id": "watcher", "extra_data": {"preview_method": "latent2rgb"}},
             )
             async for message in events:
-                seen.append("preview" if message.type == aiohttp.WSMsgType.BINARY else message.json()["type"])
+                is_binary = message.type == aiohttp.WSMsgType.BINARY
+                seen.append({1: "preview", 3: "text"}[message.data[3]] if is_binary else message.json()["type"])
                 if seen[-1] in ("execution_success", "execution_error"):
                     return seen
 
@@ -315,7 +316,7 @@ def test_comfy_run(server, tmp_path):
         "--skip-prompt",
         "run",
         "--workflow",
-        ROOT / "workflows" / "sketch_camera.json",
+        templates()["sketch_camera"],
         "--wait",
     ]
     environment = {**os.environ, "DO_NOT_TRACK": "1", "HOME": str(tmp_path)}
@@ -335,8 +336,8 @@ def test_the_outputs_name_chooses_its_format(server, tmp_path, suffix, codec):
 
 
 def test_a_workflow_as_the_browser_saves_it_gives_the_same_video(server, tmp_path):
-    for name, folder in (("browser", ROOT / "workflows"), ("api", ROOT / "workflows" / "api")):
-        arguments = "--workflow", folder / "sketch_editor.json", "-o", tmp_path / f"{name}.mkv"
+    for name, path in (("browser", templates()["sketch_editor"]), ("api", SKETCH_WORKFLOW)):
+        arguments = "--workflow", path, "-o", tmp_path / f"{name}.mkv"
         assert render(write_layout(tmp_path), "--server", server.url, *arguments) == 0
         assert render(write_layout(tmp_path, "blue"), "--server", dead_url(), *arguments, "--overwrite") == 3
     assert torch.equal(frames(tmp_path / "browser.mkv"), frames(tmp_path / "api.mkv"))

@@ -134,7 +134,7 @@ def test_all_outside_the_region_is_the_source_exactly(sketch, scene, restore, mo
 
 def test_the_region_lies_where_it_was_cut_from(sketch, scene):
     clip, canvas = scene
-    conditions = sketch.encode(holed(canvas, 8, 60, 10, range(20, 70), to=(140, 70)))
+    conditions = sketch.encode(holed(canvas, 8, 60, 8, range(5, 85), to=(140, 70)))
     (shot,), result = conditions.plan.take.shots, sketch.frames(sketch.sample(conditions))
 
     def error(shift):

@@ -218,7 +218,7 @@ def test_redo_changes_its_range_and_keeps_both_neighbours(sketch, tiny, runs, fa
     assert (old != new).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == sorted(again.plan.timeline.todo)
     guide = runs[-1][0]
     assert guide.tokens.in_place[-1].all() if family != "vace" else not guide.channels["vace_mask"][0][:, :, -1].any()
-    assert "Redo: frames" in report
+    assert report.startswith("Sampled: frames")
 
 
 def test_refusals(sketch):

@@ -84,7 +84,7 @@ def test_a_take_of_release_0_4_opens(sketch, input_folder):
         shutil.copy(ROOT / "tests" / "stored" / name, input_folder)
     frames = sketch.frames(loaded("sketch.take.safetensors"), "auto")
     (expected,) = open_patch(ROOT / "tests" / "stored" / "take_last_frame.png").read([0])
-    assert len(frames) == 12 and (frames[-1] - expected[:3]).abs().max() < 2 / 255
+    assert len(frames) == 40 and (frames[-1] - expected[:3]).abs().max() < 2 / 255
 
 
 def test_a_loaded_take_is_upscaled_and_redone_without_sampling_it_again(tiny, upscaler, runs):
@@ -113,7 +113,8 @@ def test_restore_says_which_source_is_missing_or_changed(sketch, input_folder):
     canvas = Canvas(48, 48, 20).place(load_patch("keyframe.mp4"), 18)
     for frame, name in ((0, "gone.mp4"), (5, "other.mp4"), (10, "same.mp4")):
         canvas = canvas.place(load_patch(name), frame)
-    name = saved(latent := sketch.sample(sketch.encode(canvas), steps=1))
+    name = saved(latent := sketch.sample(sketch.encode(canvas, focus="off"), steps=1))
+    focused = saved(sketch.sample(sketch.encode(canvas), steps=1))
     (input_folder / "keyframe.mp4").unlink()
     assert len(sketch.frames(loaded(name), "auto")) == 20
     for file in ("gone.mp4", "other.mp4"):
@@ -122,6 +123,8 @@ def test_restore_says_which_source_is_missing_or_changed(sketch, input_folder):
     with pytest.raises(CanvasError, match=r"^gone.mp4, .* is missing. other.mp4 has changed since .*restore to off"):
         sketch.decode(loaded(saved(loaded(name))), "auto")
     assert torch.equal(sketch.frames(loaded(name)), sketch.frames(latent))
+    with pytest.raises(CanvasError, match="gone.mp4, .* is missing.*input folder.$"):
+        sketch.decode(loaded(focused), "off")
 
 
 def test_a_bad_take_gets_a_clear_message_and_no_file_is_overwritten(sketch, tiny):

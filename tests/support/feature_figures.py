@@ -130,7 +130,7 @@ def savings(pipeline: Any, seed: int) -> Figures:
     arms = {method: pipeline.encode(canvas, method) for method in TOKEN_METHODS}
     packed = arms["packed"]
     off_grid = replace(packed.plan.setting, recipe=replace(packed.plan.setting.recipe, own_slots=True))
-    arms["packed off the grid"] = packed.of(RenderPlan.of(canvas, [off_grid]), packed.backbone, packed.codec)
+    arms["packed off the grid"] = replace(packed, plan=RenderPlan.of(canvas, [off_grid]), opening=None)
     for method, conditions in arms.items():
         video = pipeline.frames(pipeline.sample(conditions, seed))
         figures[f"{method}, dB where known"] = psnr(video[span], clip[span], known).mean().item()

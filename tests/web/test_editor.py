@@ -1,186 +1,244 @@
 """The editor in real Chromium against a real ComfyUI, in the classic renderer and in Nodes 2.0."""
 
-import base64
 import io
 import json
 import re
-import time
 
+import av
 import numpy
 import pytest
+import torch
 from PIL import Image
 from playwright.sync_api import expect
+from safetensors.torch import load_file
 
+from videocanvas.nodes.backbones.registry import FAMILIES
 from videocanvas.nodes.canvas_nodes import VideoCanvasPreview
-from videocanvas.tests.support import ROOT, STORED
-from videocanvas.tests.support.browser import open_comfy
-from videocanvas_core.canvas.layout import Layout
+from videocanvas.tests.support import ROOT, STORED, template
+from videocanvas.tests.support.cards import ffmpeg
+from videocanvas.tests.support.editor import BOX, CLIP, CUT_OUT, MEDIA, ONE, SMALL, SONG, STILL, plain
+from videocanvas.tests.support.graphs import inputs_of
+from videocanvas_core.canvas.layout import Layout, LayoutTake
 from videocanvas_core.media.files import open_patch
 
 VERSION_1 = json.loads((STORED / "layout.json").read_bytes())
-CUT_OUT = ROOT / "workflows" / "media" / "videocanvas" / "cutout.png"
-STILL, CLIP = "videocanvas/start.png", "videocanvas/clip.mp4"
-SMALL = {"version": 1, "width": 320, "height": 256, "length": 17, "fps": 12}
-ONE = {**SMALL, "placements": [{"file": STILL, "x": 0.1, "y": 0.1, "width": 0.4, "height": 0.4}]}
-# The editor whose element is on screen, which after an undo need not be the node's.
-SHOWN = """(await import('/extensions/videocanvas/editor/widget.js')).editors.values().toArray()
-    .findLast((editor) => editor.root.checkVisibility())"""
-NODE = "app.canvas.graph.nodes.findLast((node) => node.type === 'VideoCanvasEditor')"
 
 
-class Driver:
-    def __init__(self, page):
-        self.page, self.root = page, page.locator(".vc-editor:visible").last
-
-    def js(self, body, argument=None):
-        return self.page.evaluate(f"async (argument) => {{ const editor = {SHOWN}, node = {NODE}; {body} }}", argument)
-
-    def until(self, condition):
-        deadline = time.monotonic() + 30
-        while not self.js(f"return editor && {condition}"):
-            assert time.monotonic() < deadline, condition
-            self.page.wait_for_timeout(50)
-
-    def settle(self):
-        self.page.evaluate("async () => { for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame); }")
-
-    def load(self, layout, zoom=1):
-        workflow = json.loads((ROOT / "workflows" / "sketch_editor.json").read_bytes())
-        node = next(node for node in workflow["nodes"] if node["type"] == "VideoCanvasEditor")
-        node["widgets_values"] = [layout if isinstance(layout, str) else json.dumps(layout)]
-        node.pop("widgets_values_named", None)
-        workflow["extra"]["ds"] = {"scale": zoom, "offset": [120, 60]}
-        self.page.evaluate("(workflow) => app.loadGraphData(workflow)", workflow)
-        self.until(f"editor.session.text === {json.dumps(node['widgets_values'][0])}")
-        self.page.wait_for_timeout(300)
-        self.settle()
-
-    def _on_screen(self, selector, x, y):
-        element = self.root.locator(selector)
-        box = element.bounding_box()
-        scale = box["width"] / element.evaluate("(element) => element.offsetWidth")
-        return box["x"] + x * scale, box["y"] + y * scale
-
-    def stage(self, x, y):
-        left, top, width, height = self.js("return editor.stage.frame")
-        return self._on_screen(".vc-stage", left + x * width, top + y * height)
-
-    def timeline(self, frame, track=None, y=8):
-        x, top = self.js("return [editor.timeline.x(argument[0]), editor.timeline.y(argument[1])]", [frame, track or 0])
-        return self._on_screen(".vc-timeline canvas", x, y if track is None else top + 14)
-
-    def drag(self, start, end):
-        self.page.mouse.move(*start)
-        self.page.mouse.down()
-        self.page.mouse.move(*end, steps=3)
-        self.page.mouse.up()
-        self.settle()
-
-    def click(self, point):
-        self.page.mouse.click(*point)
-        self.settle()
-
-    def press(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-            self.settle()
-
-    def enter(self, label, value):
-        self.root.get_by_label(label, exact=True).fill(str(value))
-        self.press("Tab")
-
-    def give(self, event, path, name, point=(0, 0)):
-        self.js(
-            """const [type, name, data, clientX, clientY] = argument, transfer = new DataTransfer();
-            transfer.items.add(new File([Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], name));
-            const options = { bubbles: true, cancelable: true, clientX, clientY, dataTransfer: transfer, clipboardData: transfer };
-            const count = editor.session.layout.placements.length;
-            if (type === 'drop') document.elementFromPoint(clientX, clientY).dispatchEvent(new DragEvent(type, options));
-            else document.activeElement.dispatchEvent(new ClipboardEvent(type, options));
-            for (let n = 0; n < 300 && editor.session.layout.placements.length === count; n++) await new Promise((r) => setTimeout(r, 50));""",
-            [event, name, base64.b64encode(path.read_bytes()).decode(), *point],
-        )
-        self.settle()
-
-    def exports(self):
-        prompt = self.page.evaluate("async () => (await app.graphToPrompt()).output")
-        return [node["inputs"]["layout"] for node in prompt.values() if node["class_type"] == "VideoCanvasEditor"]
-
-    def layout(self):
-        """What is exported, once it is checked to be what is shown."""
-        exported = Layout.read(self.exports()[-1])
-        assert Layout.read(self.js("return JSON.stringify(editor.session.layout)")) == exported
-        return exported
-
-    def first(self, *names):
-        return [getattr(self.layout().placements[0], name) for name in names]
-
-    def assert_live(self):
-        """A further edit, by a real drag, reaches the export."""
-        x, y, width, height = self.first("x", "y", "width", "height")
-        self.drag(self.stage(x + width / 2, y + height / 2), self.stage(x + width / 2 + 0.07, y + height / 2))
-        assert self.first("x", "y") == pytest.approx([x + 0.07, y], abs=0.04) and self.first("x")[0] > x + 0.02
+def previewed(ui, server, frame):
+    """Preview Canvas's picture, in levels, and its mask."""
+    canvas = ui.layout().canvas(lambda name: open_patch(server.folder / "input" / name))
+    image, mask = VideoCanvasPreview.execute(canvas, frame, frame).args
+    return image[0].numpy() * 255, mask[0].numpy()
 
 
-@pytest.fixture(scope="module", params=["classic", "nodes_2"])
-def comfy_page(request, browser, server):
-    page, errors = open_comfy(browser, server.url, vue_nodes=request.param == "nodes_2")
-    yield page, errors
-    page.close()
-
-
-@pytest.fixture
-def ui(comfy_page):
-    page, errors = comfy_page
-    errors.clear()
-    yield Driver(page)
-    assert errors == []
+def assert_within_a_pixel(a, b):
+    """Of two regions, each lies inside the other grown by one pixel."""
+    grown = [torch.max_pool2d(torch.from_numpy(each)[None].float(), 3, 1, 1)[0].numpy() > 0 for each in (a, b)]
+    assert a.sum() > 200 and not (a & ~grown[1]).any() and not (b & ~grown[0]).any()
 
 
 def test_drop_drag_move_to_frame_6_queue_and_scrub_the_result(ui, server):
     ui.load(SMALL)
-    expect(ui.root.get_by_text("Drop pictures, cut-outs or clips here")).to_be_visible()
-    ui.give("drop", CUT_OUT, "sun.png", ui.stage(0.3, 0.3))
+    expect(ui.root.get_by_text("Drop pictures, clips or sound here")).to_be_visible()
+    ui.drop(ui.stage(0.3, 0.3), MEDIA / "cutout.png")
     x, y = ui.first("x", "y")
     ui.drag(ui.stage(0.3, 0.3), ui.stage(0.7, 0.65))
     ui.drag(ui.timeline(0.5, 0), ui.timeline(6.5, 0))
-    assert ui.first("file", "frame") == ["sun.png", 6] and ui.first("x", "y") == pytest.approx(
-        [x + 0.4, y + 0.35], abs=0.02
-    )
-    expect(ui.root.locator("output")).to_have_text("frame 6 → 1.5")
-    ui.js("await app.queuePrompt(0)")
-    expect(ui.root.get_by_label("Result")).to_have_attribute("aria-pressed", "true", timeout=120_000)
-    video = open_patch(server.folder / "output" / ui.js("return editor.session.view.result").removesuffix(" [output]"))
-    assert (video.size, video.count) == ((320, 256), 17)
-    assert (next(video.read([6]))[:3, 166, 224] * 255).tolist() == pytest.approx([242, 191, 38], abs=45)
+    assert ui.first("frame", "x", "y") == pytest.approx([6, x + 0.4, y + 0.35], abs=0.02)
+    ui.run()
+    assert ui.content()[166, 224] == pytest.approx([242, 191, 38, 255], abs=45)
     ui.click(ui.timeline(12.5))
-    ui.until("editor.stage.content.getContext('2d').getImageData(5, 5, 1, 1).data[3] === 255")
+    assert ui.content()[..., 3].min() == 255
 
 
-def test_undo_redo_and_a_further_edit(ui):
+def test_paint_out_a_moving_object_add_a_song_run_redo_a_range_and_save_a_master(ui, server, tmp_path):
+    ball = "color=0x4070a0:240x180:r=15:d=4[a];color=yellow:24x24:r=15[b];[a][b]overlay=20+40*t:80:shortest=1"
+    ffmpeg(f"-filter_complex {ball} -pix_fmt yuv420p ball.mp4", tmp_path)
+
+    def frames(name):
+        video = open_patch(server.folder / "output" / name.removesuffix(" [output]"))
+        return video, torch.stack([rgba[:3] for rgba in video.read(range(video.count))])
+
+    ui.load(SMALL)
+    ui.drop(ui.stage(0.5, 0.5), tmp_path / "ball.mp4")
+    ui.click("Canvas from this")
+    assert [getattr(ui.layout(), name) for name in ("width", "height", "length", "fps")] == [240, 180, 60, 15]
+    ui.press("u")
+    ui.drag(ui.stage(10 / 240, 70 / 180), ui.stage(54 / 240, 114 / 180))
+    ui.press("End", "g")
+    ui.drag(ui.stage(32 / 240, 0.5), ui.stage(189 / 240, 0.5))
+    ui.press("Home")
+    ui.drop(ui.stage(0.5, 0.5), MEDIA / "song.mp3")
+    ui.until("editor.session.forecast.plan?.regions.length && editor.session.forecast.plan.report.includes('song')")
+    assert ui.run() == 1
+    ui.drag(ui.timeline(25.5, lane="Windows"), ui.timeline(36.5, lane="Windows"))
+    assert ui.run(lambda: ui.click("Redo range")) == 2
+    takes = ui.js("return editor.session.takes.map((take) => take.files[0])")
+    first, second = (load_file(server.folder / "output" / name.removesuffix(" [output]"))["picture"] for name in takes)
+    assert (first != second).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == [7, 8, 9]
+    ui.choose("Take", "1")
+    ui.run(lambda: ui.choose("Save master", "prores"))
+    ui.assert_says(".vc-status p", "Saved videocanvas/master_")
+    video, master = frames(ui.root.locator(".vc-status p:visible").inner_text().split()[1])
+    with av.open(video.source) as file:
+        (made_from,) = inputs_of(json.loads(file.metadata["prompt"]), "VideoCanvasEditor")
+    assert Layout.read(made_from["layout"]).take == LayoutTake(files=takes[:1])
+    is_yellow = (master[:, 0] > 0.9) & (master[:, 1] > 0.9) & (master[:, 2] < 0.15)
+    assert video.size == (240, 180) and is_yellow.sum() < 0.02 * 60 * 24 * 24
+    assert torch.allclose(video.sound.read(0, 99_000), open_patch(MEDIA / "song.mp3").sound.read(0, 99_000), atol=1e-3)
+
+
+def test_a_locked_range_of_a_kept_take_is_not_sampled(ui):
+    ui.load({**SMALL, "length": 70, "placements": [{"file": STILL}, {"file": CUT_OUT, **BOX, "frame": 30}]})
+    ui.run()
+    ui.click(ui.timeline(0.5))
+    ui.press("i")
+    ui.click(ui.timeline(28.5))
+    ui.press("o")
+    ui.click("Lock range")
+    ui.until("editor.session.forecast.plan?.windows.length === 0")
+    ui.drag(ui.timeline(30.5, 1), ui.timeline(33.5, 1))
+    ui.until("editor.session.forecast.plan?.windows.length")
+    assert ui.js("return editor.session.forecast.plan.windows[0][0]") == 29
+
+
+def test_painted_shapes_agree_with_the_preview_within_a_pixel(ui, server):
+    turned = {"file": CLIP, "x": 0.05, "y": 0.1, "width": 0.9, "height": 0.8, "rotation": 12, "crop": {"left": 0.1}}
+    ui.load({**SMALL, "placements": [turned | {"trim": 3}]})
+    for tool, points in {
+        "b": [(0.2, 0.3), (0.4, 0.35), (0.3, 0.6)],
+        "l": [(0.55, 0.3), (0.8, 0.4), (0.7, 0.7), (0.5, 0.6)],
+        "u": [(0.3, 0.7), (0.45, 0.8)],
+    }.items():
+        ui.click(ui.timeline(0.5))
+        ui.press(tool)
+        ui.drag(*(ui.stage(*point) for point in points))
+    ui.page.keyboard.down("Alt")
+    ui.drag(ui.stage(0.6, 0.4), ui.stage(0.7, 0.5))
+    ui.page.keyboard.up("Alt")
+    ui.click(ui.timeline(12.5))
+    ui.press("g")
+    ui.drag(ui.stage(0.38, 0.75), ui.stage(0.6, 0.8))
+    ui.click(ui.timeline(7.5))
+    mask = previewed(ui, server, 7)[1]
+    places = [(0.3, 0.325), (0.75, 0.42), (0.5, 0.78), (0.65, 0.45), (0.32, 0.72)]
+    assert [mask[round(y * 256), round(x * 320)] for x, y in places] == [1, 1, 1, 0, 0]
+    assert_within_a_pixel(ui.content()[..., 3] < 128, mask > 0.5)
+    ui.choose("What is painted", "keep")
+    assert_within_a_pixel(ui.content()[..., 3] >= 128, previewed(ui, server, 7)[1] <= 0.5)
+    ui.choose("What is painted", "generate")
+    ui.enter("Feather", 12)
+    soft = previewed(ui, server, 7)[1]
+    assert (soft >= mask - 0.04).all() and ((soft > 0.5) & (mask < 0.5)).sum() > 1000
+    assert numpy.abs(1 - ui.content()[..., 3] / 255 - soft).mean() < 0.01
+
+
+def test_the_camera_agrees_with_the_preview_within_a_pixel(ui, server):
+    ui.load({**SMALL, "placements": [{"file": STILL}]})
+    ui.click(ui.timeline(16.5))
+    ui.press("a")
+    ui.drag(ui.stage(1, 1), ui.stage(0.8, 0.8))
+    ui.drag(ui.stage(0.4, 0.4), ui.stage(0.1, 0.3))
+    ui.enter("Roll", 20)
+    start, end = ui.layout().camera
+    assert (start.zoom, end.frame, end.zoom, end.roll) == pytest.approx((1, -1, 1.25, 20), abs=0.02) and end.pan < -0.3
+    ui.press("v")
+    ui.click(ui.timeline(9.5))
+    stage, (image, mask) = ui.content(), previewed(ui, server, 9)
+    assert_within_a_pixel(stage[..., 3] < 128, mask > 0.5)
+    assert_within_a_pixel(*((each[..., 0] - each[..., 2] > 50) for each in (stage, image)))
+
+
+def test_sound_plays_in_step_with_its_gain_and_snaps_to_markers(ui, server):
+    ffmpeg("-y -f lavfi -i aevalsrc=0.5*between(t\\,1\\,1.5):d=3 step.wav", server.folder / "input")
+    ui.load({**SMALL, "length": 240, "placements": [{"file": "step.wav"}], "markers": [12]})
+    ui.drag(ui.timeline(18, 0), ui.timeline(28.7, 0))
+    ui.enter("Gain, dB", -6)
+    assert ui.first("frame") == [12]
+    ui.js("""window.heard = [];
+        const start = window.start ??= AudioBufferSourceNode.prototype.start;
+        AudioBufferSourceNode.prototype.start = function (when) {
+            const wave = this.buffer.getChannelData(0), onset = wave.findIndex((sample) => sample > 0.1);
+            if (onset >= 0) heard.push({ at: when + onset / 24000, level: wave[onset + 200], context: this.context });
+            start.call(this, when);
+        };""")
+    ui.click(ui.timeline(20.5))
+    assert ui.js("return heard.length") == 0
+    ui.click(ui.timeline(26.5))
+    ui.until("heard.length")
+    ui.click(ui.timeline(12.5))
+    ui.js("heard.length = 0")
+    ui.press("Space")
+    ui.until("editor.session.hand.frame > 26")
+    level, frame = ui.js("""await new Promise(requestAnimationFrame);
+        const [{ at, level, context }] = heard;
+        return [level, editor.session.hand.frame - (context.currentTime - context.outputLatency - at) * 12]""")
+    ui.press("Space")
+    assert level == pytest.approx(0.25, abs=0.01) and 22.5 < frame <= 24.1  # the step is on frame 24
+
+
+def test_clips_are_laid_end_to_end_split_fitted_hidden_and_locked(ui, server):
+    ui.load(SMALL)
+    ui.drop(ui.stage(0.5, 0.5), MEDIA / "other_clip.mp4", MEDIA / "clip.mp4")
+    assert [p.frame for p in ui.layout().placements] == [0, 17] and ui.layout().length == 50
+    ui.press("Escape")
+    ui.click(ui.timeline(30.5, 1))
+    ui.click(ui.timeline(25.5))
+    before = previewed(ui, server, 30)[0]
+    ui.press("s")
+    assert [(p.frame, p.trim, p.duration) for p in ui.layout().placements[1:]] == [(17, 0, 8), (25, 8, 25)]
+    assert (previewed(ui, server, 30)[0] == before).all()
+    ui.drag(ui.timeline(49.9, 2), ui.timeline(39.9, 2))
+    expect(ui.field("Playhead")).to_have_value("39")
+    ui.enter("Width", 100)
+    ui.click("Fit to canvas")
+    assert (ui.layout().placements[2].width, ui.layout().placements[2].fit) == (1, "contain")
+    for x in (147, 167):
+        ui.click(ui.on_screen("editor.timeline.canvas", x, "editor.timeline.y(2) + 15"))
+    locked = ui.layout()
+    ui.drag(ui.timeline(32, 2), ui.timeline(20, 2))
+    ui.press("Delete")
+    assert ui.layout() == locked and previewed(ui, server, 30)[1].min() == 1 and locked.placements[2].locked
+
+
+def test_the_keyboard_reaches_every_track_and_key_and_the_playhead_stays_in_view(ui):
+    keyed = {"file": STILL, **BOX, "frame": 2, "keys": [{"frame": 90, **BOX}]}
+    ui.load({**SMALL, "length": 99, "placements": [keyed, *[{"file": CUT_OUT, **BOX}] * 8]})
+    ui.root.focus()
+    ui.press("=", "=", *["PageDown"] * 9, "n", "Alt+ArrowRight")
+    assert ui.layout().placements[0].keys[0].frame == 91
+    x, y, width, height = ui.js("""const { timeline: t } = editor;
+        return [t.x(91), t.y(0), t.element.clientWidth, t.element.clientHeight]""")
+    assert 184 < x < width and 60 < y < height
+
+
+def test_references_lie_on_a_shelf_and_a_track_has_a_role(ui):
     ui.load(ONE)
-    ui.page.wait_for_timeout(1000)
-    # Nodes 2.0 resizes nodes after loading, which the host would record as a step beside ours or within it.
-    history = "app.extensionManager.workflow.activeWorkflow.changeTracker"
-    steps = ui.js(f"{history}.checkState(); return {history}.undoQueue.length")
-    ui.assert_live()
-    assert ui.js(f"return {history}.undoQueue.length") == steps + 1
-    moved, x = ui.layout(), ui.root.get_by_label("X", exact=True)
-    moved_x = x.input_value()
-    ui.page.keyboard.press("Control+z", delay=100)
-    expect(x).to_have_value("32", timeout=8000)
-    assert ui.first("x") == [0.1]
-    expect(ui.root).to_be_focused()
-    ui.root.get_by_label("Redo").click()
-    expect(x).to_have_value(moved_x, timeout=8000)
-    assert ui.layout() == moved
-    ui.assert_live()
+    box = ui.field("Add a reference").bounding_box()
+    ui.drop((box["x"] + 9, box["y"] + 9), MEDIA / "portrait.png")
+    ui.click(ui.stage(0.3, 0.3))
+    ui.choose("Role", "reference")
+    assert [(p.role, p.width) for p in ui.layout().placements] == [("reference", 1)] * 2
+    ui.click("portrait.png")
+    ui.assert_says(".vc-inspector h4", "2  portrait.png")
 
 
-def test_copy_and_paste(ui):
+def test_seconds_and_like_are_shown_as_python_reads_them(ui, server):
+    layout = {"version": 2, "like": CLIP, "placements": [{"file": STILL, **BOX, "frame": "1s", "duration": "0.5s"}]}
+    ui.load(layout | {"prompts": [{"first": "1s", "last": "2s", "text": "left"}]})
+    load = lambda name: open_patch(server.folder / "input" / name)  # noqa: E731
+    before = Layout.read(ui.exports()[0]).canvas(load)
+    ui.click(ui.timeline(0.5))
+    ui.press("m")
+    after = ui.layout().canvas(load)
+    assert ui.js("return editor.session.settings.length") == before.length == after.length == 33
+    assert after.prompts == before.prompts and after.placements[0].stop == before.placements[0].stop == 18
+
+
+def test_a_copy_of_the_node_is_its_own(ui):
     ui.load(ONE)
     ui.js(
-        "app.canvas.copyToClipboard([node]); app.canvas.pasteFromClipboard({ position: [node.pos[0] + 830, node.pos[1]] }); app.canvas.ds.offset = [-700, 60]; app.canvas.setDirty(true, true)"
+        "app.canvas.copyToClipboard([node]); app.canvas.pasteFromClipboard({ position: [node.pos[0] + 950, node.pos[1]] }); app.canvas.ds.offset = [-850, 60]; app.canvas.setDirty(true, true)"
     )
     ui.page.wait_for_timeout(500)
     ui.assert_live()
@@ -194,8 +252,8 @@ def test_save_and_reload_and_switching_tabs(ui):
     ui.js("await app.loadGraphData(JSON.parse(JSON.stringify(app.graph.serialize())))")
     ui.page.wait_for_timeout(500)
     assert ui.layout() == edited
-    ui.load({**ONE, "length": 9})
-    ui.js("await app.extensionManager.command.execute('Workspace.PreviousOpenedWorkflow')")
+    ui.load({**ONE, "length": 9}, others_stay=True)
+    ui.tab(1)
     ui.until("editor.session.layout.length === 17")
     assert ui.layout() == edited
     ui.assert_live()
@@ -242,7 +300,11 @@ def test_handles_resize_rotate_crop_and_snap(ui):
     ui.press("c")
     ui.drag(ui.stage(0.25, 0.4), ui.stage(0.16, 0.4))
     assert ui.first("x") == [0]
-    knob = ui._on_screen(".vc-stage", *ui.js("return editor.stage.knob(editor.session.selection[0])"))
+    knob = ui.on_screen(
+        "editor.stage.element",
+        "editor.stage.frame[0] + 0.15 * editor.stage.frame[2]",
+        "editor.stage.frame[1] + 0.1 * editor.stage.frame[3] - 17",
+    )
     ui.drag(knob, ui.stage(0.8, 0.41))
     assert ui.first("rotation") == [90]
 
@@ -259,48 +321,48 @@ def test_the_timeline_trims_holds_keys_and_prompts(ui):
     still = ui.layout().placements[1]
     assert (still.x, still.duration, [(key.frame, key.x) for key in still.keys]) == (0.1, 31, [(30, 0.5)])
     ui.drag(ui.timeline(30.5, 1), ui.timeline(25.5, 1))
-    ui.root.get_by_label("Add a prompt at the playhead").click()
-    ui.enter("Text", "left")
-    ui.drag(ui.timeline(59.8, y=35), ui.timeline(49.8, y=35))
-    ui.root.get_by_role("button", name="Loop").click()
+    ui.click("Add a prompt at the playhead")
+    ui.page.keyboard.type("left")
+    ui.drag(ui.timeline(59.8, lane="Prompts"), ui.timeline(49.8, lane="Prompts"))
+    ui.press("Escape")
+    ui.field("Loop").click()
+    ui.click(ui.timeline(25.5))
     layout = ui.layout()
     assert (layout.placements[1].keys[0].frame, layout.loop, layout.prompts[0].model_dump()) == (
         25,
         True,
-        {"first": 25, "last": 49, "text": "left"},
+        {"first": 25, "last": 49, "text": "left", "cut": False},
     )
     ui.press("=")
     assert ui.js("return editor.timeline.element.scrollWidth > 1.5 * editor.timeline.element.clientWidth")
     ui.press("Space")
-    ui.until("editor.session.view.frame !== 25")
+    ui.until("editor.session.hand.frame !== 25")
     ui.press("Space")
 
 
-def test_keys_paste_duplicate_multi_select_order_and_delete(ui):
-    ui.load(ONE)
+def test_several_placements_are_changed_and_ordered_together(ui):
+    ui.load({**SMALL, "placements": [*ONE["placements"], {"file": CUT_OUT}, {"file": CLIP, **BOX}]})
     ui.click(ui.stage(0.3, 0.3))
-    ui.press("Shift+ArrowRight", "Control+d")
-    ui.give("paste", CUT_OUT, "pasted.png")
-    ui.press("[", "Control+a")
+    ui.press("[", "Control+a", "Shift+ArrowRight")
     ui.enter("Strength", 0.5)
-    found = [(p.file, p.frame, p.strength) for p in ui.layout().placements]
-    assert found == [(STILL, 0, 0.5), ("pasted.png", 1, 0.5), (STILL, 1, 0.5)] and ui.first("x") == [0.1 + 10 / 320]
-    ui.click(ui.timeline(8.5))
-    ui.press("Delete", "Delete")
-    assert ui.layout().placements == [] and ui.js("return app.graph.nodes.every(({ type }) => type !== 'LoadImage')")
+    found = [(p.file, p.x - 10 / 320, p.strength) for p in ui.layout().placements]
+    assert found == [(STILL, pytest.approx(0.1), 0.5), (CLIP, pytest.approx(0.1), 0.5), (CUT_OUT, 0, 0.5)]
 
 
-def test_an_upstream_patch_is_placed_like_a_file(ui):
+def test_upstream_patches_are_placed_like_files_and_their_sockets_grow(ui):
     ui.load(SMALL)
     ui.js(f"""const loader = LiteGraph.createNode('LoadCanvasPatch');
         app.graph.add(loader);
         loader.pos = [0, 2000];
         loader.widgets[0].value = '{STILL}';
-        loader.connect(0, node, node.findInputSlot('patch_2'));""")
-    assert ui.first("socket") == ["patch_2"]
-    ui.js("await app.queuePrompt(0)")
-    expect(ui.root.get_by_label("Result")).to_have_attribute("aria-pressed", "true", timeout=120_000)
-    assert ui.js("return editor.session.info(editor.session.layout.placements[0]).size") == [320, 256]
+        for (let n = 1; n <= 6; n++) {{
+            loader.connect(0, node, node.findInputSlot(`patch_${{n}}`));
+            await new Promise((resume) => setTimeout(resume, 200));
+        }}""")
+    assert [p.socket for p in ui.layout().placements] == [f"patch_{n}" for n in range(1, 7)]
+    ui.until("editor.session.info(editor.session.layout.placements[5])")
+    assert ui.content()[..., 3].max() == 255 and ui.run() == 1
+    assert ui.js("return node.inputs.filter(({ name }) => name.startsWith('patch')).length") == 7
 
 
 @pytest.mark.parametrize(
@@ -332,12 +394,10 @@ def test_a_missing_file_is_shown_as_text_and_can_be_relinked(ui):
         }
     )
     ui.click(ui.stage(0.5, 0.5))
-    expect(ui.root.locator(".vc-inspector .vc-warn")).to_contain_text(f"{markup} is missing")
+    ui.assert_says(".vc-inspector .vc-warn", f"{markup} is missing")
     assert ui.root.locator("img").count() == 0
-    with ui.page.expect_file_chooser() as chooser:
-        ui.root.get_by_text("Relink").click()
-    chooser.value.set_files(CUT_OUT)
-    expect(ui.root.locator(".vc-inspector h4")).to_have_text("cutout.png")
+    ui.pick_file("Relink…", MEDIA / "cutout.png")
+    ui.assert_says(".vc-inspector h4", "cutout.png")
     assert [p.file for p in ui.layout().placements[:2]] == ["cutout.png"] * 2
     assert ui.js("return editor.session.info(editor.session.layout.placements[2]).size") == [320, 256]
 
@@ -360,61 +420,69 @@ def test_the_stage_agrees_with_the_preview_within_a_pixel(ui, server):
             "crop": {"left": 0.2},
             "keys": [key],
         }
-        ui.load(layout := {**SMALL, "placements": [placement]})
+        ui.load({**SMALL, "placements": [placement]})
         ui.click(ui.timeline(4.5))
-        ui.until("editor.session.picture(editor.session.layout.placements[0], 4)")
-        ui.settle()
-        data = ui.js("return editor.stage.content.toDataURL().split(',')[1]")
-        stage = numpy.array(
-            Image.open(io.BytesIO(base64.b64decode(data))).convert("RGBa").resize((320, 256), Image.BOX)
-        )[..., :3]
-        canvas = Layout.read(json.dumps(layout)).canvas(lambda name: open_patch(server.folder / "input" / name))
-        preview = VideoCanvasPreview.execute(canvas, 4, 4).args[0][0].numpy() * 255
+        stage, preview = ui.content()[..., :3], previewed(ui, server, 4)[0]
         for colour in colours.astype(int):
             ours, theirs = (numpy.argwhere(numpy.abs(image - colour).max(-1) < 100) for image in (stage, preview))
             assert numpy.abs(ours.mean(0) - theirs.mean(0)).max() < 0.5
             assert numpy.abs(numpy.percentile(ours, [1, 99], 0) - numpy.percentile(theirs, [1, 99], 0)).max() <= 1
 
 
-def test_the_loader_node_uploads_a_clip(ui, server):
+def test_the_loader_node_uploads_a_clip_and_then_shows_a_picture_instead(ui, server):
     ui.load(SMALL)
-    with ui.page.expect_file_chooser() as chooser:
-        ui.click(ui.stage(0.5, 0.5))  # a browser opens a file dialog only after a real click
-        ui.js(
-            "window.loader = app.graph.add(LiteGraph.createNode('LoadCanvasPatch')); loader.widgets.find(({ name }) => name === 'upload a clip').callback()"
-        )
-    chooser.value.set_files(CUT_OUT.with_name("other_clip.mp4"))
-    ui.until("loader.widgets[0].value === 'other_clip.mp4'")
+    ui.js("window.loader = app.graph.add(LiteGraph.createNode('LoadCanvasPatch')); loader.pos = [1000, 560]")
+    clips = ui.page.locator("video:visible")
+    for button, name, shown in (("upload a clip or sound", "other_clip.mp4", 1), ("upload", "title.png", 0)):
+        with ui.page.expect_file_chooser() as chooser:
+            ui.click(ui.stage(0.5, 0.5))  # a browser opens a file dialog only after a real click
+            ui.js("loader.widgets.find(({ name }) => name === argument).callback()", button)
+        chooser.value.set_files(MEDIA / name)
+        ui.until(f"loader.widgets[0].value === '{name}'")
+        expect(clips).to_have_count(shown)
     assert open_patch(server.folder / "input" / "other_clip.mp4").count == 17
+    ui.until("loader.imgs?.[0].src.includes('title.png')")
 
 
-def test_both_themes(ui):
-    ui.load(ONE)
-    brightness = []
+def test_text_is_large_enough_and_has_contrast_in_both_themes(ui):
+    ui.load({**SMALL, "placements": [{"file": SONG}, {"file": "gone.png"}, *ONE["placements"]]})
+    ui.click(ui.timeline(0.5, 1))
+    papers = []
     for palette in ("light", "dark"):
         ui.js("await app.extensionManager.setting.set('Comfy.ColorPalette', argument)", palette)
         ui.page.wait_for_timeout(600)
-        brightness.append(
+        sizes, colours = ui.js("""const style = getComputedStyle(editor.root);
+            const sizes = [...editor.root.querySelectorAll('*')].map((each) => parseFloat(getComputedStyle(each).fontSize));
+            sizes.push(...[editor.stage.element, editor.timeline.canvas].map((each) => parseFloat(each.getContext('2d').font)));
+            return [sizes, ['paper', 'panel', 'ink', 'dim', 'accent', 'warn'].map((name) => style.getPropertyValue(`--vc-${name}`))]""")
+        levels = numpy.array([list(bytes.fromhex(colour[1:])) for colour in colours]) / 255
+        light = numpy.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4) @ [
+            0.2126,
+            0.7152,
+            0.0722,
+        ]
+        ratios = (light[:2, None] + 0.05) / (light[2:] + 0.05)
+        assert min(sizes) >= 12 and numpy.maximum(ratios, 1 / ratios).min() >= 4.5
+        papers.append(
             numpy.array(Image.open(io.BytesIO(ui.root.locator(".vc-timeline").screenshot())).convert("L")).mean()
         )
-    assert brightness[0] > 170 and brightness[1] < 70
+    assert papers[0] > 170 and papers[1] < 70
 
 
 def test_javascript_reads_the_same_geometry_and_layouts_as_python(ui):
     table = json.loads((ROOT / "tests" / "support" / "geometry_cases.json").read_bytes())
     poses, slots, rewritten = ui.page.evaluate(
-        """async ([table, text]) => {
+        """async ([table, text, grids]) => {
         const g = await import('/extensions/videocanvas/editor/geometry.js'), l = await import('/extensions/videocanvas/editor/layout.js');
-        const m = await import('/extensions/videocanvas/editor/models.js');
         const poses = table.poses.map(({ canvas, source, frame, placement }) => {
-            const p = l.newPlacement({ file: 'a', ...placement }), aspect = canvas[0] / canvas[1], box = g.boxAt([p, ...p.keys], frame);
+            const p = l.make('LayoutPlacement', { file: 'a', ...placement }), aspect = canvas[0] / canvas[1], box = g.boxAt([p, ...p.keys], frame);
             const { shown, filled } = g.fitted(p, source, box, aspect);
             return [shown, g.corners(g.multiply(g.boxMatrix(box, aspect), g.onto(filled)))];
         });
-        const slots = Object.keys(table.slot_starts).map((model) => [...Array(23).keys()].filter((t) => m.startsSlot(model, t)));
+        const slots = Object.keys(table.slot_starts).map((model) => [...Array(23).keys()].filter((t) => g.startsSlot(grids[model], t)));
         return [poses, slots, l.serialise(l.parse(text))];
     }""",
-        [table, json.dumps(VERSION_1)],
+        [table, json.dumps(VERSION_1), {family.short_name: family.for_editor for family in FAMILIES}],
     )
     for (shown, corners), case in zip(poses, table["poses"], strict=True):
         numpy.testing.assert_allclose(
@@ -432,19 +500,21 @@ def test_a_matte_is_chosen_shown_and_removed(ui, tmp_path):
     with ui.page.expect_file_chooser() as chooser:
         ui.root.get_by_text("Add matte…").click()
     chooser.value.set_files(tmp_path / "left_half.png")
-    ui.until("editor.session.layout.placements[0].matte && editor.session.picture(editor.session.selection[0], 0)")
+    ui.until(
+        "editor.session.layout.placements[0].matte && editor.session.picture(editor.session.selection[0], 0).image"
+    )
     alphas = ui.js("""const { image } = editor.session.picture(editor.session.selection[0], 0);
         const context = new OffscreenCanvas(4, 1).getContext('2d');
         context.drawImage(image, 0, 0, 4, 1);
         return [0, 3].map((x) => context.getImageData(x, 0, 1, 1).data[3]);""")
     assert alphas == [255, 0] and ui.layout().version == 2 and ui.first("matte") == ["left_half.png"]
     ui.root.get_by_text("Remove matte").click()
-    assert ui.layout() == Layout.read(json.dumps(ONE))
+    assert plain(ui.layout()) == plain(ONE)
 
 
 @pytest.mark.parametrize(("kind", "widget"), [("LoadCanvasPatch", "file"), ("LoadImageMask", "image")])
 def test_paint_from_the_mask_editor_is_what_is_generated(ui, server, tmp_path, kind, widget):
-    page, workflow = ui.page, json.loads((ROOT / "workflows" / "sketch_inpaint.json").read_bytes())
+    page, workflow = ui.page, template("sketch_inpaint")
     for node in workflow["nodes"]:
         if node["type"] == "LoadCanvasPatch":
             node["widgets_values"][0] = STILL

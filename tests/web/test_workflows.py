@@ -5,12 +5,12 @@ import json
 import pytest
 
 from videocanvas.cli.main import main
-from videocanvas.tests.support import ROOT
+from videocanvas.tests.support import ROOT, template, templates
 from videocanvas.tests.support.browser import open_comfy
 from videocanvas.tests.support.graphs import PACK as NODES
 from videocanvas_core.media.files import open_patch
 
-NAMES = sorted(path.stem for path in ROOT.glob("workflows/*.json"))
+NAMES = sorted(templates())
 PUBLIC = {
     "VideoCanvasEmpty": ("width height length fps loop", "canvas"),
     "LoadCanvasPatch": ("file mask", "patch"),
@@ -61,19 +61,19 @@ def test_sketch_workflows_run_as_they_are(server, tmp_path, name):
 
 def test_every_workflow_opens_and_exports_its_api_copy(browser, server):
     page, errors = open_comfy(browser, server.url)
-    assert (
-        len(NAMES) >= 12
-        and sorted(page.request.get(f"{server.url}/api/workflow_templates").json()["videocanvas"]) == NAMES
-    )
+    listed = page.evaluate("() => app.api.getWorkflowTemplates()")["videocanvas"]
+    assert len(NAMES) >= 12 and sorted(listed) == sorted(path.stem for path in templates().values())
+    assert listed[0] == "Start here - the editor"
     known = page.request.get(f"{server.url}/api/object_info").json()
     for name in NAMES:
-        assert (ROOT / "workflows" / f"{name}.jpg").is_file()
+        assert templates()[name].with_suffix(".jpg").is_file()
         if name.startswith("ltx_2_5") and "LTXVDualCFGGuider" not in known:
             continue
-        page.evaluate(
-            "(workflow) => app.loadGraphData(workflow)", json.loads((ROOT / "workflows" / f"{name}.json").read_bytes())
-        )
+        page.evaluate("(w) => app.loadGraphData(w, true, true, null, { openSource: 'template' })", template(name))
+        page.wait_for_function("() => app.canvas.ds.scale >= 0.7", timeout=5000)  # or no text is drawn
         exported = page.evaluate("async () => (await app.graphToPrompt()).output")
+        # Takes are for the editor, and a program would only pile them up.
+        exported = {key: node for key, node in exported.items() if node["class_type"] != "VideoCanvasSaveTake"}
         for node in exported.values():  # what some hosts add to their own video nodes
             node["inputs"].pop("video-preview", None)
             node["inputs"].pop("format.codec", None)

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from ..canvas import Canvas
 from ..canvas.placement import Placement
+from ..spans import runs
 from .frames import edge_extended
 
 TONE_SIDE = 180  # pixels
@@ -49,21 +50,38 @@ def _is_picture(placement: Placement, canvas: Canvas) -> bool:
 
 def matched(generated: Tensor, source: Tensor) -> Tensor:
     """`generated` [3, H, W], having taken on its difference from the premultiplied `source` near that one's border."""
-    least, most = source[3].aminmax()
-    if least >= 1 or most <= 0:
-        return generated
     # The correction is smooth, so a large picture's is worked out on a smaller one.
     step = max(1, min(source.shape[1:]) // TONE_SIDE)
-    own, under = (functional.avg_pool2d(each, step, ceil_mode=True) for each in (source, generated * source[3:]))
-    difference, coverage = torch.cat([own[:3] - under, own[3:]])[None], own[None, 3:]
+    own = _shrunk(source, step)
+    if (coverage := own[:, 3:]).min() >= 1 or coverage.max() <= 0:
+        return generated
+    small = _shrunk(generated, step)
+    difference = torch.cat([own[:, :3] - small * coverage, coverage], 1)
     coarse = functional.adaptive_avg_pool2d(coverage, FADE_CELLS)
     nearness = functional.avg_pool2d(functional.max_pool2d(coarse, 5, 1, 2), 3, 1, 1, count_include_pad=False)
     nearness, continuity = (
-        functional.interpolate(weight, own.shape[1:], mode="bilinear")
-        for weight in (nearness, _continuity(generated[None, :, ::step, ::step], difference))
+        functional.interpolate(weight, own.shape[2:], mode="bilinear")
+        for weight in (nearness, _continuity(small, difference))
     )
-    correction = edge_extended(difference) * (nearness * continuity)
-    return functional.interpolate(correction, source.shape[1:], mode="bilinear")[0].add_(generated).clamp_(0, 1)
+    correction, result = edge_extended(difference) * (nearness * continuity), generated.clone()
+    # Only what the source leaves open will show.
+    is_open = functional.max_pool2d(1 - coverage, 3, 1, 1)[0, 0] > 0
+    for columns in runs(is_open.any(0).nonzero().flatten().tolist()):
+        top, bottom = is_open[:, columns.start : columns.stop].any(1).nonzero()[[0, -1], 0].tolist()
+        cells = correction[:, :, top : bottom + 1, columns.start : columns.stop]
+        part = result[:, top * step : (bottom + 1) * step, columns.start * step : columns.stop * step]
+        enlarged = functional.interpolate(cells, scale_factor=step, mode="bilinear")
+        part.add_(enlarged[0, :, : part.shape[1], : part.shape[2]]).clamp_(0, 1)
+    return result
+
+
+def _shrunk(planes: Tensor, step: int) -> Tensor:
+    """With a batch of one. Rows first, which takes a quarter of the time of pooling both ways."""
+    whole = len(planes[0]) // step * step
+    rows = planes[:, :whole].unflatten(1, (-1, step)).mean(2)
+    if whole < len(planes[0]):
+        rows = torch.cat([rows, planes[:, whole:].mean(1, keepdim=True)], 1)
+    return functional.avg_pool2d(rows[None], (1, step), ceil_mode=True)
 
 
 def _continuity(generated: Tensor, difference: Tensor) -> Tensor:

@@ -53,7 +53,8 @@ class VideoFile(Patch):
         width, height = self.orientation.size(*self._shown(first).shape[1::-1]) if crop else (first.width, first.height)
         self.size = self.orientation.size(round(width * aspect), height)
         self.digest = file_digest(source) if isinstance(source, Path) else hashlib.sha256(source).hexdigest()
-        whole = digest((self.digest, float(start), float(seconds)))
+        # Training checkpoints hold this key, with 0 as a whole number.
+        whole = digest((self.digest, float(start) or 0, float(seconds) or 0))
         self.key = digest((whole, crop)) if crop else whole
 
     def _decode(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:

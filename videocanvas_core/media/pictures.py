@@ -133,7 +133,7 @@ def _shrunk(image: Image.Image, factor: int) -> Image.Image:
     size = max(1, image.width // factor), max(1, image.height // factor)
     _, box = image.draft(None, size) or (None, None)
     plain = image.convert("RGBA") if image.mode in ("P", "1") else image
-    return plain.resize(size, Image.Resampling.BOX, box)
+    return plain.resize(size, Image.Resampling.BILINEAR, box)
 
 
 def _is_deep(image: Image.Image) -> bool:

@@ -62,7 +62,8 @@ class _Framing:
         longest = (self.edges[:, 1] - self.edges[:, 0]).max()
         margin = numpy.clip(MARGIN * longest, LEAST_MARGIN * self.least, max(MOST_MARGIN * self.least, longest / 4))
         offsets = self.edges - centres[[t - self.frames.start for t in self.hole], None]
-        return numpy.minimum(2 * (numpy.abs(offsets).max((0, 1)) + margin), self.canvas.size)
+        sides = 2 * (numpy.abs(offsets).max((0, 1)) + margin)
+        return numpy.minimum(numpy.maximum(sides, sides[::-1] / WIDEST), self.canvas.size)
 
     @property
     def size(self) -> NDArray[numpy.floating]:
@@ -79,7 +80,6 @@ class _Framing:
 def _shared_size(framings: Sequence[_Framing], canvas: Canvas, least: float, step: int) -> Size:
     """Of a shape and an area that models are trained on, in whole steps, and within the canvas."""
     width, height = numpy.max([framing.size for framing in framings], 0)
-    width, height = max(width, height / WIDEST), max(height, width / WIDEST)
     shape = math.sqrt(min(max(canvas.aspect, 1 / USUAL), USUAL))
     width = min(canvas.width, max(width, min(least * shape, least**2 / height)))
     height = min(canvas.height, max(height, least**2 / width))

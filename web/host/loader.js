@@ -9,7 +9,13 @@ export function extendLoader(node) {
   const file = named("file");
   const previewMediaType = { get: () => (CLIP.test(file.value) ? "video" : "image"), set() {}, configurable: true };
   Object.defineProperty(node, "previewMediaType", previewMediaType);
-  // The host's node shows one kind of preview for life, so it never takes the other kind away.
+  // To the host, a node that has once shown a video is a video node for life, and keeps its player.
+  /** @type {unknown} */
+  let player;
+  Object.defineProperty(node, "videoContainer", {
+    get: () => (CLIP.test(file.value) ? player : undefined),
+    set: (made) => (player = made),
+  });
   follow(node, "onDrawBackground", () => {
     const stale = named(CLIP.test(file.value) ? "$$canvas-image-preview" : "video-preview");
     if (stale) node.removeWidget(stale);
