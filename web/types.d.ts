@@ -73,7 +73,14 @@ type Plan = {
   report: string;
 };
 type Upstream = Settings & { token: string; count: number };
-type Forecast = { inputs: Record<string, Upstream>; model?: Model | null; plan?: Plan | null; refusal?: string };
+/** For the `layout` that it was asked about. */
+type Forecast = {
+  layout?: string;
+  inputs: Record<string, Upstream>;
+  model?: Model | null;
+  plan?: Plan | null;
+  refusal?: string;
+};
 /** A finished run. `files` are its saved takes, and `mark` and `inputs` stand for the canvas that made it. */
 type Take = { number: number; video: string; files: string[]; mark: string; inputs: Record<string, string> };
 

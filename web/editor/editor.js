@@ -148,7 +148,8 @@ export class Editor {
   }
 
   get #plan() {
-    const { running, forecast } = this.session;
+    const { running, forecast, isBusy } = this.session;
+    if (!running && forecast.model && (isBusy || forecast.layout !== this.session.text)) return "Planning…";
     const count = forecast.plan?.windows.length;
     const cost = forecast.plan && `${count} window${count === 1 ? "" : "s"}, ${forecast.plan.cost.toFixed(2)}× cost`;
     return running ? "Rendering…" : [cost, forecast.model?.name].filter(Boolean).join(" on ");
@@ -218,7 +219,11 @@ export class Editor {
     ];
     const onclick = () =>
       String(getSelection()) || (Object.assign(session, { failure: "", notice: "" }), session.changed());
-    return el("div", { className: "vc-status", role: "status", onclick }, ...parts.map((part) => this.#kept(part)));
+    // Not under a drag, as a line that comes or goes moves the stage.
+    const lines = parts.map(({ element, refresh }) =>
+      this.#kept({ element, refresh: () => session.isBusy || refresh() }),
+    );
+    return el("div", { className: "vc-status", role: "status", onclick }, ...lines);
   }
 
   /** The JSON itself: on request, and whenever it cannot be shown as a canvas. */

@@ -130,7 +130,7 @@ function cameraPanel(session) {
     keyPanel(session),
     group(
       () => session.layout.camera.length,
-      action(session, "Remove the camera", () => (session.layout.camera = [])),
+      action(session, "Remove camera", () => (session.layout.camera = [])),
     ),
   ];
 }

@@ -167,7 +167,7 @@ export class Seat {
     try {
       const answer = await (await fetchApi("/videocanvas/forecast", { method: "POST", body })).json();
       if (!this.kept || question() !== body) return this.refresh();
-      [this.#asked, session.forecast] = [body, { inputs: {}, ...answer }];
+      [this.#asked, session.forecast] = [body, { inputs: {}, ...answer, layout: session.text }];
       for (const token of Object.values(inputTokens(session))) session.media.forget({ token });
       session.changed();
     } catch {
