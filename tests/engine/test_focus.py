@@ -3,6 +3,7 @@
 import gc
 import weakref
 from dataclasses import replace
+from random import Random
 
 import av
 import comfy.model_management
@@ -231,3 +232,25 @@ def test_the_editor_does_not_keep_an_upstream_canvas():
     del canvas
     gc.collect()
     assert kept() is None
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_gaps_holes_cuts_and_loops_render_and_update(sketch, tiny, vaes, seed):
+    rng, has_sound = Random(seed), seed % 4 == 0
+    p, length = tiny("ltx2_3") if has_sound else sketch, rng.randint(50, 130)
+    options = {"window": 33, "context": 9, "audio_vae": vaes("ltx_audio")} if has_sound else {}
+    canvas, gap = Canvas(128, 96, length, loop=rng.random() < 0.5), rng.choice([0, 0, 7, 30])
+    start = rng.choice([0, length - gap, rng.randint(0, length - gap)]) if gap else length
+    for span in filter(None, (range(start), range(start + gap, length))):
+        canvas = canvas.place(GREY, span.start, duration=len(span), audio=MUTED)
+    if rng.random() < 0.4:
+        canvas = canvas.prompted(rng.randint(20, length - 20), -1, cut=True)
+    take = None
+    for _ in range(2):
+        first = rng.choice([0, length - 4, rng.randint(0, length - 4)])
+        canvas = holed(canvas, rng.randint(0, 110), rng.randint(0, 80), 12, range(first, first + 4))
+        take = p.sample(p.encode(canvas, **options), steps=1, take=take)
+        restored, own = (p.frames(take, restore) for restore in ("auto", "off"))
+        known = VideoCanvasPreview.execute(canvas).args[1] == 0
+        assert (restored - 0.3).abs().amax(1)[known].max() < 1e-4 and len(own) == length
+        assert (restored.amax(1)[~known] > 0).float().mean() > 0.9, "a hole was left black"

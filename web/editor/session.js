@@ -15,6 +15,8 @@ export class Session extends Scene {
   /** Why the last run stopped. */
   failure = "";
   running = 0;
+  /** The tokens of what its sockets were last given. @type {Record<string, string>} */
+  lastRun = {};
   /** @type {Home | undefined} */
   home;
   #text = BLANK;

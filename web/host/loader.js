@@ -14,7 +14,9 @@ export function extendLoader(node) {
   let player;
   Object.defineProperty(node, "videoContainer", {
     get: () => (CLIP.test(file.value) ? player : undefined),
-    set: (made) => (player = made),
+    set(made) {
+      player = made;
+    },
   });
   follow(node, "onDrawBackground", () => {
     const stale = named(CLIP.test(file.value) ? "$$canvas-image-preview" : "video-preview");

@@ -36,11 +36,11 @@ function finish({ prompt, outputs, editors }, failure) {
     const videos = made.flatMap(({ images }) => images ?? []).filter(({ filename }) => CLIP.test(filename));
     const video = videos.findLast(({ type }) => type === "output") ?? videos.at(-1);
     const files = made.flatMap(({ takes }) => takes ?? []).map(nameOf);
-    Object.assign(session, { failure, running: session.running - 1 });
+    const inputs = outputs[id]?.videocanvas?.[0] ?? session.lastRun;
+    Object.assign(session, { failure, running: session.running - 1, lastRun: inputs });
     if (outputs[MASTER])
       session.notice = `Saved ${nameOf(outputs[MASTER].masters[0]).replace(" [output]", "")} in the output folder.`;
-    else if (video && !failure)
-      addTake(session, { video: nameOf(video), files, mark, inputs: outputs[id]?.videocanvas?.[0] ?? {} });
+    else if (video && !failure) addTake(session, { video: nameOf(video), files, mark, inputs });
     session.changed();
   }
 }

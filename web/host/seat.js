@@ -12,7 +12,7 @@ import { connectedInputs, surroundings, upstreamOf } from "./graph.js";
 export const NODE = "VideoCanvasEditor";
 const PAUSE = 300; // ms without a change, before the server is asked for a plan
 
-/** `saved` is the text that its node last had. `lastRun` has the tokens of what its sockets were last given. @typedef {{ editor: Editor, saved: string, lastRun: Record<string, string> }} Kept */
+/** `saved` is the text that its node last had. @typedef {{ editor: Editor, saved: string }} Kept */
 /** By workflow, then by graph and node. @type {WeakMap<object, Map<string, Kept>>} */
 const kept = new WeakMap();
 /** The nodes that are in a graph now. @type {Set<Seat>} */
@@ -98,7 +98,7 @@ export class Seat {
       parent.append(root);
       if (hadFocus) root.focus({ preventScroll: true });
     });
-    return { editor, saved: this.text, lastRun: {} };
+    return { editor, saved: this.text };
   }
 
   #leave() {
@@ -137,7 +137,7 @@ export class Seat {
   /** @param {any} output */
   ran(output) {
     if (!this.kept || !output?.videocanvas) return;
-    this.kept.lastRun = output.videocanvas[0];
+    this.kept.editor.session.lastRun = output.videocanvas[0];
     this.refresh(true);
   }
 
@@ -159,7 +159,7 @@ export class Seat {
     if (!this.kept || isLoading()) return;
     const { session } = this.kept.editor;
     const question = () =>
-      JSON.stringify({ ...surroundings(this.node), editor: String(this.node.id), lastRun: this.kept?.lastRun });
+      JSON.stringify({ ...surroundings(this.node), editor: String(this.node.id), lastRun: session.lastRun });
     const body = question();
     if (this.#isAsking || session.isBusy) return this.refresh();
     if (body === this.#asked) return;
