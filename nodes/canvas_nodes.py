@@ -344,9 +344,9 @@ class VideoCanvasPreview(io.ComfyNode):
                 f"The preview would hold {len(frames):,} frames. "
                 f"At this size, set first and last to show 1 to {most:,}."
             )
-        images = torch.full((len(frames), canvas.height, canvas.width, 3), 0.5)
-        mask = torch.ones(images.shape[:3])
+        # Filled a frame at a time, as touching gigabytes at once would hold up Cancel.
+        images, mask = (torch.empty(len(frames), canvas.height, canvas.width, *more) for more in ((3,), ()))
         for index, frame in enumerate(compose(canvas, frames, role=role)):
-            if frame:
-                images[index], mask[index] = zero_padded(frame.rgba).permute(1, 2, 0), 1 - frame.coverage
-        return io.NodeOutput(images.clamp_(0, 1), mask.clamp_(0, 1))
+            images[index] = zero_padded(frame.rgba).clamp_(0, 1).permute(1, 2, 0) if frame else 0.5
+            mask[index] = (1 - frame.coverage).clamp_(0, 1) if frame else 1
+        return io.NodeOutput(images, mask)

@@ -102,7 +102,11 @@ def writing(
             count += 1
 
         yield write
-        for rest in chain(stream.encode(), [] if packet is None else [packet], waiting):
+        for held in stream.codec_context.encode_lazy(None):  # seconds of work
+            cancelling.check()
+            held.stream = stream
+            container.mux(held)
+        for rest in chain([] if packet is None else [packet], waiting):
             container.mux(rest)
 
 
