@@ -16,11 +16,11 @@ import pytest
 from PIL import Image, ImageOps
 
 from videocanvas.tests.support import graphs
+from videocanvas.tests.support import template as our_template
 from videocanvas.tests.support.graphs import inputs_of
 from videocanvas.tests.support.templates import (
     TEMPLATES,
     TOLERANCE,
-    WORKFLOWS,
     largest_difference,
     ours,
     relaid,
@@ -172,7 +172,7 @@ def test_our_workflow_takes_the_templates_size_and_negative_prompt(exported, run
 def test_our_workflow_names_its_models_and_its_host_and_places_only_what_they_saw(name, template):
     official = (TEMPLATES / f"{template}.json").read_text("utf-8")
     listed = [t for group in json.loads((TEMPLATES / "index.json").read_bytes()) for t in group["templates"]]
-    saved = json.loads((WORKFLOWS / f"{name}.json").read_bytes())["nodes"]
+    saved = our_template(name)["nodes"]
     (note,) = (node["widgets_values"][0] for node in saved if node["type"] == "MarkdownNote")
     for node in saved:
         named = [value for value in node.get("widgets_values") or [] if str(value).endswith(".safetensors")]
@@ -207,7 +207,7 @@ def test_the_host_accepts_our_workflow_once_its_models_are_in_place(host_nodes, 
     graphs.extension.copy_examples()
     for kind, node in graphs.PACK.items():
         monkeypatch.setitem(host_nodes, kind, node)
-    for node in json.loads((WORKFLOWS / f"{name}.json").read_bytes())["nodes"]:
+    for node in our_template(name)["nodes"]:
         for model in node["properties"].get("models", []):
             (folder := Path(folder_paths.models_dir, model["directory"])).mkdir(parents=True, exist_ok=True)
             (folder / model["name"]).touch()

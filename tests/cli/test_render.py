@@ -26,7 +26,7 @@ from videocanvas.cli.main import main
 from videocanvas.cli.render import SKETCH_WORKFLOW
 from videocanvas.cli.server import LocalServer
 from videocanvas.cli.variants import variants
-from videocanvas.tests.support import ROOT, templates
+from videocanvas.tests.support import ROOT, template_files
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
 
@@ -316,7 +316,7 @@ def test_comfy_run(server, tmp_path):
         "--skip-prompt",
         "run",
         "--workflow",
-        templates()["sketch_camera"],
+        template_files()["sketch_camera"],
         "--wait",
     ]
     environment = {**os.environ, "DO_NOT_TRACK": "1", "HOME": str(tmp_path)}
@@ -336,7 +336,7 @@ def test_the_outputs_name_chooses_its_format(server, tmp_path, suffix, codec):
 
 
 def test_a_workflow_as_the_browser_saves_it_gives_the_same_video(server, tmp_path):
-    for name, path in (("browser", templates()["sketch_editor"]), ("api", SKETCH_WORKFLOW)):
+    for name, path in (("browser", template_files()["sketch_editor"]), ("api", SKETCH_WORKFLOW)):
         arguments = "--workflow", path, "-o", tmp_path / f"{name}.mkv"
         assert render(write_layout(tmp_path), "--server", server.url, *arguments) == 0
         assert render(write_layout(tmp_path, "blue"), "--server", dead_url(), *arguments, "--overwrite") == 3

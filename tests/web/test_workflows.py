@@ -5,12 +5,12 @@ import json
 import pytest
 
 from videocanvas.cli.main import main
-from videocanvas.tests.support import ROOT, template, templates
+from videocanvas.tests.support import ROOT, template, template_files
 from videocanvas.tests.support.browser import open_comfy
 from videocanvas.tests.support.graphs import PACK as NODES
 from videocanvas_core.media.files import open_patch
 
-NAMES = sorted(templates())
+NAMES = sorted(template_files())
 PUBLIC = {
     "VideoCanvasEmpty": ("width height length fps loop", "canvas"),
     "LoadCanvasPatch": ("file mask", "patch"),
@@ -62,11 +62,11 @@ def test_sketch_workflows_run_as_they_are(server, tmp_path, name):
 def test_every_workflow_opens_and_exports_its_api_copy(browser, server):
     page, errors = open_comfy(browser, server.url)
     listed = page.evaluate("() => app.api.getWorkflowTemplates()")["videocanvas"]
-    assert len(NAMES) >= 12 and sorted(listed) == sorted(path.stem for path in templates().values())
+    assert len(NAMES) >= 12 and sorted(listed) == sorted(path.stem for path in template_files().values())
     assert listed[0] == "Start here - the editor"
     known = page.request.get(f"{server.url}/api/object_info").json()
     for name in NAMES:
-        assert templates()[name].with_suffix(".jpg").is_file()
+        assert template_files()[name].with_suffix(".jpg").is_file()
         if name.startswith("ltx_2_5") and "LTXVDualCFGGuider" not in known:
             continue
         page.evaluate("(w) => app.loadGraphData(w, true, true, null, { openSource: 'template' })", template(name))
