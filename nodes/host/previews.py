@@ -1,6 +1,5 @@
 """The patches and canvases that the editor may ask to see, each by a token."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 from weakref import WeakValueDictionary
@@ -14,11 +13,12 @@ from videocanvas_core.compose import compose
 from videocanvas_core.compose.mixing import restore_sound
 from videocanvas_core.digest import digest
 
+MOST_KEPT = 64
 Shown = TypeVar("Shown", Patch, Canvas)
 
 # Whatever the host's cache still holds from the last runs, and the latest that were made from files alone.
 _shared: WeakValueDictionary[str, Patch | Canvas] = WeakValueDictionary()
-_kept: deque[Patch | Canvas] = deque(maxlen=64)
+_kept: dict[object, Patch | Canvas] = {}
 
 
 class CanvasView(Patch):
@@ -39,7 +39,11 @@ class CanvasView(Patch):
 
 
 def keep(shown: Shown) -> Shown:
-    _kept.append(shown)
+    token = described(shown)["token"]
+    _kept.pop(token, None)
+    _kept[token] = shown
+    for oldest in list(_kept)[:-MOST_KEPT]:
+        _kept.pop(oldest, None)
     return shown
 
 

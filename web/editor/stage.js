@@ -115,7 +115,6 @@ export class Stage {
       context.moveTo(x + offset, y + height);
       context.lineTo(x + offset + height, y);
     }
-    context.globalAlpha = 0.55;
     context.stroke();
     const { lone } = session;
     if (session.isPainting && lone?.paint.shapes.length && session.shows(lone) && !session.result) {
