@@ -65,7 +65,14 @@ type Info = {
   problem?: string;
 };
 type Picture = { image: ImageBitmap; top: number; height: number };
-type Model = { name: string; token: number; stride: number; period: number | null };
+type Model = {
+  name: string;
+  token: number;
+  stride: number;
+  period: number | null;
+  unitsPerFrame: number;
+  fps: number | null;
+};
 type Plan = {
   windows: Point[];
   regions: { span: Point; size: Point; corners: Point[] }[];

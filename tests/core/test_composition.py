@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from videocanvas.nodes.backbones.registry import FAMILIES
 from videocanvas.nodes.canvas_nodes import VideoCanvasPreview
 from videocanvas.tests.support import ROOT
+from videocanvas.tests.support.restoring import restore_frames
 from videocanvas.tests.support.stock import patch, picture
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.layout import Layout
@@ -18,7 +19,6 @@ from videocanvas_core.canvas.masks import MaskedPatch
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.inpainting import inpaint
-from videocanvas_core.compose.restore import restore_frames
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.geometry import Box, Key, corners
 

@@ -7,11 +7,11 @@ from PIL import Image, ImageDraw
 from torch.nn import functional
 from torchvision.transforms.functional import to_tensor
 
+from videocanvas.tests.support.restoring import restore_frames
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.inpainting import inpaint
-from videocanvas_core.compose.restore import restore_frames
 from videocanvas_core.geometry import Box
 from videocanvas_core.media.files import open_patch
 

@@ -1,6 +1,6 @@
 """Puts the sources' own pixels back over a generated video."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -31,12 +31,6 @@ class Restorer:
         """`generated` [3, H, W] with what clips and holds made known put back exactly."""
         source = _only(frame, frame.rgba, self.restorable)
         return torch.addcmul(source[:3], matched(generated, _only(frame, frame.rgba, self.pictures)), 1 - source[3:])
-
-
-def restore_frames(canvas: Canvas, generated: Iterable[Tensor]) -> Iterator[Tensor]:
-    restorer, frames = Restorer(canvas), range(canvas.length)
-    for pixels, frame in zip(generated, composed_on(canvas, _pasted(canvas, frames), frames), strict=True):
-        yield restorer(pixels, frame) if frame else pixels
 
 
 def generated_share(canvas: Canvas, frames: range, size: tuple[int, int]) -> Iterator[Tensor]:

@@ -41,7 +41,9 @@ export class Editor {
     addTimelineGestures(this.timeline);
     const [rule, spring] = [() => el("i"), () => el("i", { className: "vc-spring" })];
     const bar = (/** @type {HTMLElement[]} */ ...parts) => el("div", { className: "vc-bar" }, ...parts);
-    const view = el("div", { className: "vc-view" }, this.stage.element, shelf(session), ...this.#remarks());
+    // Over the stage, which would otherwise jump whenever a line came or went.
+    const foot = el("div", { className: "vc-foot" }, shelf(session), this.#status());
+    const view = el("div", { className: "vc-view" }, this.stage.element, ...this.#remarks(), foot);
     this.root.append(
       bar(
         ...this.#buttons("add", "prompt"),
@@ -55,7 +57,6 @@ export class Editor {
         ...this.#buttons("snap", "onion", "grid", "json", "full", "run"),
       ),
       el("div", { className: "vc-middle" }, view, this.inspector.element, this.#source()),
-      this.#status(),
       bar(
         ...this.#buttons("play"),
         this.#playhead(),
@@ -160,6 +161,11 @@ export class Editor {
     const input = el("input", { type: "number", ariaLabel: "Playhead" });
     input.oninput = () => session.seek(session.resolve(Math.round(input.valueAsNumber) || 0));
     input.onblur = () => session.changed();
+    input.onpointerenter = () => {
+      const [{ model }, { fps }] = [session.forecast, session.settings];
+      const position = model && (session.hand.frame * model.unitsPerFrame * (model.fps ?? fps)) / fps;
+      input.title = model ? `At ${Number(position?.toFixed(2))} on the time axis of ${model.name}` : "";
+    };
     session.listeners.push(() => document.activeElement === input || (input.value = String(session.hand.frame)));
     return input;
   }
@@ -219,11 +225,7 @@ export class Editor {
     ];
     const onclick = () =>
       String(getSelection()) || (Object.assign(session, { failure: "", notice: "" }), session.changed());
-    // Not under a drag, as a line that comes or goes moves the stage.
-    const lines = parts.map(({ element, refresh }) =>
-      this.#kept({ element, refresh: () => session.isBusy || refresh() }),
-    );
-    return el("div", { className: "vc-status", role: "status", onclick }, ...lines);
+    return el("div", { className: "vc-status", role: "status", onclick }, ...parts.map((part) => this.#kept(part)));
   }
 
   /** The JSON itself: on request, and whenever it cannot be shown as a canvas. */
