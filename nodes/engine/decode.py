@@ -9,16 +9,13 @@ from typing import TypeVar
 import comfy.utils
 import torch
 from comfy.sd import VAE
-from torch import Tensor
 
-from videocanvas_core.canvas.patch import in_step
 from videocanvas_core.compose.mixing import restore_sound, spliced
-from videocanvas_core.compose.untouched import plain_runs
-from videocanvas_core.compose.warp import resized
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.media.clips import VideoFile
-from videocanvas_core.media.writer import Picture, Video
-from videocanvas_core.render.finishing import finished_frames, matte_frames, refuse_absent, untouched_frames
+from videocanvas_core.media.patching import Patcher
+from videocanvas_core.media.writer import Video, Written
+from videocanvas_core.render.finished_frame import FinishedFrame
+from videocanvas_core.render.finishing import finished_frames, matte_frames, refuse_absent
 from videocanvas_core.render.shots import unknown_sound
 from videocanvas_core.render.take import Take
 from videocanvas_core.spans import runs
@@ -70,18 +67,12 @@ def video_of(take: Take, vae: VAE, restore: bool, audio_vae: VAE | None, frames:
         raise CanvasError(f"The latent is a batch of {len(latents)} videos. Pick one with Latent From Batch.")
     refuse_absent(plan, restore)
 
-    finished = partial(finished_frames, plan, latents, partial(decode, vae), restore)
+    def finished() -> Iterator[FinishedFrame]:
+        return finished_frames(plan, latents, partial(decode, vae), restore, shown)
 
-    def stored() -> Iterator[Picture]:
-        done = shown.start
-        for span, p in plain_runs(canvas, untouched_frames(plan, restore, shown)):
-            if isinstance(p.patch, VideoFile):
-                yield from finished(range(done, span.start))
-                indices = [p.patch.index_at(t - p.frame + p.trim, canvas.fps) for t in span]
-                for own in in_step(p.patch.read_for_writing(sorted(set(indices))), indices):
-                    yield resized(own, *canvas.size)[:3] if isinstance(own, Tensor) else own
-                done = span.stop
-        yield from finished(range(done, shown.stop))
+    def stored() -> Iterator[Written]:
+        patcher = Patcher(canvas.size)
+        return (frame.for_writing(patcher) for frame in finished())
 
     if sound := _sound(take, audio_vae, restore):
         sound = sound.part(*(round(count / canvas.fps * sound.rate) for count in (shown.start, len(shown))))
@@ -90,7 +81,7 @@ def video_of(take: Take, vae: VAE, restore: bool, audio_vae: VAE | None, frames:
         canvas.size,
         canvas.fps,
         len(shown),
-        lambda: _with_progress(finished(shown), len(shown)),
+        lambda: _with_progress(map(FinishedFrame.whole, finished()), len(shown)),
         sound,
         matte,
         lambda: _with_progress(stored(), len(shown)),

@@ -56,8 +56,8 @@ def readers(prompt: DynamicPrompt, node_id: str) -> set[tuple[str, str]]:
 
 def announce(hidden: Any, text: str) -> None:
     """Shows on the running node, before its work."""
-    from server import PromptServer
-
     if hidden:
+        from server import PromptServer
+
         logging.info("VideoCanvas: %s", text)
         PromptServer.instance.send_progress_text(text, hidden.unique_id, PromptServer.instance.client_id)

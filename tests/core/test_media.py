@@ -33,7 +33,7 @@ def test_hdr_is_tone_mapped(tmp_path, suffix, transfer, grey):
 
 @pytest.mark.parametrize("transfer", [hdr.PQ, hdr.HLG])
 def test_hdr_highlights_keep_their_order_below_white(transfer):
-    ramp = hdr.tone_mapped(torch.linspace(0, 1, 50)[:, None].expand(-1, 3), transfer)[:, 1]
+    ramp = hdr.tone_mapped(torch.linspace(0, 1, 50).expand(3, -1), transfer)[1]
     assert ramp[0] == 0 and (ramp.diff() > 0).all() and 0.99 < ramp[-1] <= 1
 
 

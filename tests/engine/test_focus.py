@@ -5,7 +5,6 @@ import weakref
 from dataclasses import replace
 from random import Random
 
-import av
 import comfy.model_management
 import numpy
 import pytest
@@ -33,6 +32,7 @@ from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.canvas.placement import Audio
 from videocanvas_core.geometry import Box, Key
 from videocanvas_core.media.files import open_patch
+from videocanvas_core.media.patching import Patcher
 from videocanvas_core.render.focus import Focus
 from videocanvas_core.render.report import cost_share
 from videocanvas_core.render.shots import between_cuts
@@ -204,16 +204,16 @@ def test_other_nodes_get_and_give_whole_latents(sketch, scene):
     assert guided["samples"].shape == given["samples"].shape == whole != sketch.sample(conditions)["samples"].shape
 
 
-def test_untouched_frames_go_from_decoder_to_encoder(sketch, tmp_path):
+def test_only_what_differs_from_a_clip_is_converted_for_the_writer(sketch, tmp_path, monkeypatch):
     encode(tmp_path / "a.mp4", "-pix_fmt yuv420p -vf scale=out_color_matrix=bt709 -colorspace bt709", frames=60)
-    clip = open_patch(tmp_path / "a.mp4")
+    clip, drawn, draw = open_patch(tmp_path / "a.mp4"), [], Patcher.draw
     canvas = holed(Canvas(*clip.size, 60).place(clip), 10, 10, 12, range(30, 35))
-    canvas = canvas.place(WHITE, 50, Box(0, 0, 0.2, 0.2), role="overlay", duration=2)
+    canvas = canvas.place(WHITE, 50, Box(0, 0, 0.25, 0.25), role="overlay", duration=2)
     video = sketch.decode(sketch.sample(sketch.encode(canvas)), "auto")
-    touched = [t for t, frame in enumerate(video.video.stored()) if not isinstance(frame, av.VideoFrame)]
+    monkeypatch.setattr(Patcher, "draw", lambda *given: drawn.append(given[2]) or draw(*given))
     video.save_to(str(tmp_path / "b.mp4"))
     saved = torch.stack([rgba[:3] for rgba in open_patch(tmp_path / "b.mp4").read(range(60))])
-    assert touched == [*range(30, 35), 50, 51]
+    assert drawn == [(10, 10, 22, 22)] * 5 + [(0, 0, 24, 16)] * 2
     assert (saved - torch.stack(list(video.video.frames()))).abs().mean((1, 2, 3)).max() < 3 / 255
 
 

@@ -1,10 +1,20 @@
 """Restore over frames that stand for a model's."""
 
-from videocanvas_core.compose import compose
+from videocanvas_core.bounds import Bounds
+from videocanvas_core.compose.generated import Generated
+from videocanvas_core.compose.layers import stacks_on
+from videocanvas_core.compose.overlays import overlays_of
 from videocanvas_core.compose.restore import Restorer
+from videocanvas_core.render.finished_frame import FinishedFrame
+
+
+def finished_over(canvas, generated):
+    restorer, frames = Restorer(canvas), range(canvas.length)
+    stacks, overlays = stacks_on(canvas, frames, frames, canvas.size), overlays_of(canvas, frames)
+    for pixels, stack, above in zip(generated, stacks, overlays, strict=True):
+        made = restorer.matched(Generated(Bounds.of(canvas.size), pixels), stack)
+        yield FinishedFrame(stack, [made], above, restorer)
 
 
 def restore_frames(canvas, generated):
-    restorer = Restorer(canvas)
-    for pixels, frame in zip(generated, compose(canvas, range(canvas.length)), strict=True):
-        yield restorer(pixels, frame) if frame else pixels
+    return map(FinishedFrame.whole, finished_over(canvas, generated))

@@ -11,10 +11,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from .. import cancelling
+from ..bounds import Bounds, islands
 from ..digest import digest
 from ..errors import CanvasError
 from ..waveform import Sound
 from .patch import Patch, Timing, in_step, snapped
+from .picture import DecodedPicture, Picture
 
 LUMA = torch.tensor([0.2126, 0.7152, 0.0722])
 FINEST_FEATHER = 8  # pixels of half a feather that are always blurred one by one
@@ -112,9 +114,11 @@ class MaskedPatch(Patch):
             yield level if self.marks_kept else 1 - level
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        return (picture.whole() for picture in self.pictures(indices))
+
+    def pictures(self, indices: Sequence[int], shrink: int = 1) -> Iterator[Picture]:
         wanted = [min(index, self.patch.count - 1) for index in indices]
-        for rgba, kept in zip(in_step(self.patch.read(sorted(set(wanted))), wanted), self._kept(indices), strict=True):
-            yield rgba * _stretched(kept, rgba.shape[1:])
+        return map(_CutOut, in_step(self.patch.pictures(sorted(set(wanted))), wanted), self._kept(indices))
 
     def outlines(self, indices: Sequence[int]) -> Iterator[Tensor]:
         if not self.patch.opaque:
@@ -132,6 +136,25 @@ class MaskedPatch(Patch):
     @property
     def fps(self) -> float | None:
         return self.patch.fps or super().fps
+
+
+class _CutOut(Picture):
+    def __init__(self, picture: Picture, kept: Tensor) -> None:
+        self.picture, self.kept, self.size = picture, kept, picture.size
+
+    @cached_property
+    def _kept(self) -> Tensor:
+        return _stretched(self.kept, self.size[::-1])
+
+    def part(self, bounds: Bounds) -> Tensor:
+        return self.picture.part(bounds) * bounds.cut(self._kept)
+
+    @property
+    def decoded(self) -> DecodedPicture | None:
+        return self.picture.decoded
+
+    def holes(self) -> list[Bounds]:
+        return [*self.picture.holes(), *(islands(self._kept < 1) if self.kept.min() < 1 else ())]
 
 
 def _stretched(kept: Tensor, shape: Sequence[int]) -> Tensor:

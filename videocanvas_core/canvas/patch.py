@@ -16,6 +16,7 @@ from ..digest import digest
 from ..errors import CanvasError
 from ..limits import check_clip, check_still
 from ..waveform import Sound
+from .picture import Picture, Pixels
 
 MASK_NOISE = 0.03
 T = TypeVar("T")
@@ -56,6 +57,10 @@ class Patch(ABC):
     def read_smaller(self, indices: Sequence[int], shrink: int) -> Iterator[Tensor]:
         """Like `read`, but the sides may be divided by up to `shrink`, where that saves time or memory."""
         return self.read(indices)
+
+    def pictures(self, indices: Sequence[int], shrink: int = 1) -> Iterator[Picture]:
+        """Like `read_smaller`, for a reader that may need only part of each."""
+        return map(Pixels, self.read_smaller(indices, shrink))
 
     def read_as_matte(self, indices: Sequence[int]) -> Iterator[Tensor]:
         """Like `read`, but a frame that is all but black may be one black pixel."""

@@ -44,11 +44,6 @@ class Frame:
         strength = grow(self.strength) if isinstance(self.strength, Tensor) else self.strength
         return Frame(grow(self.rgba), self.key, strength, None if self.owner is None else grow(self.owner), self.layers)
 
-    def cropped(self, rows: slice, columns: slice) -> "Frame":
-        """Its pixels and their owners."""
-        owner = None if self.owner is None else self.owner[rows, columns]
-        return Frame(self.rgba[:, rows, columns], owner=owner, layers=self.layers)
-
 
 def zero_padded(rgba: Tensor) -> Tensor:
     """The paper's x_prep = m * p for [..., 4, H, W]. A VAE sees 2x - 1, so zero is mid grey."""

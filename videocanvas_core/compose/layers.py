@@ -7,14 +7,16 @@ from dataclasses import replace
 
 import numpy
 import torch
-from torch import Tensor
 
 from .. import cancelling
+from ..bounds import Bounds
 from ..canvas import Canvas
+from ..canvas.picture import Changed, Picture, Pixels
 from ..canvas.placement import Placement, Role
 from ..geometry import Matrix, Rect
 from ..spans import runs
 from .frames import Frame
+from .stack import Stack, stacked
 from .warp import Layer, warp
 
 SHARPNESS = 2  # a picture that is read small keeps at least this many pixels for each that it fills
@@ -35,8 +37,9 @@ class _Track:
         self._close()
 
     def _close(self) -> None:
-        self.shrink, self.picture = 0, (-1, torch.empty(0))
-        self.pictures: Iterator[tuple[int, Tensor]] = iter(())
+        self.shrink = 0
+        self.picture: tuple[int, Picture] = -1, Pixels(torch.empty(4, 0, 0))
+        self.pictures: Iterator[tuple[int, Picture]] = iter(())
 
     def key(self, frame: int) -> tuple[object, ...]:
         placement = self.placement
@@ -50,11 +53,11 @@ class _Track:
         ratio = min(numpy.multiply(self.placement.patch.size, (across, down)) / filled) / SHARPNESS
         return 1 << max(0, math.floor(math.log2(ratio)))
 
-    def _read(self, index: int, shrink: int) -> Tensor:
+    def _read(self, index: int, shrink: int) -> Picture:
         if shrink != self.shrink:
             patch, wanted = self.placement.patch, sorted({each for each in self.indices.values() if each >= index})
             self._close()
-            pictures = patch.outlines(wanted) if self.outline else patch.read_smaller(wanted, shrink)
+            pictures = map(Pixels, patch.outlines(wanted)) if self.outline else patch.pictures(wanted, shrink)
             self.shrink, self.pictures = shrink, zip(wanted, pictures, strict=True)
         while self.picture[0] < index:
             self.picture = next(self.pictures)
@@ -64,8 +67,8 @@ class _Track:
         """Under a mask it is read at full size, as shrinking it first would spread what the mask hides."""
         index = self.indices[frame]
         if (key, is_masked) != self.drawn[0]:
-            rgba = self._read(index, 1 if is_masked or self.outline else self._spare(size))
-            self.drawn = (key, is_masked), (_eraser if self.placement.erases else warp)(rgba, *self.pose, size)
+            picture = self._read(index, 1 if is_masked or self.outline else self._spare(size))
+            self.drawn = (key, is_masked), (_eraser if self.placement.erases else warp)(picture, *self.pose, size)
         layer = self.drawn[1]
         if frame == self.last or (index == self.indices[self.last] and not self.moves):
             self._close()
@@ -74,13 +77,15 @@ class _Track:
         return layer
 
 
-def _eraser(rgba: Tensor, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> Layer | None:
+def _eraser(picture: Picture, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> Layer | None:
     """Resampling mixes hidden pixels into their neighbours, so each pixel that takes any of one is erased whole."""
-    coverage = rgba[3:]
-    if coverage.max() <= 0:
+    if picture.whole()[3].max() <= 0:
         return None
-    layer = warp(torch.cat([(coverage >= 1).float(), coverage]), shown, matrix, size)
-    return layer and replace(layer, rgba=layer.rgba[1].where(layer.rgba[0] < 1e-6, 1).expand(4, -1, -1))
+    marked = Changed(picture, lambda rgba: torch.stack([(rgba[3] >= 1).float(), rgba[3]]))
+    if not (layer := warp(marked, shown, matrix, size)) or layer.picture is marked:
+        return layer and replace(layer, picture=picture)
+    hidden, coverage = layer.picture.whole()
+    return replace(layer, picture=Pixels(coverage.where(hidden < 1e-6, 1).expand(4, -1, -1)))
 
 
 Layers = Iterator[tuple[int, Layer]]  # from the bottom, each with its placement's index
@@ -118,56 +123,24 @@ def compose(
     previous: tuple[object, Frame | None] = None, None
     for keys, layers in layers_of(canvas, frames, size, role, outline):
         if keys != previous[0]:
-            previous = keys, _stack(canvas, layers, size, (size, outline, *keys.values()))
+            previous = keys, stacked(canvas, layers, Bounds.of(size), (size, outline, *keys.values()))
         yield previous[1]
 
 
-def composed_on(
-    canvas: Canvas, needed: Iterable[int], frames: range, size: tuple[int, int] | None = None, outline: bool = False
-) -> Iterator[Frame | None]:
-    """One for each of `frames`, but only the `needed` ones are read."""
-    done = frames.start
+def stacks_on(
+    canvas: Canvas, needed: Iterable[int], frames: range, size: tuple[int, int], outline: bool = False
+) -> Iterator[Stack]:
+    """One for each of `frames`, but only the `needed` ones have layers. A held frame is the same object each time."""
+    done, empty = frames.start, Stack(canvas, ())
     for span in (*runs(needed), range(frames.stop, frames.stop)):
-        yield from [None] * (span.start - done)
-        yield from compose(canvas, span, size, outline)
-        done = span.stop
+        yield from [empty] * (span.start - done)
+        previous, stack, done = None, empty, span.stop
+        for keys, layers in layers_of(canvas, span, size, "picture", outline):
+            if keys != previous:
+                previous, stack = keys, Stack(canvas, layers)
+            yield stack
 
 
 def frame_keys(canvas: Canvas, frames: range, role: Role = "picture") -> Iterator[list[object]]:
     """What decides the pixels of each of these frames, in the order of drawing."""
     return (list(keys.values()) for keys, _ in layers_of(canvas, frames, canvas.size, role))
-
-
-def _stack(canvas: Canvas, layers: Layers, size: tuple[int, int], key: tuple[object, ...]) -> Frame | None:
-    rgba, owner, strengths, shared = None, Tensor(), dict[int, float](), False
-    for index, layer in layers:
-        placement = canvas.placements[index]
-        if placement.erases and rgba is None:
-            continue
-        hides = layer.snug and placement.patch.opaque and not placement.erases
-        if hides and layer.rgba.shape[1:] == size[::-1]:
-            # It hides all beneath, and is the frame as it stands. It is copied only if something goes on top.
-            rgba, owner, shared = layer.rgba, torch.tensor(index, dtype=torch.int16).expand(size[::-1]), True
-        else:
-            if rgba is None:
-                rgba, owner = torch.zeros(4, *size[::-1]), torch.full(size[::-1], -1, dtype=torch.int16)
-            elif shared:
-                rgba, owner, shared = rgba.clone(), owner.clone(), False
-            coverage, owners = layer.rgba[3], owner[layer.rows, layer.columns]
-            below = rgba[:, layer.rows, layer.columns]
-            if hides:
-                below.copy_(layer.rgba)
-                owners.fill_(index)
-            elif placement.erases:
-                owners.masked_fill_(below.mul_(1 - coverage)[3] <= 0, -1)
-            else:
-                owners.masked_fill_(coverage > below.mul_(1 - coverage)[3], index)
-                below += layer.rgba
-        if not placement.erases:
-            strengths[index] = placement.strength
-    if rgba is None:
-        return None
-    if len(set(strengths.values())) == 1:
-        return Frame(rgba, key, max(strengths.values()), owner, tuple(strengths))
-    by_owner = torch.tensor([strengths.get(index, 0.0) for index in range(-1, max(strengths) + 1)])
-    return Frame(rgba, key, by_owner[owner.long() + 1], owner, tuple(strengths))

@@ -1,17 +1,22 @@
 """Puts the sources' own pixels back over a generated video."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from ..bounds import Bounds
 from ..canvas import Canvas
 from .frames import Frame
-from .layers import composed_on
-from .seams import continuing, matched
+from .generated import Generated
+from .layers import stacks_on
+from .seams import TONE_SIDE, continuing, correction
+from .stack import Stack
 
 
-def _pasted(canvas: Canvas, frames: range) -> set[int]:
+def pasted_frames(canvas: Canvas, frames: range) -> set[int]:
     return {t for p in canvas.placements if p.restorable for t in p.frames(frames)}
 
 
@@ -30,14 +35,48 @@ class Restorer:
     def __call__(self, generated: Tensor, frame: Frame) -> Tensor:
         """`generated` [3, H, W] with what clips and holds made known put back exactly."""
         source = _only(frame, frame.rgba, self.restorable)
-        return torch.addcmul(source[:3], matched(generated, _only(frame, frame.rgba, self.pictures)), 1 - source[3:])
+        return torch.addcmul(source[:3], generated, 1 - source[3:])
+
+    def matched(self, generated: Generated, sources: Stack) -> Generated:
+        """With its seams hidden. The correction is smooth, so a large picture's is worked out on a smaller one."""
+        if not any(self.pictures[index] for index in sources.layers):
+            return generated
+        step = max(1, min(generated.bounds.size) // TONE_SIDE)
+        cells = Bounds.of(generated.bounds.size).cells_touched(step)
+        small = generated.in_cells(cells, step)
+        return replace(
+            generated, correction=correction(small, self._shrunk(sources, generated.bounds, step)), step=step
+        )
+
+    def _shrunk(self, sources: Stack, bounds: Bounds, step: int) -> Tensor:
+        """The pictures that the model carries on, with a pixel for each square of `step`."""
+        cells = Bounds.of(bounds.size).cells_touched(step)
+        small, rest = torch.zeros(4, *cells.size[::-1]), [cells]
+        if sources.base is not None and self.pictures[sources.base]:
+            base = sources.layers[sources.base]
+            seen, clip = base.bounds.within(bounds), base.picture.decoded
+            if clip and seen and (plain := seen.relative_to(bounds).cells_filled(step)):
+                plain.cut(small).copy_(clip.shrunk(base.own(plain.times(step).moved(*bounds[:2])), step))
+                # Shrinking mixes each cell with its neighbours, which must not bring back what a mask hides.
+                changes = (each.relative_to(bounds).cells_touched(step).grown(2) for each in sources.changes)
+                rest = [*cells.around(plain), *filter(None, map(cells.within, changes))]
+        for part in rest:
+            frame = sources.frame(part.times(step).moved(*bounds[:2]).within(bounds))
+            if frame:
+                part.cut(small).copy_(
+                    functional.avg_pool2d(_only(frame, frame.rgba, self.pictures), step, ceil_mode=True)
+                )
+            else:
+                part.cut(small).zero_()
+        return small
 
 
 def generated_share(canvas: Canvas, frames: range, size: tuple[int, int]) -> Iterator[Tensor]:
     """[H, W] for each frame: how much of each pixel restore leaves to the model. Like frames give the same object."""
     restorable, whole = [placement.restorable for placement in canvas.placements], torch.ones(size[::-1])
     previous, share = None, whole
-    for frame in composed_on(canvas, _pasted(canvas, frames), frames, size, outline=True):
-        if frame is not previous:
-            previous, share = frame, 1 - _only(frame, frame.coverage, restorable) if frame else whole
+    for stack in stacks_on(canvas, pasted_frames(canvas, frames), frames, size, outline=True):
+        if stack is not previous:
+            frame = stack.frame(Bounds.of(size))
+            previous, share = stack, 1 - _only(frame, frame.coverage, restorable) if frame else whole
         yield share

@@ -1,12 +1,13 @@
 """Hides the border between restored and generated pixels, but only where one picture continues across it."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from ..canvas import Canvas
 from ..canvas.placement import Placement
-from ..spans import runs
 from .frames import edge_extended
 
 TONE_SIDE = 180  # pixels
@@ -48,48 +49,38 @@ def _is_picture(placement: Placement, canvas: Canvas) -> bool:
     return rim >= 0.9 or (rim >= 0.5 and (is_large or float(bounds.mean()) >= 0.7))
 
 
-def matched(generated: Tensor, source: Tensor) -> Tensor:
-    """`generated` [3, H, W], having taken on its difference from the premultiplied `source` near that one's border."""
-    # The correction is smooth, so a large picture's is worked out on a smaller one.
-    step = max(1, min(source.shape[1:]) // TONE_SIDE)
-    own = _shrunk(source, step)
-    if (coverage := own[:, 3:]).min() >= 1 or coverage.max() <= 0:
-        return generated
-    small = _shrunk(generated, step)
-    difference = torch.cat([own[:, :3] - small * coverage, coverage], 1)
-    coarse = functional.adaptive_avg_pool2d(coverage, FADE_CELLS)
-    nearness = functional.avg_pool2d(functional.max_pool2d(coarse, 5, 1, 2), 3, 1, 1, count_include_pad=False)
+def correction(generated: Tensor, source: Tensor) -> Tensor | None:
+    """What `generated` [3, H, W] must take on of its difference from the premultiplied `source`, near its border."""
+    generated, source = generated[None], source[None]
+    if (coverage := source[:, 3:]).min() >= 1 or coverage.max() <= 0:
+        return None
+    difference = torch.cat([source[:, :3] - generated * coverage, coverage], 1)
+    coarse = _in_cells(coverage, FADE_CELLS)
+    nearness = _in_cells(functional.max_pool2d(coarse, 5, 1, 2), FADE_CELLS, 1)
     nearness, continuity = (
-        functional.interpolate(weight, own.shape[2:], mode="bilinear")
-        for weight in (nearness, _continuity(small, difference))
+        functional.interpolate(weight, source.shape[2:], mode="bilinear")
+        for weight in (nearness, _continuity(generated, difference))
     )
-    correction, result = edge_extended(difference) * (nearness * continuity), generated.clone()
-    # Only what the source leaves open will show.
-    is_open = functional.max_pool2d(1 - coverage, 3, 1, 1)[0, 0] > 0
-    for columns in runs(is_open.any(0).nonzero().flatten().tolist()):
-        top, bottom = is_open[:, columns.start : columns.stop].any(1).nonzero()[[0, -1], 0].tolist()
-        cells = correction[:, :, top : bottom + 1, columns.start : columns.stop]
-        part = result[:, top * step : (bottom + 1) * step, columns.start * step : columns.stop * step]
-        enlarged = functional.interpolate(cells, scale_factor=step, mode="bilinear")
-        part.add_(enlarged[0, :, : part.shape[1], : part.shape[2]]).clamp_(0, 1)
-    return result
+    return (edge_extended(difference) * (nearness * continuity))[0]
 
 
-def _shrunk(planes: Tensor, step: int) -> Tensor:
-    """With a batch of one. Rows first, which takes a quarter of the time of pooling both ways."""
-    whole = len(planes[0]) // step * step
-    rows = planes[:, :whole].unflatten(1, (-1, step)).mean(2)
-    if whole < len(planes[0]):
-        rows = torch.cat([rows, planes[:, whole:].mean(1, keepdim=True)], 1)
-    return functional.avg_pool2d(rows[None], (1, step), ceil_mode=True)
+@lru_cache(16)
+def _averages(count: int, cells: int, reach: int) -> Tensor:
+    """The matrix that pools a line into cells, and averages each with those in `reach`. Quicker than pooling."""
+    pooled = functional.adaptive_avg_pool1d(torch.eye(count)[None], cells)
+    return functional.avg_pool1d(pooled, 2 * reach + 1, 1, reach, count_include_pad=False)[0]
+
+
+def _in_cells(values: Tensor, cells: int, reach: int = 0) -> Tensor:
+    down, across = (_averages(count, cells, reach) for count in values.shape[2:])
+    return down.T @ (values @ across)
 
 
 def _continuity(generated: Tensor, difference: Tensor) -> Tensor:
     """From 0 to 1 on a coarse grid: how surely the picture goes on across the nearest border."""
 
     def around(values: Tensor) -> Tensor:
-        cells = functional.adaptive_avg_pool2d(values, PROBE_CELLS)
-        return functional.avg_pool2d(cells, 3, 1, 1, count_include_pad=False)
+        return _in_cells(values, PROBE_CELLS, 1)
 
     def below(colour: Tensor, limits: tuple[float, float]) -> Tensor:
         return ((limits[1] - colour.abs().amax(1, keepdim=True)) / (limits[1] - limits[0])).clamp(0, 1)
@@ -100,8 +91,5 @@ def _continuity(generated: Tensor, difference: Tensor) -> Tensor:
     sure = below(step, REAL_EDGE) * below(shift / known.clamp(min=1e-6), UNRELATED)
     on_border = (known * (1 - known)).clamp(min=0)
     # Any picture has edges that happen to lie on a border, so a long stretch of it decides together.
-    votes, voters = (
-        functional.avg_pool2d(values, 2 * STRETCH_CELLS + 1, 1, STRETCH_CELLS)
-        for values in (sure * on_border, on_border)
-    )
+    votes, voters = (_in_cells(values, PROBE_CELLS, STRETCH_CELLS) for values in (sure * on_border, on_border))
     return ((votes / voters.clamp(min=1e-9) - MAJORITY[0]) / (MAJORITY[1] - MAJORITY[0])).clamp(0, 1)

@@ -8,17 +8,17 @@ from functools import cached_property
 from pathlib import Path
 
 import av
-import numpy
 import torch
-from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
-from ..canvas.patch import MASK_NOISE, Patch, Timing, premultiplied
+from ..bounds import Bounds
+from ..canvas.patch import MASK_NOISE, Patch, Timing
 from ..digest import digest, file_digest
 from ..limits import check_picture
 from ..waveform import SAMPLE_RATE, Blocks, Sound, laid_out
 from .clip_index import ROUNDING, ClipIndex, decoded, entry, video_stream
-from .colour import BLACK, WHITE, is_as_written, is_deep, rgba_of, rows_of
+from .clip_picture import ClipPicture, Reformatters, reformatters
+from .colour import BLACK, WHITE, is_as_written, is_deep, rows_of
 from .containers import damaged, default_stream, frames_of, is_indexed, opened, packets, tick_of
 from .orientation import Orientation
 from .unchanged import Unchanged
@@ -50,7 +50,7 @@ class VideoFile(Patch):
         self.opaque = first.format.name != "pal8" and not any(part.is_alpha for part in first.format.components)
         self.is_deep = is_deep(first)
         self.orientation = Orientation.of_frame(first)
-        width, height = self.orientation.size(*self._shown(first).shape[1::-1]) if crop else (first.width, first.height)
+        width, height = self.orientation.size(*self._picture(first, reformatters()).size)
         self.size = self.orientation.size(round(width * aspect), height)
         self.digest = file_digest(source) if isinstance(source, Path) else hashlib.sha256(source).hexdigest()
         # Training checkpoints hold this key, with 0 as a whole number.
@@ -77,38 +77,25 @@ class VideoFile(Patch):
                     raise damaged(self.name)
                 yield shown[1]
 
-    def _shown(self, frame: av.VideoFrame, reformatter: VideoReformatter | None = None, shrink: int = 1) -> Tensor:
-        pixels = self.orientation.upright(rgba_of(frame, reformatter, shrink))
-        x, y, width, height = self.crop or (0, 0, *pixels.shape[1::-1])
-        return pixels[y : y + height, x : x + width]
-
-    def _rgba(self, frame: av.VideoFrame, reformatter: VideoReformatter, shrink: int = 1) -> Tensor:
-        pixels = self._shown(frame, reformatter, shrink)
-        if not self.opaque:
-            return premultiplied(pixels)
-        if pixels.is_floating_point():
-            return pixels.permute(2, 0, 1)
-        return torch.from_numpy(numpy.divide(pixels.numpy(), 255, dtype=numpy.float32)).permute(2, 0, 1)
-
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         return self.read_smaller(indices, 1)
 
     def read_smaller(self, indices: Sequence[int], shrink: int) -> Iterator[Tensor]:
-        reformatter, shrink = VideoReformatter(), shrink if self.opaque and not self.crop else 1
-        return (self._rgba(frame, reformatter, shrink) for frame in self._decode(indices))
+        return (picture.whole() for picture in self.pictures(indices, shrink))
+
+    def pictures(self, indices: Sequence[int], shrink: int = 1) -> Iterator[ClipPicture]:
+        shared, shrink = reformatters(), shrink if self.opaque and not self.crop else 1
+        return (self._picture(frame, shared, shrink) for frame in self._decode(indices))
+
+    def _picture(self, frame: av.VideoFrame, shared: Reformatters, shrink: int = 1) -> ClipPicture:
+        crop = self.crop and Bounds.of(self.crop[2:]).moved(*self.crop[:2])
+        return ClipPicture(frame, self.orientation, crop, shared, self.opaque, shrink)
 
     def read_as_matte(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        reformatter = VideoReformatter()
-        for frame in self._decode(indices):
+        for picture in self.pictures(indices):
+            frame = picture.frame
             is_black = is_as_written(frame) and rows_of(frame.planes[0]).max() <= BLACK + MASK_NOISE * (WHITE - BLACK)
-            yield torch.zeros(4, 1, 1) if is_black else self._rgba(frame, reformatter)
-
-    def read_for_writing(self, indices: Sequence[int]) -> Iterator[Tensor | av.VideoFrame]:
-        """Like `read`, but gives the decoder's own frame where a writer can take it as it is."""
-        reformatter, is_plain = VideoReformatter(), not self.crop and self.orientation == Orientation()
-        for frame in self._decode(indices):
-            fits = is_plain and (frame.width, frame.height) == self.size and is_as_written(frame)
-            yield frame if fits else self._rgba(frame, reformatter)
+            yield torch.zeros(4, 1, 1) if is_black else picture.whole()
 
     @property
     def fps(self) -> float | None:

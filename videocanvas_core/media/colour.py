@@ -17,13 +17,18 @@ BLACK, WHITE = 16, 235  # in limited range
 RGB, BT709, UNSPECIFIED, LIMITED_RANGE, FULL_RANGE = 0, 1, 2, 1, 2  # as FFmpeg numbers them
 # Bilinear chroma, exact rounding, and chroma at full width on both sides. The default loses over a level each time.
 EXACT = 0x2 | 0x40000 | 0x2000 | 0x4000
+# For Y, U and V. FFmpeg's own change of range takes 127.5 for grey, which tints a picture by a level.
+TO_LIMITED = [
+    numpy.rint((numpy.arange(256) - zero) * span / 255 + base).astype(numpy.uint8)
+    for zero, span, base in ((0, WHITE - BLACK, BLACK), (128, 224, 128), (128, 224, 128))
+]
 
 
 def is_deep(frame: av.VideoFrame) -> bool:
     return frame.color_trc in (PQ, HLG) or max(part.bits for part in frame.format.components) > 8
 
 
-def _name_matrix(frame: av.VideoFrame) -> None:
+def name_matrix(frame: av.VideoFrame) -> None:
     """An untagged frame is BT.709 if it is larger than SD."""
     is_hd = max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) > 576
     if frame.colorspace == UNSPECIFIED and is_hd:
@@ -32,7 +37,7 @@ def _name_matrix(frame: av.VideoFrame) -> None:
 
 def is_as_written(frame: av.VideoFrame) -> bool:
     """Whether it is in the form that a playable file of ours has."""
-    _name_matrix(frame)
+    name_matrix(frame)
     is_plain = frame.format.name == "yuv420p" and frame.color_range != FULL_RANGE
     return is_plain and frame.colorspace == BT709 and not is_deep(frame)
 
@@ -41,12 +46,30 @@ def rows_of(plane: av.video.plane.VideoPlane, kind: type = numpy.uint8) -> NDArr
     return numpy.frombuffer(memoryview(plane), kind).reshape(plane.height, -1)[:, : plane.width]
 
 
+def planes_of(frame: av.VideoFrame) -> list[Tensor]:
+    """Views of its bytes."""
+    return [torch.from_numpy(rows_of(plane)) for plane in frame.planes]
+
+
+def as_written(frame: av.VideoFrame, reformatter: VideoReformatter) -> list[Tensor] | None:
+    """Its planes in the form of a playable file of ours, if that takes no other matrix and no tone mapping."""
+    if is_as_written(frame):
+        return planes_of(frame)
+    if frame.colorspace != BT709 or frame.color_trc in (PQ, HLG) or not frame.format.name.startswith("yuv"):
+        return None
+    if frame.color_range != FULL_RANGE:
+        return planes_of(converted(frame, "yuv420p", (frame.width, frame.height), reformatter))
+    if frame.format.name not in ("yuv420p", "yuvj420p"):
+        return None
+    return [torch.from_numpy(table[rows_of(plane)]) for table, plane in zip(TO_LIMITED, frame.planes, strict=True)]
+
+
 def rgba_of(frame: av.VideoFrame, reformatter: VideoReformatter | None = None, shrink: int = 1) -> Tensor:
     """[H, W, 4] as a player shows it: bytes, or floats in 0..1 if it has more than 8 bits.
 
     Frames that share a `reformatter` are spared setting it up.
     """
-    _name_matrix(frame)
+    name_matrix(frame)
     deep, has_alpha = is_deep(frame), frame.format.name == "pal8" or any(c.is_alpha for c in frame.format.components)
     # Planes take half the time of packed pixels, and with these flags FFmpeg's packed 16-bit RGB has wrong colours.
     # It does not always fill an alpha plane that it adds.
@@ -66,14 +89,15 @@ def rgba_of(frame: av.VideoFrame, reformatter: VideoReformatter | None = None, s
     if deep and frame.format.name.startswith(("yuv", "p01")) and frame.color_range != FULL_RANGE:
         pixels[..., :3].mul_(65535 / DEEP_WHITE).clamp_(max=1)
     if frame.color_trc in (PQ, HLG):
-        pixels[..., :3] = tone_mapped(pixels[..., :3], frame.color_trc)
+        colours = pixels.permute(2, 0, 1)[:3]
+        colours.copy_(tone_mapped(colours, frame.color_trc))
     return pixels
 
 
 def converted(
     frame: av.VideoFrame, pixel_format: str, size: tuple[int, int], reformatter: VideoReformatter | None = None
 ) -> av.VideoFrame:
-    """An RGB frame in another format and size. YUV is BT.709."""
+    """A frame in another format and size. YUV is BT.709."""
     convert = partial((reformatter or VideoReformatter()).reformat, frame, *size, pixel_format)
     is_rgb = av.VideoFormat(pixel_format).is_rgb
     made = (

@@ -22,7 +22,7 @@ from ..waveform import BLOCK, SAMPLE_RATE, Sound, limited
 from .colour import DEEP_WHITE, converted, rows_of, tag
 from .formats import Format, playable
 
-Picture = Tensor | av.VideoFrame  # [3, H, W], or a frame for which `is_as_written` holds
+Written = Tensor | av.VideoFrame  # [3, H, W], or a frame for which `is_as_written` holds
 Sink = Callable[[Any], None]  # takes each frame in turn
 
 
@@ -30,8 +30,8 @@ Sink = Callable[[Any], None]  # takes each frame in turn
 class Video:
     """Nothing is read until `frames` is called, and it may be called again.
 
-    A `matte`, if it has one, is white on what was generated. `stored` is like `frames`, but gives a clip's own frame
-    where that shows untouched.
+    A `matte`, if it has one, is white on what was generated. `stored` is like `frames`, but may give a frame that is
+    ready for a playable file.
     """
 
     size: tuple[int, int]
@@ -40,9 +40,9 @@ class Video:
     frames: Callable[[], Iterable[Tensor]]
     sound: Sound | None = None
     matte: "Video | None" = field(default=None, repr=False)
-    stored: Callable[[], Iterable[Picture]] | None = None
+    stored: Callable[[], Iterable[Written]] | None = None
 
-    def frames_for(self, form: Format) -> Iterable[Picture]:
+    def frames_for(self, form: Format) -> Iterable[Written]:
         return self.stored() if self.stored and form.pixels == "yuv420p" else self.frames()
 
 
@@ -86,17 +86,15 @@ def writing(
         waiting = sound_packets(container, form.sound_codec, video.sound)
         packet, count, reformatter = next(waiting, None), 0, VideoReformatter()
 
-        def write(picture: Picture) -> None:
+        def write(picture: Written) -> None:
             nonlocal packet, count
             cancelling.check()
             while packet is not None and packet.pts * packet.time_base <= count / video.fps:
                 container.mux(packet)
                 packet = next(waiting, None)
-            if isinstance(picture, Tensor):
-                rgb = rgb_frame(picture, form.is_deep, not form.is_rgb)
-                frame = converted(rgb, form.pixels, video.size, reformatter)
-            else:  # the encoder would follow the source's choice of keyframes
-                frame, picture.pict_type = picture, av.video.frame.PictureType.NONE
+            frame = picture
+            if isinstance(frame, Tensor):
+                frame = converted(rgb_frame(frame, form.is_deep, not form.is_rgb), form.pixels, video.size, reformatter)
             frame.pts, frame.time_base = count, 1 / exact_rate(video.fps)
             container.mux(stream.encode(frame))
             count += 1

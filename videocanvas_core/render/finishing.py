@@ -4,22 +4,22 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from torch import Tensor
-from torch.nn import functional
 
-from ..compose.frames import Frame
-from ..compose.layers import composed_on
-from ..compose.overlays import overlaid
-from ..compose.restore import Restorer, generated_share
-from ..compose.unknown import Bounds, unknown_bounds
+from ..bounds import Bounds
+from ..compose.generated import Generated
+from ..compose.layers import stacks_on
+from ..compose.overlays import overlays_of
+from ..compose.restore import Restorer, generated_share, pasted_frames
+from ..compose.unknown import unknown_bounds
 from ..errors import CanvasError
 from ..spans import runs
 from .decoding import LEAD_IN, LOOK_AHEAD, shot_frames
+from .finished_frame import FinishedFrame
 from .stored_patches import Absent
 from .take import TakePlan
 from .timeline import Timeline
 
 Decode = Callable[[Tensor], Tensor]
-Piece = tuple[Bounds, Tensor]
 
 
 def refuse_absent(plan: TakePlan, restore: bool) -> None:
@@ -43,14 +43,11 @@ def refuse_absent(plan: TakePlan, restore: bool) -> None:
         raise CanvasError(f"{' '.join(dict.fromkeys(faults))} Put the original in the input folder.{way_out}")
 
 
-def _sized(pixels: Tensor, timeline: Timeline, bounds: Bounds) -> Tensor:
-    """Without its padding, which is in proportion, as the latents may have been upscaled since."""
+def _unpadded(pixels: Tensor, timeline: Timeline) -> Tensor:
+    """The padding is in proportion, as the latents may have been upscaled since."""
     sides = zip(pixels.shape[:0:-1], timeline.size, timeline.padded_size, strict=True)
     width, height = (round(have * used / padded) for have, used, padded in sides)
-    trimmed, shape = pixels[:, :height, :width], (bounds.bottom - bounds.top, bounds.right - bounds.left)
-    if (height, width) == shape:
-        return trimmed
-    return functional.interpolate(trimmed.contiguous()[None], shape, mode="bicubic", antialias=True)[0].clamp_(0, 1)
+    return pixels[:, :height, :width]
 
 
 def _bridged(frames: Iterable[int], reach: int) -> list[range]:
@@ -63,7 +60,7 @@ def _bridged(frames: Iterable[int], reach: int) -> list[range]:
 
 def _pieces(
     plan: TakePlan, timeline: Timeline, latents: Tensor, decode: Decode, wanted: list[int]
-) -> Iterator[tuple[int, Piece]]:
+) -> Iterator[tuple[int, Generated]]:
     """A loop's start fades in from the frames that follow its end, which show the same motion.
 
     A decoder renders a video's first frame unlike a later one, and that alone would show as a flicker at the wrap.
@@ -73,54 +70,38 @@ def _pieces(
     overrun = list(shot_frames(last, last.own(latents), range(canvas.length, canvas.length + blend), decode))
     for span in _bridged(wanted, (LEAD_IN + LOOK_AHEAD) * timeline.grid.time.stride):
         for t, pixels in zip(span, shot_frames(timeline, timeline.own(latents), span, decode), strict=True):
-            bounds = timeline.shot.bounds(t, canvas)
-            yield t, (bounds, _sized(overrun[t].lerp(pixels, t / blend) if t < blend else pixels, timeline, bounds))
+            blended = overrun[t].lerp(pixels, t / blend) if t < blend else pixels
+            yield t, Generated(timeline.shot.bounds(t, canvas), _unpadded(blended, timeline))
 
 
 def _generated(
-    plan: TakePlan, latents: Tensor, decode: Decode, wanted: Iterable[int], frames: range
-) -> Iterator[list[Piece]]:
+    plan: TakePlan, latents: Tensor, decode: Decode, wanted: set[int], frames: range
+) -> Iterator[list[Generated]]:
     """What the shots hold of each frame. Only those that are `wanted` are sure to be decoded."""
-    starting: dict[int, list[tuple[Iterator[tuple[int, Piece]], int]]] = {}
-    wanted = set(wanted)
+    starting: dict[int, list[tuple[Iterator[tuple[int, Generated]], int]]] = {}
     for timeline in plan.timelines:
         if own := [t for t in timeline.shown(frames) if t in wanted]:
             starting.setdefault(own[0], []).append((_pieces(plan, timeline, latents, decode, own), own[-1]))
-    playing: list[tuple[Iterator[tuple[int, Piece]], int]] = []
+    playing: list[tuple[Iterator[tuple[int, Generated]], int]] = []
     for t in frames:
         playing = [(pieces, last) for pieces, last in playing if last >= t] + starting.pop(t, [])
         yield [next(piece for at, piece in pieces if at == t) for pieces, _ in playing] if t in wanted else []
 
 
-def finished_frames(plan: TakePlan, latents: Tensor, decode: Decode, restore: bool, frames: range) -> Iterator[Tensor]:
+def finished_frames(
+    plan: TakePlan, latents: Tensor, decode: Decode, restore: bool, frames: range
+) -> Iterator[FinishedFrame]:
     """What no shot holds is the sources', even without `restore`."""
-    canvas, whole = plan.canvas, Bounds(0, 0, *plan.canvas.size)
-    restorer = Restorer(canvas) if restore else None
-    wanted = unknown_bounds(canvas, frames) if restore else frames
-    needed = set(frames) - plan.whole_frames
-    needed |= {t for p in canvas.placements if p.restorable and restore for t in p.frames(frames)}
-
-    def finished(pieces: list[Piece], source: Frame | None) -> Tensor:
-        if source is None:
-            return pieces[0][1]
-        if len(pieces) == 1 and pieces[0][0] == whole:
-            return restorer(pieces[0][1], source) if restorer else pieces[0][1]
-        result = source.rgba[:3].clone() if pieces else source.rgba[:3]
-        for (left, top, right, bottom), pixels in pieces:
-            part = slice(top, bottom), slice(left, right)
-            result[:, part[0], part[1]] = restorer(pixels, source.cropped(*part)) if restorer else pixels
-        return result
-
-    video = map(finished, _generated(plan, latents, decode, wanted, frames), composed_on(canvas, needed, frames))
-    return overlaid(canvas, video, frames)
-
-
-def untouched_frames(plan: TakePlan, restore: bool, frames: range) -> set[int]:
-    """Those that come from the sources alone, with nothing laid over them."""
-    canvas = plan.canvas
-    made = unknown_bounds(canvas, frames) if restore else [t for each in plan.timelines for t in each.shown(frames)]
-    covered = (t for p in canvas.placements if p.role == "overlay" and p.strength > 0 for t in p.frames(frames))
-    return set(frames).difference(made, covered)
+    canvas, needed = plan.canvas, set(frames) - plan.whole_frames
+    restorer, wanted = None, {t for timeline in plan.timelines for t in timeline.shown(frames)}
+    if restore:
+        restorer, wanted = Restorer(canvas), {t for span in runs(wanted) for t in unknown_bounds(canvas, span)}
+        needed |= pasted_frames(canvas, frames)
+    sources, overlays = stacks_on(canvas, needed, frames, canvas.size), overlays_of(canvas, frames)
+    for made, stack, above in zip(_generated(plan, latents, decode, wanted, frames), sources, overlays, strict=True):
+        yield FinishedFrame(
+            stack, [restorer.matched(each, stack) if restorer else each for each in made], above, restorer
+        )
 
 
 def matte_frames(plan: TakePlan, restore: bool, frames: range) -> Iterator[Tensor]:
@@ -131,10 +112,10 @@ def matte_frames(plan: TakePlan, restore: bool, frames: range) -> Iterator[Tenso
         if t in plan.whole_frames:
             return share[None]
         result = share.new_zeros(1, *share.shape)
-        for left, top, right, bottom in (e.shot.bounds(t, canvas) for e in plan.timelines if t in e.shot.shown):
-            result[0, top:bottom, left:right] = share[top:bottom, left:right]
+        for bounds in (shot.bounds(t, canvas) for shot in plan.shots if t in shot.shown):
+            bounds.cut(result).copy_(bounds.cut(share))
         return result
 
     shares = generated_share(canvas if restore else replace(canvas, placements=()), frames, canvas.size)
-    for share in overlaid(canvas, map(sampled, frames, shares), frames, in_black=True):
-        yield share.expand(3, -1, -1)
+    for share, overlays in zip(map(sampled, frames, shares), overlays_of(canvas, frames), strict=True):
+        yield overlays.over(share, Bounds.of(canvas.size), in_black=True).expand(3, -1, -1)

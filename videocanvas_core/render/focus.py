@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ..bounds import Bounds
 from ..canvas import Canvas
-from ..compose.unknown import Bounds, unknown_bounds
+from ..compose.unknown import unknown_bounds
 from ..spans import runs
 from .family import Family
 from .regions import regions_for
@@ -27,7 +28,7 @@ class Focus:
         unknown = unknown_bounds(canvas, range(canvas.length))
         silent = [t for gap in unknown_sound(canvas) for t in gap] if self.family.sound else []
         # Sound is made for the whole picture.
-        unknown |= dict.fromkeys(silent, (Bounds(0, 0, *canvas.size),))
+        unknown |= dict.fromkeys(silent, (Bounds.of(canvas.size),))
         if wraps(canvas) and (head := next((t for t in range(self.context) if t in unknown), None)) is not None:
             unknown.setdefault(canvas.length - 1, unknown[head])
         if any(shot.region for shot in earlier) and self._suffice(earlier, scenes, unknown):

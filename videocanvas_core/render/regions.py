@@ -8,8 +8,8 @@ from itertools import combinations
 import numpy
 from numpy.typing import NDArray
 
+from ..bounds import Bounds
 from ..canvas import Canvas
-from ..compose.unknown import Bounds
 from .shots import Region
 
 MARGIN = 0.5  # of a hole's longer side, seen on each side of it

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from ..bounds import Bounds
 from ..canvas import Canvas
 from ..canvas.features import viewed
 from ..compose.mixing import known_spans
-from ..compose.unknown import Bounds
 from ..geometry import Box, Key, Path
 from ..waveform import SAMPLE_RATE
 
@@ -37,7 +37,7 @@ class Shot:
         return max(1, self.shown.stop - self.start)
 
     def bounds(self, frame: int, canvas: Canvas) -> Bounds:
-        return self.region.at(frame - self.shown.start) if self.region else Bounds(0, 0, *canvas.size)
+        return self.region.at(frame - self.shown.start) if self.region else Bounds.of(canvas.size)
 
     def seen(self, canvas: Canvas) -> Canvas:
         """As a camera that is fixed on its region sees it."""

@@ -1,0 +1,69 @@
+"""One frame of a result: the sources, what was generated and the overlays, put together only where need be."""
+
+from dataclasses import dataclass
+
+import av
+import torch
+from torch import Tensor
+
+from ..bounds import Bounds
+from ..compose.generated import Generated
+from ..compose.overlays import Overlays
+from ..compose.restore import Restorer
+from ..compose.stack import Stack
+from ..media.patching import Patcher
+
+BAND = 1 << 19  # pixels that are put together at once for a writer
+
+
+@dataclass(frozen=True, eq=False)
+class FinishedFrame:
+    """Without a `restorer`, the sources show only where nothing was generated."""
+
+    sources: Stack
+    generated: list[Generated]
+    overlays: Overlays
+    restorer: Restorer | None
+
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds.of(self.sources.canvas.size)
+
+    def part(self, bounds: Bounds) -> Tensor:
+        """[3, h, w]."""
+        made = {inside: self._made(each, inside) for each in self.generated if (inside := each.bounds.within(bounds))}
+        if (result := made.get(bounds)) is None:
+            source = self.sources.frame(bounds)
+            result = source.rgba[:3] if source else torch.zeros(3, *bounds.size[::-1])
+            result = result.clone() if made else result
+            for inside, pixels in made.items():
+                inside.relative_to(bounds).cut(result).copy_(pixels)
+        return self.overlays.over(result, bounds)
+
+    def _made(self, generated: Generated, bounds: Bounds) -> Tensor:
+        if self.restorer and (source := self.sources.frame(bounds)):
+            return self.restorer(generated.part(bounds), source)
+        return generated.part(bounds)
+
+    def whole(self) -> Tensor:
+        return self.part(self.bounds)
+
+    def for_writing(self, patcher: Patcher) -> Tensor | av.VideoFrame:
+        """A clip goes from its decoder to the encoder as it is, but for the parts that differ from it."""
+        if self.sources.base is None:
+            return self.whole()
+        base, pairs = self.sources.layers[self.sources.base], self.bounds.cells_touched(2)
+        # Four pixels share a colour, so all is counted in squares of two.
+        plain, clip, rest = base.bounds.cells_filled(2), base.picture.decoded, [pairs]
+        frame = patcher.blank()
+        if plain and clip and not (base.origin[0] % 2 or base.origin[1] % 2) and (planes := clip.planes()):
+            patcher.copy(frame, plain.times(2), planes, base.own(plain.times(2)))
+            made = () if self.restorer else (each.bounds for each in self.generated)
+            changes = *self.sources.changes, *made, *(layer.bounds for layer, _ in self.overlays.layers)
+            rest = [*pairs.around(plain), *(each.cells_touched(2) for each in changes)]
+        for left, top, right, bottom in rest if sum(each.area for each in rest) < pairs.area else [pairs]:
+            rows = max(1, BAND // 4 // (right - left))
+            for first in range(top, bottom, rows):
+                if band := Bounds(left, first, right, min(bottom, first + rows)).times(2).within(self.bounds):
+                    patcher.draw(frame, band, self.part(band))
+        return frame
