@@ -19,6 +19,7 @@ from videocanvas_core.render.report import revision_lines, window_lines
 from .engine.decode import video_of
 from .engine.denoise import Schedule, prompts_of
 from .engine.encode import Conditions, encode_conditions
+from .engine.other_readers import other_readers, readers_fingerprint, refuse_decoders
 from .engine.prompts import Prompts, runs_along_the_video
 from .engine.resume import Resume, window_store
 from .engine.sample import apply, render
@@ -47,14 +48,13 @@ def _needs_whole(
     given: dict[str, Conditioning],
     latent: Latent | None,
     schedule: Schedule,
-    after: set[tuple[str, str]],
+    others: list[str],
 ) -> str | None:
     """What other nodes make or read knows nothing of focus."""
     if latent and not plan_of(latent):
         return "the latent input is of"
     if runs_along_the_video(given.values()) or conditions.backbone.route.is_bound(schedule.guider.model_patcher):
         return "another node has attached guidance for"
-    others = sorted(kind for kind, _ in after if not kind.startswith(("VideoCanvas", "DecodeVideo")))
     return f"{others[0]} expects a latent of" if others else None
 
 
@@ -273,6 +273,10 @@ class VideoCanvasSampler(io.ComfyNode):
         )
 
     @classmethod
+    def fingerprint_inputs(cls, **_: Any) -> object:
+        return readers_fingerprint(cls.hidden)
+
+    @classmethod
     def execute(
         cls,
         conditions: Conditions,
@@ -294,21 +298,23 @@ class VideoCanvasSampler(io.ComfyNode):
             )
         given = {"positive": positive, "negative": negative} if guider is None else prompts_of(guider)
         schedule = Schedule.of(guider=guider, **settings)
-        after = readers(cls.hidden.dynprompt, cls.hidden.unique_id) if cls.hidden else set()
+        here = cls.hidden and (cls.hidden.dynprompt, cls.hidden.unique_id)
+        after, others = (readers(*here), other_readers(*here)) if here else ([], [])
         notes = []
-        if conditions.is_focused and (need := _needs_whole(conditions, given, latent, schedule, after)):
+        if conditions.is_focused and (need := _needs_whole(conditions, given, latent, schedule, others)):
             conditions = conditions.unfocused()
             notes = [f"Focus is off, as {need} the whole canvas."] * (not conditions.revision)
         elif latent and (draft := plan_of(latent)):
             conditions = conditions.following(draft, streams_of(latent["samples"])[0])
         if take is not None:
             conditions = conditions.revising(take_of(take), Redo(locked=kept), follows_edits=True)
+        refuse_decoders(conditions.plan.take, others)
         prompts = Prompts(conditions, given, prompt, clip, schedule.guider.model_patcher)
-        graph = cls.hidden and upstream(cls.hidden.dynprompt, cls.hidden.unique_id, CODE_INPUTS)
+        graph = here and upstream(cls.hidden.dynprompt, cls.hidden.unique_id, CODE_INPUTS)
         saved = Resume(window_store() if resume else None, graph)
         lines = list(revision_lines(conditions.revision) if conditions.revision else window_lines(conditions.plan))
         lines += [*notes, f"Seed: {seed + conditions.seed_offset}."]
-        if not conditions.revision and after & REVISED:
+        if not conditions.revision and any((kind, name) in REVISED for _, kind, name in after):
             lines.append("This is the whole video again, before any redo. To change an earlier render, use Load Take.")
         announce(cls.hidden, "\n".join(lines))
         result = render(conditions, schedule, prompts, seed, latent, saved, _made_by(cls.hidden, settings))

@@ -16,6 +16,7 @@ from videocanvas_core.render.redo import Redo, frames_between, region_of
 from .engine.comparison import compared
 from .engine.encode import Conditions
 from .engine.masters import FORMATS, previewing, save_master
+from .engine.other_readers import other_readers, readers_fingerprint, refuse_decoders
 from .host import sockets
 from .host.finished_video import FileBackedVideo, as_video
 from .host.inputs import video_patch
@@ -71,6 +72,7 @@ class VideoCanvasLoadTake(io.ComfyNode):
                     "latent", "latent", tooltip="For Decode Video, Upscale Draft, Redo Range or a sampler's take."
                 )
             ],
+            hidden=[io.Hidden.dynprompt, io.Hidden.unique_id],
         )
 
     @classmethod
@@ -82,11 +84,13 @@ class VideoCanvasLoadTake(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, file: str | None = None) -> object:
-        return float("nan") if file is None else take_fingerprint(file)
+        return float("nan") if file is None else (take_fingerprint(file), readers_fingerprint(cls.hidden))
 
     @classmethod
     def execute(cls, file: str) -> io.NodeOutput:
-        return io.NodeOutput(latent_of(load_take(file)))
+        take = load_take(file)
+        refuse_decoders(take.plan, other_readers(cls.hidden.dynprompt, cls.hidden.unique_id) if cls.hidden else [])
+        return io.NodeOutput(latent_of(take))
 
 
 class VideoCanvasRedo(io.ComfyNode):

@@ -44,14 +44,21 @@ def files_behind(prompt: DynamicPrompt, node_id: str, name: str) -> tuple[str, .
     return tuple(found)
 
 
-def readers(prompt: DynamicPrompt, node_id: str) -> set[tuple[str, str]]:
-    """The inputs that a node's first output goes straight to, each as a kind of node and a name."""
-    return {
-        (node["class_type"], name)
-        for node in map(prompt.get_node, prompt.all_node_ids())
+def readers(prompt: DynamicPrompt, node_id: str) -> list[tuple[str, str, str]]:
+    """The inputs that a node's first output goes straight to, each as a node's id, its kind and the input's name."""
+    return [
+        (reader, node["class_type"], name)
+        for reader, node in ((each, prompt.get_node(each)) for each in prompt.all_node_ids())
         for name, value in node["inputs"].items()
         if is_link(value) and list(value) == [node_id, 0]
-    }
+    ]
+
+
+def running_prompt() -> DynamicPrompt:
+    from server import PromptServer
+
+    running, _ = PromptServer.instance.prompt_queue.get_current_queue_volatile()
+    return DynamicPrompt(running[0][2] if running else {})
 
 
 def announce(hidden: Any, text: str) -> None:

@@ -8,8 +8,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
-import urllib.request
 import zipfile
 from pathlib import Path
 
@@ -27,6 +25,7 @@ from videocanvas.cli.render import SKETCH_WORKFLOW
 from videocanvas.cli.server import LocalServer
 from videocanvas.cli.variants import variants
 from videocanvas.tests.support import ROOT, template_files
+from videocanvas.tests.support.api import call, post, until
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
 
@@ -59,27 +58,6 @@ def strongest_colour(path):
 
 def render(*arguments):
     return main(["render", *map(str, arguments)])
-
-
-def call(server, path, body=None):
-    request = urllib.request.Request(
-        server.url + path, body and json.dumps(body).encode(), {"Content-Type": "application/json"}
-    )
-    with urllib.request.urlopen(request) as response:
-        return json.loads(response.read() or "null")
-
-
-def until(condition):
-    deadline = time.monotonic() + 180
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    return result
-
-
-def post(server, workflow):
-    prompt_id = call(server, "/prompt", {"prompt": workflow})["prompt_id"]
-    return until(lambda: call(server, f"/history/{prompt_id}"))[prompt_id]
 
 
 def dead_url():
