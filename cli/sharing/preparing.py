@@ -9,7 +9,7 @@ from videocanvas_core.render.take_file import TakeFile
 
 from ..jobs import Job, server_name
 from .stripping import stripped
-from .usage import ALL, Use, placed, uses
+from .usage import ALL, Use, as_set, placed, uses
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,8 @@ def _uses_in(take: TakeFile, name: str) -> list[Use]:
     for p in plan.placements:
         for source in (source for source in plan.patches[p.patch].files() if source.file == name):
             is_plain = source is plan.patches[p.patch].shown_file and source.trim == (0, 0)
-            found.append(placed(take.empty_canvas, p.frame, p.trim, p.duration, p.role) if is_plain else ALL)
+            use = placed(take.empty_canvas, p.frame, p.trim, p.duration, p.role)
+            found.append(as_set(use, p.role, p.strength > 0, p.audio.use) if is_plain else ALL)
     return found
 
 

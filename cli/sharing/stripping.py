@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,9 @@ def stripped(path: Path, uses: Sequence[Use], folder: Path) -> Path:
     patch = open_patch(path)
     if isinstance(patch, PictureSequence):
         return _sequence(patch, _frames(patch, uses), folder)
+    if isinstance(patch, PictureFile) and patch.is_still and not any(use.is_seen for use in uses):
+        Image.new("RGB", patch.size).save(copy := folder / f"{path.stem}.png")
+        return copy
     if isinstance(patch, PictureFile):
         return _picture(patch, folder / path.name)
     used, heard = _frames(patch, uses), _heard(patch, uses)
@@ -54,13 +58,15 @@ def stripped(path: Path, uses: Sequence[Use], folder: Path) -> Path:
     if isinstance(patch, VideoFile):
         return _clip(patch, used, sound, folder / f"{path.stem}.mp4")
     assert sound
+    if not heard:  # a file of nothing but silence is refused, so it opens with a click
+        sound = Sound(sound.rate, sound.samples, partial(_clicked, sound))
     write_sound(copy := folder / f"{path.stem}.flac", "flac", "flac", sound)
     return copy
 
 
 def _frames(patch: Patch, uses: Sequence[Use]) -> set[int]:
     found: set[int] = set()
-    for use in uses if patch.has_picture else ():
+    for use in (use for use in uses if use.is_seen and patch.has_picture):
         start, stop = (min(edge * use.fps, patch.length(use.fps)) for edge in use.seconds(patch.length(use.fps)))
         last = patch.count - 1 if use.stop == math.inf else patch.index_at(round(stop) - 1, use.fps)
         found.update(range(patch.index_at(round(start), use.fps), last + 1))
@@ -69,7 +75,7 @@ def _frames(patch: Patch, uses: Sequence[Use]) -> set[int]:
 
 def _heard(patch: Patch, uses: Sequence[Use]) -> list[range]:
     sound, found = patch.sound, []
-    for use in uses:
+    for use in (use for use in uses if use.is_heard):
         start, stop = use.seconds(patch.length(use.fps))
         edges = start - SOUND_MARGIN, stop + SOUND_MARGIN + RUN_ON * use.runs_on
         found += [range(*(int(min(max(0, edge * sound.rate), sound.samples)) for edge in edges))] if sound else []
@@ -86,6 +92,11 @@ def _silenced(sound: Sound, heard: Sequence[range]) -> Sound:
             start += block.shape[1]
 
     return Sound(sound.rate, sound.samples, blocks)
+
+
+def _clicked(sound: Sound, start: int) -> Blocks:
+    for number, block in enumerate(sound.blocks(start)):
+        yield block if start or number else block.index_fill(1, torch.tensor(0), 0.1)
 
 
 def _reads_alike(patch: Patch, copy: Path) -> bool:

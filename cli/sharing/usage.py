@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from videocanvas_core.canvas import Canvas
@@ -27,6 +27,8 @@ class Use:
     stop: float = math.inf
     fps: float = 1
     runs_on: bool = False
+    is_seen: bool = True
+    is_heard: bool = True
 
     def seconds(self, length: int) -> tuple[float, float]:
         """Of a source that lasts `length` such frames."""
@@ -67,6 +69,12 @@ def placed(canvas: Canvas, frame: int, trim: int, duration: float, role: str | N
     return Use(trim, trim + min(duration, room), canvas.fps, runs_on=duration > room)
 
 
+def as_set(use: Use, role: str | None, is_on: bool, sound: str) -> Use:
+    """Less what its placement's settings leave out."""
+    is_heard = sound == "play" and role != "control"
+    return replace(use, is_seen=is_on and role != "sound", is_heard=is_on and is_heard)
+
+
 def _in_layout(job: Job, editor: dict[str, Any], p: LayoutPlacement) -> Use:
     canvas = _canvas(job, editor)
     frame, trim = in_frames(p.frame, canvas.fps), in_frames(p.trim, canvas.fps)
@@ -75,7 +83,8 @@ def _in_layout(job: Job, editor: dict[str, Any], p: LayoutPlacement) -> Use:
         if p.duration is None or inputs_of(job.workflow, "VideoCanvasMove")
         else in_frames(p.duration, canvas.fps)
     )
-    return placed(canvas, frame, trim, duration, p.role, not inputs_of(job.workflow, "VideoCanvasTransition"))
+    use = placed(canvas, frame, trim, duration, p.role, not inputs_of(job.workflow, "VideoCanvasTransition"))
+    return as_set(use, p.role, p.strength > 0 and not p.hidden, p.sound)
 
 
 def _of_output(job: Job, node_id: str) -> Iterator[Use]:
@@ -90,7 +99,8 @@ def _of_output(job: Job, node_id: str) -> Iterator[Use]:
                 moved = any(each.get("canvas", [None])[0] == key for each in lengthened)
                 is_final = not inputs_of(job.workflow, "VideoCanvasTransition")
                 duration = math.inf if moved or (duration == 1 and lengthened) else duration or math.inf
-                yield placed(_canvas(job, node), frame, trim, duration, _number(inputs, "role"), is_final)
+                use = placed(_canvas(job, node), frame, trim, duration, role := _number(inputs, "role"), is_final)
+                yield as_set(use, role, inputs.get("strength") != 0, _number(inputs, "sound") or "play")
             elif kind == EDITOR:
                 layout = Layout.read(_number(inputs, "layout"))
                 yield from (_in_layout(job, node, p) for p in layout.placements if p.socket == name)
@@ -114,4 +124,4 @@ def uses(job: Job, name: str) -> list[Use]:
         return [ALL]
     # A camera move holds a placement of one frame to the end, and a clip then plays on.
     held = inputs_of(job.workflow, "VideoCanvasCamera")
-    return [Use(use.start, math.inf, use.fps) if held and use.stop - use.start == 1 else use for use in found]
+    return [replace(use, stop=math.inf, runs_on=False) if held and use.stop - use.start == 1 else use for use in found]

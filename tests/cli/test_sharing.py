@@ -176,3 +176,24 @@ def test_a_take_goes_to_an_empty_server_with_its_sources_and_needs_no_sampling(s
     for other in others:
         assert all(map(torch.equal, first.read(range(21)), other.read(range(21))))
         torch.testing.assert_close(other.sound.read(), first.sound.read(), atol=1e-4, rtol=0)
+
+
+def test_what_is_hidden_muted_or_only_measured_does_not_go_out(tmp_path):
+    for number, name in enumerate(("hidden.mp4", "muted.mp4", "voice.mp4")):
+        encode(tmp_path / name, f"{TONE} -t 1 -pix_fmt yuv420p -crf {20 + number}")
+    for number, name in enumerate(("hidden.jpg", "like.png")):
+        Image.fromarray(card(number)).save(tmp_path / name)
+    ffmpeg(f"{TONE} hidden.mp3", tmp_path)
+    placements = (
+        *({"file": f"hidden.{suffix}", "hidden": True} for suffix in ("mp4", "mp3")),
+        {"file": "hidden.jpg", "strength": 0},
+        {"file": "muted.mp4", "sound": "mute"},
+        {"file": "voice.mp4", "role": "sound"},
+    )
+    shared(tmp_path, *placements, like="like.png")
+    job = read_archive(tmp_path / "job.zip", tmp_path)
+    layout = Layout.read(inputs_of(job.workflow, "VideoCanvasEditor")[0]["layout"])
+    sent = [open_patch(job.files[name]) for name in layout.files]
+    seen = [each.has_picture and any(rgba[:3].any() for rgba in each.read(range(each.count))) for each in sent]
+    heard = [bool(each.sound and each.sound.read()[:, 1000:].any()) for each in sent]
+    assert seen == [False, False, False, True, False, False] and heard == [False, False, False, False, True, False]

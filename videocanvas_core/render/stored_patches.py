@@ -93,7 +93,10 @@ class StoredPatch(BaseModel):
     @property
     def shown_file(self) -> Source | None:
         """What its pixels come from, as against any mask."""
-        return self.source.patch if self.source.kind == "masked" and isinstance(self.source, CutSource) else self.source
+        source: Source | None = self.source
+        while isinstance(source, CutSource) and source.kind == "masked":
+            source = source.patch
+        return source
 
     def opened(self, find: Find, tensors: Mapping[str, Tensor]) -> Patch:
         for source in self.files():
