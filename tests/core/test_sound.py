@@ -134,8 +134,9 @@ def test_nan_is_saved_as_silence(tmp_path):
 
 def test_a_covered_clip_is_reported_as_heard(sketch, inference):
     canvas = Canvas(32, 32, 9, 25).place(sounding(tone(440))).place(sounding(tone(700)))
-    report = sketch.encode(canvas, focus="off").report
+    report = sketch.encode(canvas).report
     assert "only its sound is used" in report and "NOT USED" not in report
+    assert report.count("restored as it is") == 1
 
 
 def test_a_loops_generated_sound_runs_on_into_its_start(tiny, vaes, inference):

@@ -4,16 +4,36 @@ import math
 
 from ..bounds import Bounds, islands
 from ..canvas import Canvas
+from .layers import stacks_on
 from .restore import generated_share
 
 PROBE_SIDE = 480  # a mask is never lost by shrinking
 NOISE = 1e-5
 
 
+def _probe(canvas: Canvas) -> tuple[int, int]:
+    step = math.ceil(max(canvas.size) / PROBE_SIDE)
+    return math.ceil(canvas.width / step), math.ceil(canvas.height / step)
+
+
+def showing(canvas: Canvas, indices: set[int]) -> set[int]:
+    """Which of these placements are not wholly hidden or transparent."""
+    size, everywhere, found, previous = _probe(canvas), range(canvas.length), set[int](), None
+    # Most show on their first frame, which spares reading the others.
+    for pick in (slice(1), slice(1, None)):
+        needed = {t for index in indices - found for t in canvas.placements[index].frames(everywhere)[pick]}
+        for stack in stacks_on(canvas, needed, everywhere, size, outline=True):
+            if stack is not previous and (frame := stack.frame(Bounds.of(size))) and frame.owner is not None:
+                found |= {
+                    i for i in indices.intersection(frame.layers) - found if frame.coverage[frame.owner == i].any()
+                }
+            previous = stack
+    return found
+
+
 def unknown_bounds(canvas: Canvas, frames: range) -> dict[int, tuple[Bounds, ...]]:
     """For each of these frames that restore does not replace whole."""
-    step = math.ceil(max(canvas.size) / PROBE_SIDE)
-    size = math.ceil(canvas.width / step), math.ceil(canvas.height / step)
+    size = _probe(canvas)
     scales = (canvas.width / size[0], canvas.height / size[1]) * 2
     found, previous, boxes = {}, None, tuple[Bounds, ...]()
     for t, share in zip(frames, generated_share(canvas, frames, size), strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import prod
 
 from ..canvas.placement import Placement
+from ..compose.unknown import showing
 from ..conditions.references import LONGEST, kind_of
 from ..spans import frames_text
 from .plan import RenderPlan
@@ -39,9 +40,12 @@ def revision_lines(revision: Revision) -> Iterator[str]:
 
 
 def placement_lines(plan: RenderPlan) -> Iterator[str]:
-    canvas = plan.canvas
-    for index, (placement, usage) in enumerate(zip(canvas.placements, plan.usages, strict=True)):
-        notes = _fate(plan, placement, usage) if placement.strength else ["switched off by its strength of 0"]
+    canvas, pairs = plan.canvas, list(enumerate(zip(plan.canvas.placements, plan.usages, strict=True)))
+    unseen = {index for index, (p, usage) in pairs if plan.whole and p.restorable and not (usage.shown or usage.served)}
+    restored = showing(canvas, unseen)
+    for index, (placement, usage) in pairs:
+        is_on = placement.strength > 0
+        notes = _fate(plan, placement, usage, index in restored) if is_on else ["switched off by its strength of 0"]
         yield f"{canvas.label(index)}: {'; '.join(notes)}."
 
 
@@ -114,7 +118,7 @@ def _outside(plan: RenderPlan) -> str:
     return f"{anchor}This model meets a keyframe only in the window that holds it."
 
 
-def _fate(plan: RenderPlan, placement: Placement, usage: Usage) -> Iterator[str]:
+def _fate(plan: RenderPlan, placement: Placement, usage: Usage, is_restored: bool) -> Iterator[str]:
     canvas, role = plan.canvas, placement.role
     frames = frames_text(placement.frames(range(canvas.length)))
     if placement.erases:
@@ -125,7 +129,7 @@ def _fate(plan: RenderPlan, placement: Placement, usage: Usage) -> Iterator[str]
     elif role == "sound":
         yield f"sound on {frames}"
     elif not (usage.shown or usage.served or usage.names):
-        yield _unused(plan, placement)
+        yield _unused(plan, placement, is_restored)
     elif role == "reference":
         yield from _reference(plan, placement, usage)
     elif role == "control":
@@ -139,10 +143,10 @@ def _fate(plan: RenderPlan, placement: Placement, usage: Usage) -> Iterator[str]
         yield f"cut at frame {canvas.length - 1}, the canvas's end, leaving out {placement.stop - canvas.length} frames"
 
 
-def _unused(plan: RenderPlan, placement: Placement) -> str:
+def _unused(plan: RenderPlan, placement: Placement, is_restored: bool) -> str:
     if plan.is_revision:
         return "outside the windows that are sampled"
-    if plan.whole and placement.restorable:
+    if is_restored:
         return "outside what is sampled, and restored as it is"
     if placement.is_heard:
         return "only its sound is used, as its picture is hidden or transparent"
