@@ -12,7 +12,7 @@ from videocanvas.tests.support.cards import ffmpeg
 from videocanvas.tests.support.stock import distance, patch, picture
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.layout import Layout
-from videocanvas_core.canvas.masks import MaskedPatch
+from videocanvas_core.canvas.masks import MaskedPatch, Matte
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.frames import edge_extended
@@ -163,3 +163,36 @@ def test_an_inpaint_that_leaves_nothing_to_generate_is_an_error(sketch, inferenc
     ):
         with pytest.raises(CanvasError, match="is empty|nothing to generate"):
             attempt()
+
+
+def saved_matte(folder, levels, options):
+    size = "{2}x{1}".format(*levels.shape)
+    ffmpeg(
+        f"-f rawvideo -pix_fmt gray -s {size} -i - {options}", folder, levels.mul(255).round().byte().numpy().tobytes()
+    )
+    patch = open_patch(folder / options.split()[-1].replace("%d", "#"))
+    plain = torch.stack([rgba[1] for rgba in patch.read(range(patch.count))])
+    return torch.stack(list(Matte(patch).levels(range(patch.count)))), plain
+
+
+def distances(count):
+    """From the middle of a disc that moves."""
+    rows, columns = torch.meshgrid(torch.arange(180), torch.arange(320), indexing="ij")
+    return torch.stack([torch.hypot(columns - 90.0 - 7 * t, rows - 80.0 - t) for t in range(count)])
+
+
+@pytest.mark.parametrize("options", ["-pix_fmt yuv420p a.mp4", "-q:v 6 a_%d.jpg"])
+def test_a_hard_matte_that_rings_is_as_hard_as_a_clean_one(tmp_path, options):
+    clean = (distances(16) < 50).float()
+    levels, plain = saved_matte(tmp_path, clean, options)
+    assert ((plain - clean).abs() > 0.03).sum() > 500
+    assert (levels != clean).sum() <= 16, "more than a pixel a frame"
+
+
+def test_a_compressed_matte_keeps_what_is_soft_and_a_lossless_one_keeps_all(tmp_path):
+    feathered, veil = ((70 - distances(4)) / 30).clamp(0, 1), 0.85 * (distances(4) < 50)
+    for number, soft in enumerate((feathered, veil)):
+        levels, plain = saved_matte(tmp_path, soft, f"-pix_fmt yuv420p -crf 15 {number}.mp4")
+        assert (levels - plain)[soft > 0.1].abs().max() <= 0.031
+    smooth = (50.5 - distances(4)).clamp(0, 1)
+    assert (saved_matte(tmp_path, smooth, "a_%d.png")[0] - smooth).abs().max() <= 0.033

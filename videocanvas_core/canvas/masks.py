@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import torch
-from kornia.filters import gaussian_blur2d
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,11 +14,11 @@ from ..bounds import Bounds, islands
 from ..digest import digest
 from ..errors import CanvasError
 from ..waveform import Sound
+from .mask_filters import blurred, grown, near_marks, without_ringing
 from .patch import Patch, Timing, in_step, snapped
 from .picture import DecodedPicture, Picture
 
 LUMA = torch.tensor([0.2126, 0.7152, 0.0722])
-FINEST_FEATHER = 8  # pixels of half a feather that are always blurred one by one
 
 
 class Mask(Patch):
@@ -64,7 +63,8 @@ class Matte(Mask):
 
     def levels(self, indices: Sequence[int]) -> Iterator[Tensor]:
         for rgba in self.patch.read(indices) if self._by_alpha else self.patch.read_as_matte(indices):
-            yield snapped(rgba[3] if self._by_alpha else torch.tensordot(LUMA, rgba[:3], 1))
+            levels = snapped(rgba[3] if self._by_alpha else torch.tensordot(LUMA, rgba[:3], 1))
+            yield without_ringing(levels) if self.patch.rings else levels
 
 
 def as_mask(given: Tensor | Patch) -> Mask:
@@ -182,35 +182,12 @@ class Hole(Patch):
 
     def _shaped(self, level: Tensor) -> Tensor:
         hole, half = 1 - level if self.marks_kept else level, math.ceil(self.feather / 2)
-        rows, columns = (hole.amax(axis).nonzero() for axis in (1, 0))
-        if not ((self.grow or half) and len(rows) and hole.numel() > 1):
-            return hole.expand(4, -1, -1)
         # Nothing changes further off than this.
-        reach = abs(self.grow) + 2 * half + 1
-        near = tuple(slice(max(0, int(marked[0]) - reach), int(marked[-1]) + 1 + reach) for marked in (rows, columns))
-        part = _grown(hole[near], self.grow)
+        near = (self.grow or half) and hole.numel() > 1 and near_marks(hole, abs(self.grow) + 2 * half + 1)
+        if not near:
+            return hole.expand(4, -1, -1)
+        part = grown(near.cut(hole), self.grow)
         if half:  # the feather lies outside the hole, so nothing of what it hides comes back
-            part = torch.maximum(part, blurred(_grown(part, half), half))
-        (shaped := torch.zeros_like(hole))[near] = part
+            part = torch.maximum(part, blurred(grown(part, half), half))
+        near.cut(shaped := torch.zeros_like(hole)).copy_(part)
         return shaped.expand(4, -1, -1)
-
-
-def _grown(mask: Tensor, pixels: int) -> Tensor:
-    """By a square. Each pass doubles the reach; kornia's dilation unfolds the whole square, which takes gigabytes."""
-    if pixels < 0:
-        return 1 - _grown(1 - mask, -pixels)
-    for _ in range(2):
-        mask, covered = functional.pad(mask, (0, 0, pixels, pixels)), 1
-        while step := min(covered, 2 * pixels + 1 - covered):
-            mask, covered = torch.maximum(mask[step:], mask[:-step]), covered + step
-        mask = mask.T.contiguous()
-    return mask
-
-
-def blurred(mask: Tensor, half: int) -> Tensor:
-    """A wide blur is made on a smaller picture, so that it costs no more than a narrow one."""
-    step = max(1, half // FINEST_FEATHER)
-    small, reach = functional.avg_pool2d(mask[None, None], step, ceil_mode=True), half // step
-    soft = gaussian_blur2d(small, 2 * reach + 1, (reach / 2, reach / 2), "replicate")
-    enlarged = functional.interpolate(soft, scale_factor=step, mode="bilinear")
-    return enlarged[0, 0, : mask.shape[0], : mask.shape[1]].clamp(0, 1)

@@ -14,7 +14,8 @@ from torch.nn import functional
 from ..digest import digest
 from ..limits import MAX_BOX, MAX_FRAMES, MAX_SHAPES
 from ..validation import Strict, Whole
-from .masks import Mask, blurred
+from .mask_filters import blurred
+from .masks import Mask
 from .patch import Patch, snapped
 
 LONGEST_SIDE = 2048  # of the mask, which is stretched over a larger patch

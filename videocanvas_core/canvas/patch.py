@@ -48,6 +48,7 @@ class Patch(ABC):
     timing: Timing | None = None
     opaque: bool = False
     has_picture: bool = True
+    rings: bool = False  # its codec leaves ripples beside hard edges
     compressed: bool = False  # for a model that was trained on compressed stills
 
     @abstractmethod

@@ -40,6 +40,7 @@ class VideoFile(Patch):
             check_picture(name, stream.width, stream.height)
             aspect = float(stream.sample_aspect_ratio or 1)
             self.stated_fps = float(stream.guessed_rate or 0)
+            self.rings = stream.codec_context.codec.lossy and not stream.codec_context.codec.intra_only
             track = default_stream(container.streams.audio)
             self.sound_rate = track and (track.sample_rate or SAMPLE_RATE)
         self.index = index = ClipIndex.of(source, name, start, seconds)

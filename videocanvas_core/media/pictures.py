@@ -69,6 +69,7 @@ class PictureFile(Patch):
             self.count = getattr(image, "n_frames", 1) - self.first if image.format in ANIMATIONS else 1
             check_clip(self.name, self.count)
             self.opaque = self.count == 1 and not image.has_transparency_data
+            self.rings = image.format in ("JPEG", "MPO", "AVIF")
             milliseconds, self.visible, size = [], self.opaque, image.size
             image.draft(None, (1, 1))  # a JPEG shows any damage at an eighth of its size too
             for index in range(self.count):

@@ -63,11 +63,8 @@ class PictureSequence(Patch):
         self.path, self.files, self.name = pattern, sequence_files(pattern), name
         check_clip(name, len(self.files))
         self.unchanged = [Unchanged(file, file.name) for file in self.files]
-        self.count, self.size, self.key = (
-            len(self.files),
-            self._picture(0).size,
-            digest([each.digest for each in self.unchanged]),
-        )
+        self.count, self.key, first = len(self.files), digest([e.digest for e in self.unchanged]), self._picture(0)
+        self.size, self.rings = first.size, first.rings
 
     def _picture(self, index: int) -> PictureFile:
         self.unchanged[index]()
