@@ -5,6 +5,8 @@ import multiprocessing
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
+from typing import Any
 
 import torch
 
@@ -13,7 +15,7 @@ from .meter import Ratio
 from .sketch_lab import table
 
 
-def _measured(folder: Path, name: str, arguments: tuple[object, ...]) -> tuple[float, float]:
+def _measured(folder: Path, name: str, arguments: tuple[object, ...]) -> tuple[Any, float]:
     import_host(folder)
     from . import focus_cases
 
@@ -24,7 +26,7 @@ def _measured(folder: Path, name: str, arguments: tuple[object, ...]) -> tuple[f
     return figure, int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def cases(run: Callable[..., tuple[float, float]], full: bool) -> dict[str, Callable[[], Iterator[Ratio]]]:
+def cases(run: Callable[..., tuple[Any, float]], full: bool) -> dict[str, Callable[[], Iterator[Ratio]]]:
     """`run` gives a case's figure and its peak megabytes."""
 
     def planned() -> Iterator[Ratio]:
@@ -39,14 +41,19 @@ def cases(run: Callable[..., tuple[float, float]], full: bool) -> dict[str, Call
             yield Ratio(f"a 2 s removal from 60 s, {family}: time", f"focus off, {whole:.0f} s", focused / whole, 0.05)
 
     def outpaint() -> Iterator[Ratio]:
-        theirs, ours = run("transcode", 720, 132)[0], run("outpaint")[0]
+        # It is short, and a shared machine's pace wanders.
+        rounds = [(run("transcode", 720, 132)[0], run("outpaint")[0]) for _ in range(5)]
+        theirs, ours = map(median, zip(*rounds, strict=True))
         yield Ratio("a 720p outpaint: CPU time", f"ffmpeg's transcode, {theirs:.1f} s", ours / theirs, 2)
 
     def large() -> Iterator[Ratio]:
         frames = 1500 if full else 200
-        theirs, (ours, megabytes) = run("transcode", 2160, frames)[0], run("large_removal", frames)
-        yield Ratio(f"a removal from {frames} frames of 4K: CPU time", f"ffmpeg's, {theirs:.0f} s", ours / theirs, 2)
-        yield Ratio(f"a removal from {frames} frames of 4K: peak GB", "", megabytes / 1024, 2)
+        for kind in ("4K", "upright 4K in HLG"):
+            theirs = run("transcode", 2160, frames, kind != "4K")[0]
+            ours, megabytes = run("large_removal", frames, kind != "4K")
+            case = f"a removal from {frames} frames of {kind}"
+            yield Ratio(f"{case}: CPU time", f"ffmpeg's, {theirs:.0f} s", ours / theirs, 2)
+            yield Ratio(f"{case}: peak GB", "", megabytes / 1024, 2)
 
     def photos() -> Iterator[Ratio]:
         run("take_photos")
@@ -66,7 +73,8 @@ def cases(run: Callable[..., tuple[float, float]], full: bool) -> dict[str, Call
         yield Ratio("grow and feather on 10 times the pixels: time", "the smaller", run("feather")[0], 10)
 
     def cancel() -> Iterator[Ratio]:
-        yield Ratio("the longest wait for Cancel in a 720p job: seconds", "", run("cancel")[0], 1)
+        for node, wait in run("cancel")[0].items():
+            yield Ratio(f"the longest wait for Cancel in {node}: seconds", "", wait, 1)
 
     return {case.__name__: case for case in (planned, removal, outpaint, large, photos, song, masks, cancel)}
 

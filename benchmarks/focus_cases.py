@@ -2,53 +2,52 @@
 
 import resource
 import subprocess
-import time
 from collections import deque
 from dataclasses import replace
 from functools import partial
 from math import prod
 from pathlib import Path
 
-import comfy.model_management
 import numpy
 import torch
 from PIL import Image
 
-from videocanvas_core import cancelling
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.masks import Hole, TensorMask
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.canvas.placement import Audio
-from videocanvas_core.compose.inpainting import inpaint
 from videocanvas_core.geometry import Box
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.render.plan import RenderPlan
 from videocanvas_core.render.report import cost_share
 
 from ..nodes.backbones.registry import backbone_for
-from ..nodes.canvas_nodes import VideoCanvasPreview
 from ..nodes.engine.encode import Conditions, plan_render
 from ..nodes.host.codec import Codec
 from ..tests.support.footage import real_footage
 from ..tests.support.pipeline import Pipeline
 from ..tests.support.random_models import MODELS, VAES, load_model, random_prompt, save_model
+from .cancel_cases import longest_waits
 from .meter import seconds
 from .real_sizes import FAMILIES
 
 WHITE, MUTED = TensorPatch(torch.ones(1, 8, 8, 3)), Audio("mute")
+PHONE = "-c:v libx265 -x265-params log-level=0 -pix_fmt yuv420p10le -colorspace bt2020nc -color_trc arib-std-b67"
 
 
 def _ffmpeg(*arguments: object) -> None:
     subprocess.run(["ffmpeg", "-v", "error", "-y", *map(str, arguments)], check=True)
 
 
-def _clip(folder: Path, height: int, frames: int) -> Path:
-    """Real footage with its sound, repeated and scaled."""
+def _clip(folder: Path, height: int, frames: int, by_phone: bool = False) -> Path:
+    """Real footage with its sound, repeated and scaled. A phone's is turned, and is 10-bit HEVC that is tagged HLG."""
     if (height, frames) == (720, 132):
         return real_footage()[0]
-    if not (path := folder / f"{height}_{frames}.mp4").exists():
-        options = f"-vf scale=-2:{height} -colorspace bt709 -frames:v {frames} -preset ultrafast -crf 20 -ac 2"
-        _ffmpeg("-stream_loop", frames // 130, "-i", real_footage()[0], *options.split(), path)
+    if not (path := folder / f"{height}_{frames}{'_phone' * by_phone}.mp4").exists():
+        form = PHONE if by_phone else "-colorspace bt709"
+        options = f"-vf scale=-2:{height} {form} -frames:v {frames} -preset ultrafast -crf 20 -ac 2"
+        _ffmpeg("-stream_loop", frames // 130, "-i", real_footage()[0], *options.split(), plain := folder / "plain.mp4")
+        _ffmpeg("-i", plain, "-c", "copy", "-metadata:s:v", f"rotate={90 * by_phone}", path)
     return path
 
 
@@ -97,9 +96,9 @@ def removal(folder: Path, name: str, focus: str, full: bool) -> float:
     return seconds(job)
 
 
-def transcode(folder: Path, height: int, frames: int) -> float:
-    source, before = _clip(folder, height, frames), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    _ffmpeg("-i", source, "-crf", 18, folder / "transcoded.mp4")
+def transcode(folder: Path, height: int, frames: int, by_phone: bool = False) -> float:
+    source, before = _clip(folder, height, frames, by_phone), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    _ffmpeg("-i", source, "-crf", 18, "-pix_fmt", "yuv420p", folder / "transcoded.mp4")
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
@@ -113,12 +112,13 @@ def outpaint(folder: Path) -> float:
     return seconds(job)
 
 
-def large_removal(folder: Path, frames: int) -> float:
+def large_removal(folder: Path, frames: int, by_phone: bool) -> float:
     """Half a second, with the sketch model's own time counted in."""
-    pipeline, source = Pipeline.sketch(), _clip(folder, 2160, frames)
+    pipeline, source = Pipeline.sketch(), _clip(folder, 2160, frames, by_phone)
 
     def job() -> None:
-        canvas = _with_hole(Canvas(3840, 2160, frames, 25).place(open_patch(source)), range(90, 102), 240)
+        clip = open_patch(source)
+        canvas = _with_hole(Canvas(*clip.size, frames, 25).place(clip), range(90, 102), 240)
         _saved(pipeline, pipeline.encode(canvas), folder)
 
     return seconds(job)
@@ -164,20 +164,6 @@ def feather(folder: Path) -> float:
     return time_at(1518) / time_at(480)
 
 
-def cancel(folder: Path) -> float:
-    """The longest stretch between two looks at the request, from loading a clip to saving the result."""
-    pipeline, source, looks = Pipeline.sketch(), _clip(folder, 720, 132), list[float]()
-    mask = torch.zeros(132, 180, 320)
-    mask[:, 20:160, 60:260] = 1
-
-    def look() -> None:
-        looks.append(time.perf_counter())
-
-    comfy.model_management.throw_exception_if_processing_interrupted = look
-    cancelling.checks.append(look)
-    look()
-    canvas = inpaint(Canvas(1280, 720, 132, 25).place(open_patch(source)), mask, grow=16, feather=16)
-    VideoCanvasPreview.execute(canvas)
-    _saved(pipeline, pipeline.encode(canvas), folder)
-    look()
-    return float(numpy.diff(looks).max())
+def cancel(folder: Path) -> dict[str, float]:
+    record_song(folder, 10)
+    return longest_waits(_clip(folder, 720, 132), folder / "song_10.mp3")

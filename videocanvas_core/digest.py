@@ -12,6 +12,7 @@ import numpy
 import torch
 
 from . import cancelling
+from .blocks import in_blocks
 
 PLAIN = (str, bytes, int, float, type(None), range, slice, enum.Enum, Path, torch.dtype, torch.device)
 
@@ -33,7 +34,8 @@ def digest(value: object, describe: Callable[[object], Iterable[object] | None] 
             if not is_readable(item):
                 raise Unidentifiable(f"a tensor of the class {type(item).__name__} on the device {item.device}")
             state.update(f"{item.dtype}{item.shape}".encode())
-            state.update(tensor_bytes(item))
+            for block in in_blocks(item):
+                state.update(tensor_bytes(block))
         elif not isinstance(item, tuple) and id(item) in seen:
             state.update(str(seen[id(item)][0]).encode())
         else:

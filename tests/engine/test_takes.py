@@ -13,16 +13,17 @@ from safetensors.torch import load_file, save_file
 
 from videocanvas.nodes.backbones.ltx.nodes import VideoCanvasUpscale
 from videocanvas.nodes.host.inputs import load_patch, video_patch
-from videocanvas.nodes.host.latents import streams_of
+from videocanvas.nodes.host.latents import plan_of, streams_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasSampler
 from videocanvas.nodes.take_nodes import VideoCanvasLoadTake, VideoCanvasPickTake, VideoCanvasRedo, VideoCanvasSaveTake
 from videocanvas.tests.support import ROOT
 from videocanvas.tests.support.cards import disk_full_after, encode
 from videocanvas.tests.support.footage import patch_of, unseen_scene
 from videocanvas.tests.support.stock import chirp, distance, patch
+from videocanvas_core import blocks, cancelling
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.masks import MaskedPatch
-from videocanvas_core.canvas.patch import TensorSound
+from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.compose.inpainting import inpaint
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.geometry import Box, Key
@@ -272,3 +273,18 @@ def test_an_edit_outside_a_redo_is_reported_and_left_for_a_later_update(sketch):
     second, report = redone(replace(sketch, steps=1), edited, first, 21, 24)
     assert changed(first, second) == [6] and "NOT UPDATED: the canvas has changed on frame 60" in report
     assert 15 in changed(second, sketch.sample(edited, steps=1, take=second))
+
+
+def test_large_tensors_are_kept_in_blocks_that_cancel_can_stop(sketch, monkeypatch):
+    images, mask = torch.rand(5, 48, 48, 3).transpose(1, 2), torch.rand(5, 48, 48).round()
+    canvas = Canvas(48, 48, 9).place(whole := MaskedPatch(TensorPatch(images), mask, False))
+    latent = sketch.sample(sketch.encode(canvas), steps=1)
+    monkeypatch.setattr(blocks, "BLOCK_VALUES", 100)
+    again = plan_of(loaded(name := saved(latent))).canvas.placements[0].patch
+    assert again.key == whole.key and torch.equal(again.patch.pixels, images) and torch.equal(again.mask.values, mask)
+    looks = []
+    monkeypatch.setattr(cancelling, "checks", [lambda: looks.append(1)])
+    for work in (lambda: TensorPatch(images), lambda: saved(latent), lambda: loaded(name)):
+        looks.clear()
+        work()
+        assert len(looks) >= images.numel() / 100

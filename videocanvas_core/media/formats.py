@@ -37,9 +37,9 @@ def playable(size: tuple[int, int], container: str = "mp4", crf: float = CRF, h2
         options["x264-params"] += ":rc-lookahead=12"
     plain = Format(f".{container}", container, "libx264", "yuv420p", "libopus" if webm else "aac", options)
     if webm or (odd and not h264):
-        return replace(
-            plain, codec="libvpx-vp9", options={"crf": str(round(crf)), "b": "0", "cpu-used": "4", "row-mt": "1"}
-        )
+        # In one pass its lag gains nothing, and all that it holds is encoded at the end, where Cancel cannot stop it.
+        options = {"crf": str(round(crf)), "b": "0", "cpu-used": "4", "row-mt": "1", "lag-in-frames": "0"}
+        return replace(plain, codec="libvpx-vp9", options=options)
     return replace(plain, pixels="yuv444p") if odd else plain
 
 

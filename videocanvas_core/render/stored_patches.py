@@ -8,6 +8,7 @@ import torch
 from pydantic import BaseModel, Field
 from torch import Tensor
 
+from ..blocks import in_blocks, mapped
 from ..canvas.masks import Hole, Mask, MaskedPatch, Matte, TensorMask
 from ..canvas.paint import Paint, Painted
 from ..canvas.patch import Patch, TensorPatch, TensorSound, Timing
@@ -138,15 +139,18 @@ def _leaves(source: Source | None) -> Iterator[Source]:
         yield source
 
 
+def _bytes(values: Tensor) -> Tensor:
+    return values.mul(255).round_().byte()
+
+
 def _source(patch: Patch, locate: Locate, tensors: dict[str, Tensor]) -> Source:
     def carried(*values: Tensor) -> list[str]:
         """Pictures that came from bytes are kept as bytes."""
         names = []
-        for number, value in enumerate(value.cpu() for value in values):
-            small = value.mul(255).round_().byte() if value.dtype == torch.float32 else None
-            is_bytes = small is not None and torch.equal(small / 255, value)
+        for number, value in enumerate(values):
+            is_bytes = value.dtype == torch.float32 and all(torch.equal(_bytes(b) / 255, b) for b in in_blocks(value))
             names.append(f"source.{patch.key[:32]}.{number}{'.bytes' * is_bytes}")
-            tensors[names[-1]] = small if small is not None and is_bytes else value.contiguous().clone()
+            tensors[names[-1]] = mapped(value, _bytes, torch.uint8) if is_bytes else value
         return names
 
     def inner(part: Patch) -> Source:
@@ -197,7 +201,12 @@ def _patch(source: Source | None, stored: StoredPatch, find: Find, tensors: Mapp
         path, name = find(source), source.file
         return open_patch(path, name) if is_whole else VideoFile(path, name, *source.trim, source.crop)
     if isinstance(source, CarriedSource):
-        first, *rest = (tensors[name] / 255 if name.endswith(".bytes") else tensors[name] for name in source.tensors)
+        first, *rest = (
+            mapped(tensors[name], lambda block: block / 255, torch.float32)
+            if name.endswith(".bytes")
+            else tensors[name]
+            for name in source.tensors
+        )
         if source.kind == "clip":
             return VideoFile(first.numpy().tobytes(), stored.name, *source.trim, source.crop)
         if source.kind == "pixels":

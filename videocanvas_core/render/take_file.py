@@ -7,7 +7,6 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor
 
 from ..canvas import Canvas
@@ -21,6 +20,7 @@ from ..timegrid import SoundGrid, TokenGrid
 from .shots import Region, Shot
 from .stored_patches import FileSource, Find, Locate, StoredPatch
 from .take import Pass, Take, TakePlan
+from .tensor_files import read_tensor, write_tensors
 from .timeline import Timeline, end_to_end
 
 VERSION_KEY, PLAN_KEY, VERSION = "videocanvas_take", "videocanvas_plan", 1
@@ -139,7 +139,7 @@ class TakeFile:
                     )
                 plan = _Plan.model_validate_json(metadata.pop(PLAN_KEY))
                 keys = file.keys() if with_tensors else ()
-                return TakeFile(plan, {key: file.get_tensor(key).clone() for key in keys}, metadata)
+                return TakeFile(plan, {key: read_tensor(file, key) for key in keys}, metadata)
         except FileNotFoundError:
             raise CanvasError(f"{name} is missing. Copy it here again, or choose another take.") from None
         except CanvasError:
@@ -149,8 +149,7 @@ class TakeFile:
 
     def write(self, path: Path) -> None:
         own = {VERSION_KEY: str(VERSION), PLAN_KEY: self.plan.model_dump_json()}
-        tensors = {name: tensor.contiguous().clone() for name, tensor in self.tensors.items()}
-        path.write_bytes(save(tensors, {**self.metadata, **own}))
+        write_tensors(path, self.tensors, {**self.metadata, **own})
 
     @property
     def empty_canvas(self) -> Canvas:
