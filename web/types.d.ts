@@ -61,7 +61,7 @@ type Info = {
   key: string;
   /** Frames in each of its pictures: none for a sound. */
   sheet: number;
-  sound: { rate: number; piece: number; seconds: number } | null;
+  sound: { piece: number; seconds: number } | null;
   problem?: string;
 };
 type Picture = { image: ImageBitmap; top: number; height: number };

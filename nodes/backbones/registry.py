@@ -16,6 +16,7 @@ from videocanvas_core.conditions.recipe import METHODS
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.family import Family
 
+from ..host.codec import fits_grid
 from ..host.model_files import file_metadata
 from .base import Backbone, Loaded
 from .host_changes import host_changed, model_internals
@@ -84,8 +85,7 @@ def trainable_family(weight_names: Iterable[str], metadata: Mapping[str, str]) -
 
 
 def check_vae(vae: VAE, backbone: Backbone) -> None:
-    family, grid = backbone.family, backbone.family.grid
-    fits = (vae.latent_dim, vae.latent_channels) == (3, grid.channels)
-    fits = fits and vae.spacial_compression_encode() == grid.latent_pixels
-    if not (fits and _mark_in(file_metadata(vae.patcher)) == family.file_mark and backbone.route.accepts(vae)):
+    family = backbone.family
+    fits = fits_grid(vae, family.grid) and _mark_in(file_metadata(vae.patcher)) == family.file_mark
+    if not (fits and backbone.route.accepts(vae)):
         raise CanvasError(f"This VAE belongs to another model. Connect the video VAE that comes with {family.name}.")

@@ -21,7 +21,7 @@ from videocanvas_core.render.take import Take
 from videocanvas_core.spans import runs
 from videocanvas_core.waveform import Sound
 
-from ..host.codec import check_audio_vae, decode
+from ..host.codec import check_audio_vae, decode, fits_grid
 from .decode_sound import decode_sound
 
 T = TypeVar("T")
@@ -57,11 +57,7 @@ def video_of(take: Take, vae: VAE, restore: bool, audio_vae: VAE | None, frames:
     """By default, all its frames."""
     plan, latents, canvas = take.plan, take.streams[0], take.plan.canvas
     grid, shown = plan.timelines[0].grid, frames or range(canvas.length)
-    if (vae.latent_channels, vae.latent_dim, vae.spacial_compression_decode()) != (
-        grid.channels,
-        3,
-        grid.latent_pixels,
-    ):
+    if not fits_grid(vae, grid):
         raise CanvasError(f"This VAE belongs to another model. Connect the video VAE that comes with {plan.family}.")
     if len(latents) > 1:
         raise CanvasError(f"The latent is a batch of {len(latents)} videos. Pick one with Latent From Batch.")

@@ -121,9 +121,10 @@ class Conditions:
         return replace(self.revising(take, Redo(redo, locked=locked), follows_edits=True), seed_offset=retake.attempt)
 
     def opened(self) -> "Conditions":
-        for first in () if self.revision else self.plan.windows[:1]:
-            return replace(self, opening=self.encode(first, self.plan.sources(first, self.plan.blank(), self.codec)))
-        return self
+        if self.revision or not self.plan.windows:
+            return self
+        first = self.plan.windows[0]
+        return replace(self, opening=self.encode(first, self.plan.sources(first, self.plan.blank(), self.codec)))
 
     @property
     def is_focused(self) -> bool:
@@ -174,10 +175,10 @@ def encode_conditions(
 ) -> Conditions:
     """`files` are the names on the way to the model."""
     check_vae(vae, backbone := backbone_for(model, method, files, control_net))
-    if audio_vae and backbone.family.sound:
-        check_audio_vae(audio_vae, backbone.family.sound)
-    codec, hears = Codec(vae, backbone.latent_format, audio_vae), bool(audio_vae and backbone.family.sound)
-    return Conditions.of(canvas, backbone, codec, hears=hears, **options).retaken().opened()
+    if heard := audio_vae and backbone.family.sound:
+        check_audio_vae(audio_vae, heard)
+    codec = Codec(vae, backbone.latent_format, audio_vae)
+    return Conditions.of(canvas, backbone, codec, hears=bool(heard), **options).retaken().opened()
 
 
 def _checked_report(plan: RenderPlan, backbone: Backbone) -> str:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from videocanvas_core.compose.frames import Fill, Frame, filled
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.timegrid import SoundGrid
+from videocanvas_core.timegrid import SoundGrid, TokenGrid
 from videocanvas_core.waveform import Sound
 
 CACHE_BYTES = 64 << 20
@@ -21,6 +21,11 @@ SMALLEST_TILE = 256  # pixels
 SHORTEST_TILE = 8  # latents
 
 _encoded: WeakKeyDictionary[VAE, OrderedDict[object, Tensor]] = WeakKeyDictionary()
+
+
+def fits_grid(vae: VAE, grid: TokenGrid) -> bool:
+    shape = vae.latent_dim, vae.latent_channels, vae.spacial_compression_encode()
+    return shape == (3, grid.channels, grid.latent_pixels)
 
 
 def check_audio_vae(vae: VAE, grid: SoundGrid) -> None:

@@ -52,7 +52,7 @@ def _info(query: Query) -> web.Response:
             "ownLength": patch.length(own or fps),
             "key": patch.key,
             "sheet": 0 if not patch.has_picture else 1 if patch.is_still else SHEET_FRAMES,
-            "sound": patch.sound and {"rate": SOUND_RATE, "piece": SOUND_SECONDS, "seconds": patch.sound.seconds},
+            "sound": patch.sound and {"piece": SOUND_SECONDS, "seconds": patch.sound.seconds},
         }
     )
 

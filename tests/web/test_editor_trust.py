@@ -43,10 +43,8 @@ def test_the_hosts_own_undo_takes_back_one_gesture_and_leaves_the_editor_live(ui
     once = ui.layout()
     ui.assert_live()
     ui.page.mouse.click(1300, 960)
-    for _ in range(3):  # its history may also hold a node that has grown
-        if ui.layout() != once:
-            ui.press("Control+z")
-            ui.page.wait_for_timeout(500)
+    ui.press("Control+z")
+    ui.page.wait_for_timeout(500)
     assert ui.layout() == once
     ui.assert_live()
 

@@ -19,6 +19,9 @@ export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 /** @type {(m: Matrix, point: Point) => Point} */
 export const apply = ([a, b, c, d, e, f], [x, y]) => [a * x + c * y + e, b * x + d * y + f];
 
+/** @type {(matrix: Matrix, at: Point) => boolean} */
+export const isInside = (matrix, at) => apply(invert(matrix), at).every((along) => along >= 0 && along <= 1);
+
 /** @type {(rect: Rect) => Matrix} */
 export const onto = ([x, y, width, height]) => [width, 0, 0, height, x, y];
 

@@ -1,6 +1,6 @@
 // Painting with the brush, the lasso and the rectangle, and moving a shape from frame to frame.
 
-import { apply, invert } from "./geometry.js";
+import { apply, invert, isInside } from "./geometry.js";
 import { limited, make, rules } from "./layout.js";
 import { keyShape, paintTime, poseAt, shapeAt } from "./paint.js";
 
@@ -11,8 +11,7 @@ export function paintGrip(stage, from) {
   const { session } = stage;
   const { tool, brush } = session.view;
   const canPaint = (/** @type {Placement} */ each) => session.shows(each) && !each.locked && session.info(each);
-  const isUnder = (/** @type {Placement} */ each) =>
-    apply(invert(stage.matrix(each)), from).every((along) => along >= 0 && along <= 1);
+  const isUnder = (/** @type {Placement} */ each) => isInside(stage.matrix(each), from);
   const top = session.layout.placements.findLast((each) => canPaint(each) && isUnder(each));
   const layer = session.lone && canPaint(session.lone) && (isUnder(session.lone) || !top) ? session.lone : top;
   if (!layer) return { cursor: "not-allowed" };

@@ -4,7 +4,7 @@ import { setCamera } from "./canvas_edits.js";
 import { poseOf } from "./composite.js";
 import { draggable, pointIn } from "./dom.js";
 import { cropTo, setBox } from "./edits.js";
-import { apply, boxMatrix, invert, multiply, onto, opposite, subBox } from "./geometry.js";
+import { apply, boxMatrix, invert, isInside, multiply, onto, opposite, subBox } from "./geometry.js";
 import { paintGrip } from "./paint_gestures.js";
 import { CORNERS, HANDLES, knobOf } from "./stage.js";
 
@@ -12,9 +12,6 @@ import { CORNERS, HANDLES, knobOf } from "./stage.js";
 /** @typedef {NonNullable<Grip["edit"]>} Edit */
 /** A box as it was at the press, on a canvas that lies at `space` on the element. @typedef {{ box: Box, space: Matrix, set(box: Partial<Box>): void }} Held */
 const REACH = 7; // pixels, for handles and for snapping
-
-/** @type {(matrix: Matrix, at: Point) => boolean} */
-export const isInside = (matrix, at) => apply(invert(matrix), at).every((along) => along >= 0 && along <= 1);
 
 /** How far to go to put one of `values` on a line, along x (0) or y (1). @type {(stage: Stage, axis: number, values: number[], event: PointerEvent) => number} */
 function snap(stage, axis, values, event) {

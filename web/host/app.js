@@ -17,6 +17,11 @@ export const activeWorkflow = () => app.extensionManager.workflow.activeWorkflow
 export const isLoading = () =>
   Boolean(app.configuringGraph || activeWorkflow()?.changeTracker?.constructor.isLoadingGraph);
 
+export async function untilLoaded() {
+  do await new Promise(requestAnimationFrame);
+  while (isLoading());
+}
+
 /** As one step of ComfyUI's own history, which also marks the workflow as changed. @param {() => void} change */
 export function recorded(change = () => {}) {
   app.canvas.emitBeforeChange();

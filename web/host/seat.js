@@ -6,7 +6,7 @@ import { Editor } from "../editor/editor.js";
 import { add } from "../editor/edits.js";
 import { make } from "../editor/layout.js";
 import { inputTokens } from "../editor/takes.js";
-import { activeWorkflow, app, fetchApi, follow, isLoading, recorded } from "./app.js";
+import { activeWorkflow, app, fetchApi, follow, isLoading, recorded, untilLoaded } from "./app.js";
 import { connectedInputs, surroundings, upstreamOf } from "./graph.js";
 
 export const NODE = "VideoCanvasEditor";
@@ -54,8 +54,7 @@ export class Seat {
   }
 
   async #sit() {
-    do await new Promise(requestAnimationFrame);
-    while (isLoading());
+    await untilLoaded();
     const { node } = this;
     if (!seats.has(this) || this.kept) return;
     const own = kept.get(activeWorkflow()) ?? new Map();

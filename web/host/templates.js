@@ -1,6 +1,6 @@
 // The pack's templates: listed in order, and opened where they can be read.
 
-import { activeWorkflow, app, isLoading } from "./app.js";
+import { activeWorkflow, app, untilLoaded } from "./app.js";
 
 const READABLE = 0.7; // the host draws no text much below this zoom
 const FIRST = "Start here";
@@ -21,8 +21,7 @@ export function orderTemplates() {
 
 /** The host fits a whole template on the screen. Ours go back to the view that they were saved with. */
 export async function showTemplate() {
-  do await new Promise(requestAnimationFrame);
-  while (isLoading());
+  await untilLoaded();
   const [workflow, view] = [activeWorkflow(), app.rootGraph.extra.videocanvas?.view];
   if (!view || !workflow.isTemporary || opened.has(workflow)) return;
   opened.add(workflow);
