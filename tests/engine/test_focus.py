@@ -35,7 +35,7 @@ from videocanvas_core.media.files import open_patch
 from videocanvas_core.media.patching import Patcher
 from videocanvas_core.render.focus import Focus
 from videocanvas_core.render.report import cost_share
-from videocanvas_core.render.shots import between_cuts
+from videocanvas_core.render.shots import Shot, between_cuts
 
 pytestmark = pytest.mark.usefixtures("inference")
 GREY, WHITE = TensorPatch(torch.full((1, 8, 8, 3), 0.3)), TensorPatch(torch.ones(1, 8, 8, 3))
@@ -145,10 +145,23 @@ def test_the_region_lies_where_it_was_cut_from(sketch, scene):
     assert len(shot.region.corners) > 1 and error(0) < min(error(-4), error(4))
 
 
-def test_focus_loses_nothing(sketch):
+def focus_losses(sketch):
     found = {name: each.mean() for name, each in feature_figures.over_seeds(feature_figures.focus, sketch, 8).items()}
-    for figure in ("levels from the true clip", "levels of false edge at the seam"):
-        assert found[f"auto: {figure}"] <= found[f"off: {figure}"], found
+    return [found[name] - found[name.replace("auto", "off")] for name in found if name.startswith("auto")]
+
+
+def test_focus_loses_nothing(sketch):
+    assert max(focus_losses(sketch)) <= 0
+
+
+def test_a_region_that_is_not_shown_its_surroundings_does(sketch, monkeypatch):
+    seen = Shot.seen
+    monkeypatch.setattr(
+        Shot,
+        "seen",
+        lambda shot, canvas: seen(shot, replace(canvas, placements=canvas.placements[1:]) if shot.region else canvas),
+    )
+    assert min(focus_losses(sketch)) > 0
 
 
 def test_a_canvas_with_nothing_unknown_samples_nothing(sketch, scene, runs):

@@ -115,9 +115,11 @@ def focus(pipeline: Any, seed: int) -> Figures:
     ring = functional.max_pool2d(hole, 3, 1, 1) + functional.max_pool2d(-hole, 3, 1, 1) > 0
     canvas, figures = inpaint(Canvas(160, 160, 80).place(patch_of(clip)), hole), {}
     for mode in ("auto", "off"):
-        error = pipeline.render(canvas, seed, restore="auto", focus=mode) - clip
+        latent = pipeline.sample(pipeline.encode(canvas, focus=mode), seed)
+        own, error = (pipeline.frames(latent, restore) - clip for restore in ("off", "auto"))
         step = sum(error.diff(dim=axis, append=error.narrow(axis, 159, 1)).abs() for axis in (2, 3)).mean(1)
-        figures[f"{mode}: levels from the true clip"] = 255 * float(error.abs().mean(1)[hole > 0].mean())
+        for name, each in (("", own), (", restored", error)):
+            figures[f"{mode}: levels from the true clip{name}"] = 255 * float(each.abs().mean(1)[hole > 0].mean())
         figures[f"{mode}: levels of false edge at the seam"] = 255 * float(step[ring].mean())
     return figures
 
