@@ -16,6 +16,7 @@ from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.masks import Hole, TensorMask
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.canvas.placement import Audio
+from videocanvas_core.compose.inpainting import inpaint
 from videocanvas_core.geometry import Box
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.render.plan import RenderPlan
@@ -113,12 +114,15 @@ def outpaint(folder: Path) -> float:
 
 
 def large_removal(folder: Path, frames: int, by_phone: bool) -> float:
-    """Half a second, with the sketch model's own time counted in."""
+    """Half a second, marked by an H.264 matte of the clip's size. The sketch model's own time is counted in."""
     pipeline, source = Pipeline.sketch(), _clip(folder, 2160, frames, by_phone)
+    size = "2160x3840" if by_phone else "3840x2160"
+    marked = f"color=black:{size}:25,drawbox=1536:864:240:240:white:fill:enable='between(n,90,101)'"
+    _ffmpeg("-f", "lavfi", "-i", marked, "-frames:v", frames, "-preset", "veryfast", matte := folder / "matte.mp4")
 
     def job() -> None:
         clip = open_patch(source)
-        canvas = _with_hole(Canvas(*clip.size, frames, 25).place(clip), range(90, 102), 240)
+        canvas = inpaint(Canvas(*clip.size, frames, 25).place(clip), open_patch(matte), grow=8, feather=16)
         _saved(pipeline, pipeline.encode(canvas), folder)
 
     return seconds(job)

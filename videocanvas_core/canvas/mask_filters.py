@@ -6,30 +6,35 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..bounds import Bounds
-from .patch import MASK_NOISE
 
+MASK_NOISE = 0.03
 FINEST_FEATHER = 8  # pixels of half a feather that are always blurred one by one
 RINGING, RINGING_REACH = 0.3, 8  # how far a codec strays beside a hard edge, in levels and in pixels
+RINGING_MARGIN = 2 * RINGING_REACH  # pixels around in which nothing may be soft
 HARD = 0.7  # the least step of such an edge within three pixels
 
 
-def near_marks(levels: Tensor, reach: int) -> Bounds | None:
-    """All that lies within `reach` of a level above 0."""
-    rows, columns = (levels.amax(axis).nonzero().flatten().tolist() for axis in (1, 0))
-    marks = rows and Bounds(columns[0], rows[0], columns[-1] + 1, rows[-1] + 1)
-    return marks.grown(reach).within(Bounds(0, 0, *levels.shape[::-1])) if marks else None
+def snapped(coverage: Tensor) -> Tensor:
+    """In 0..1, and exactly 0 or 1 if nearly so. Codecs and loaders leave noise there, which lets pixels through."""
+    return coverage.where(coverage > MASK_NOISE, 0).masked_fill_(coverage >= 1 - MASK_NOISE, 1)
+
+
+def marked(levels: Tensor, above: float = 0) -> Bounds | None:
+    rows, columns = ((levels.amax(axis) > above).nonzero().flatten().tolist() for axis in (1, 0))
+    return Bounds(columns[0], rows[0], columns[-1] + 1, rows[-1] + 1) if rows else None
 
 
 def without_ringing(levels: Tensor) -> Tensor:
     """Beside a hard edge between black and white, with nothing soft around, all that is nearly either becomes it."""
-    if not (near := near_marks(stray := torch.minimum(levels, 1 - levels), 2 * RINGING_REACH)):
+    strays = marked(stray := torch.minimum(levels, 1 - levels))
+    if not (near := strays and strays.grown(RINGING_MARGIN).within(Bounds(0, 0, *levels.shape[::-1]))):
         return levels
     part, stray = near.cut(levels), near.cut(stray)
     edge = (grown(part, 1) - grown(part, -1) > HARD).float()
-    is_plain = blurred(stray * (1 - edge), 2 * RINGING_REACH) < MASK_NOISE / 2
+    is_plain = blurred(stray * (1 - edge), RINGING_MARGIN) < MASK_NOISE / 2
     rings = (grown(edge, RINGING_REACH) > 0) & is_plain & (stray < RINGING)
-    near.cut(levels := levels.clone()).copy_(part.round().where(rings, part))
-    return levels
+    near.cut(result := levels.clone()).copy_(part.round().where(rings, part))
+    return result
 
 
 def grown(mask: Tensor, pixels: int) -> Tensor:

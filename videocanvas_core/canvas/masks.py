@@ -14,11 +14,9 @@ from ..bounds import Bounds, islands
 from ..digest import digest
 from ..errors import CanvasError
 from ..waveform import Sound
-from .mask_filters import blurred, grown, near_marks, without_ringing
-from .patch import Patch, Timing, in_step, snapped
-from .picture import DecodedPicture, Picture
-
-LUMA = torch.tensor([0.2126, 0.7152, 0.0722])
+from .mask_filters import RINGING_MARGIN, blurred, grown, snapped, without_ringing
+from .patch import Patch, Timing, in_step
+from .picture import DecodedPicture, Marks, Picture
 
 
 class Mask(Patch):
@@ -30,6 +28,9 @@ class Mask(Patch):
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         return (level.expand(4, -1, -1) for level in self.levels(indices))
+
+    def marks(self, indices: Sequence[int]) -> Iterator[Marks]:
+        return map(Marks.of, self.levels(indices))
 
     def is_all(self, level: float) -> bool:
         for frame in self.levels(range(self.count)):
@@ -62,9 +63,12 @@ class Matte(Mask):
         return any(rgba[3].min() < 1 for rgba in self.patch.outlines(sorted({0, self.count // 2, self.count - 1})))
 
     def levels(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        for rgba in self.patch.read(indices) if self._by_alpha else self.patch.read_as_matte(indices):
-            levels = snapped(rgba[3] if self._by_alpha else torch.tensordot(LUMA, rgba[:3], 1))
-            yield without_ringing(levels) if self.patch.rings else levels
+        return (marks.whole()[3] for marks in self.marks(indices))
+
+    def marks(self, indices: Sequence[int]) -> Iterator[Marks]:
+        for picture in self.patch.pictures(indices):
+            marks = (picture.marks() if self._by_alpha else picture.brightness()).changed(snapped)
+            yield marks.changed(without_ringing, RINGING_MARGIN) if self.patch.rings else marks
 
 
 def as_mask(given: Tensor | Patch) -> Mask:
@@ -177,17 +181,19 @@ class Hole(Patch):
         self.key = digest((mask.key, list(frames), size, marks_kept, grow, feather))
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        wanted = [self.frames[index] for index in indices]
-        return in_step(map(self._shaped, self.mask.levels(sorted(set(wanted)))), wanted)
+        return (picture.whole() for picture in self.pictures(indices))
 
-    def _shaped(self, level: Tensor) -> Tensor:
-        hole, half = 1 - level if self.marks_kept else level, math.ceil(self.feather / 2)
-        # Nothing changes further off than this.
-        near = (self.grow or half) and hole.numel() > 1 and near_marks(hole, abs(self.grow) + 2 * half + 1)
-        if not near:
-            return hole.expand(4, -1, -1)
-        part = grown(near.cut(hole), self.grow)
-        if half:  # the feather lies outside the hole, so nothing of what it hides comes back
-            part = torch.maximum(part, blurred(grown(part, half), half))
-        near.cut(shaped := torch.zeros_like(hole)).copy_(part)
-        return shaped.expand(4, -1, -1)
+    def pictures(self, indices: Sequence[int], shrink: int = 1) -> Iterator[Marks]:
+        wanted = [self.frames[index] for index in indices]
+        return in_step(map(self._shaped, self.mask.marks(sorted(set(wanted)))), wanted)
+
+    def _shaped(self, marks: Marks) -> Marks:
+        hole, half = Marks.of(1 - marks.whole()[3]) if self.marks_kept else marks, math.ceil(self.feather / 2)
+
+        def shaped(levels: Tensor) -> Tensor:
+            levels = grown(levels, self.grow)
+            # The feather lies outside the hole, so nothing of what it hides comes back.
+            return torch.maximum(levels, blurred(grown(levels, half), half)) if half else levels
+
+        is_plain = not (self.grow or half) or hole.size == (1, 1)
+        return hole if is_plain else hole.changed(shaped, abs(self.grow) + 2 * half + 1)

@@ -14,9 +14,9 @@ from torch.nn import functional
 from ..digest import digest
 from ..limits import MAX_BOX, MAX_FRAMES, MAX_SHAPES
 from ..validation import Strict, Whole
-from .mask_filters import blurred
+from .mask_filters import blurred, snapped
 from .masks import Mask
-from .patch import Patch, snapped
+from .patch import Patch
 
 LONGEST_SIDE = 2048  # of the mask, which is stretched over a larger patch
 FINE_PIXELS = 1 << 22  # drawn for each frame, and averaged for smooth edges

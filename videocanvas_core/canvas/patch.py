@@ -16,9 +16,9 @@ from ..digest import digest
 from ..errors import CanvasError
 from ..limits import check_clip, check_still
 from ..waveform import Sound
+from .mask_filters import snapped
 from .picture import Picture, Pixels
 
-MASK_NOISE = 0.03
 T = TypeVar("T")
 
 
@@ -62,10 +62,6 @@ class Patch(ABC):
     def pictures(self, indices: Sequence[int], shrink: int = 1) -> Iterator[Picture]:
         """Like `read_smaller`, for a reader that may need only part of each."""
         return map(Pixels, self.read_smaller(indices, shrink))
-
-    def read_as_matte(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        """Like `read`, but a frame that is all but black may be one black pixel."""
-        return self.read(indices)
 
     def require_picture(self) -> None:
         if not self.has_picture:
@@ -116,11 +112,6 @@ def in_step(frames: Iterator[T], indices: Sequence[int]) -> Iterator[T]:
         if place == 0 or index != indices[place - 1]:
             frame = next(frames)
         yield frame
-
-
-def snapped(coverage: Tensor) -> Tensor:
-    """In 0..1, and exactly 0 or 1 if nearly so. Codecs and loaders leave noise there, which lets pixels through."""
-    return coverage.where(coverage > MASK_NOISE, 0).masked_fill_(coverage >= 1 - MASK_NOISE, 1)
 
 
 def premultiplied(pixels: Tensor) -> Tensor:

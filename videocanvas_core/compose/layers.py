@@ -11,7 +11,8 @@ import torch
 from .. import cancelling
 from ..bounds import Bounds
 from ..canvas import Canvas
-from ..canvas.picture import Changed, Picture, Pixels
+from ..canvas.masks import Hole
+from ..canvas.picture import Picture, Pixels
 from ..canvas.placement import Placement, Role
 from ..geometry import Matrix, Rect
 from ..spans import runs
@@ -57,7 +58,8 @@ class _Track:
         if shrink != self.shrink:
             patch, wanted = self.placement.patch, sorted({each for each in self.indices.values() if each >= index})
             self._close()
-            pictures = map(Pixels, patch.outlines(wanted)) if self.outline else patch.pictures(wanted, shrink)
+            is_outline = self.outline and not isinstance(patch, Hole)  # which is nothing but its outline
+            pictures = map(Pixels, patch.outlines(wanted)) if is_outline else patch.pictures(wanted, shrink)
             self.shrink, self.pictures = shrink, zip(wanted, pictures, strict=True)
         while self.picture[0] < index:
             self.picture = next(self.pictures)
@@ -79,11 +81,11 @@ class _Track:
 
 def _eraser(picture: Picture, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> Layer | None:
     """Resampling mixes hidden pixels into their neighbours, so each pixel that takes any of one is erased whole."""
-    if picture.whole()[3].max() <= 0:
+    if not (marks := picture.marks()).bounds:
         return None
-    marked = Changed(picture, lambda rgba: torch.stack([(rgba[3] >= 1).float(), rgba[3]]))
-    if not (layer := warp(marked, shown, matrix, size)) or layer.picture is marked:
-        return layer and replace(layer, picture=picture)
+    both = marks.changed(lambda coverage: torch.stack([(coverage >= 1).float(), coverage]))
+    if not (layer := warp(both, shown, matrix, size)) or layer.picture is both:
+        return layer and replace(layer, picture=marks)
     hidden, coverage = layer.picture.whole()
     return replace(layer, picture=Pixels(coverage.where(hidden < 1e-6, 1).expand(4, -1, -1)))
 

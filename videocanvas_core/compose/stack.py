@@ -68,7 +68,8 @@ class Stack:
         found = [hole.moved(*base.origin) for hole in base.picture.holes()]
         for index, layer in self.layers.items():
             if index > self.base and self.canvas.placements[index].erases:
-                found += islands(layer.part(layer.bounds)[3] > 0, *layer.bounds[:2])
+                if (marks := layer.picture.marks()).bounds:
+                    found += islands(marks.planes[0] > 0, *marks.bounds.moved(*layer.origin)[:2])
             elif index > self.base:
                 found.append(layer.bounds)
         found = [inside for each in found if (inside := each.within(base.bounds))]

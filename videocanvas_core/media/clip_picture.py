@@ -10,9 +10,10 @@ from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
 from ..bounds import Bounds
+from ..canvas.mask_filters import MASK_NOISE
 from ..canvas.patch import premultiplied
-from ..canvas.picture import DecodedPicture
-from .colour import as_written, name_matrix, rgba_of
+from ..canvas.picture import DecodedPicture, Marks
+from .colour import BLACK, WHITE, as_written, name_matrix, rgba_of
 from .filters import filtered
 from .orientation import Orientation
 
@@ -85,6 +86,12 @@ class ClipPicture(DecodedPicture):
 
     def shrunk(self, bounds: Bounds, step: int) -> Tensor:
         return self.part(bounds) if step == 1 else self._as_rgba(self._converted(self._stored(bounds), step))
+
+    def brightness(self) -> Marks:
+        if not (self.decoded and (planes := self.planes())):
+            return super().brightness()
+        span = WHITE - BLACK
+        return Marks.of(planes[0], BLACK + MASK_NOISE * span).changed(lambda luma: (luma.float() - BLACK) / span)
 
     def planes(self) -> list[Tensor] | None:
         frame = self.frame

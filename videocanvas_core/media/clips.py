@@ -8,17 +8,16 @@ from functools import cached_property
 from pathlib import Path
 
 import av
-import torch
 from torch import Tensor
 
 from ..bounds import Bounds
-from ..canvas.patch import MASK_NOISE, Patch, Timing
+from ..canvas.patch import Patch, Timing
 from ..digest import digest, file_digest
 from ..limits import check_picture
 from ..waveform import SAMPLE_RATE, Blocks, Sound, laid_out
 from .clip_index import ROUNDING, ClipIndex, decoded, entry, video_stream
 from .clip_picture import ClipPicture, Reformatters, reformatters
-from .colour import BLACK, WHITE, is_as_written, is_deep, rows_of
+from .colour import is_deep
 from .containers import damaged, default_stream, frames_of, is_indexed, opened, packets, tick_of
 from .orientation import Orientation
 from .unchanged import Unchanged
@@ -91,12 +90,6 @@ class VideoFile(Patch):
     def _picture(self, frame: av.VideoFrame, shared: Reformatters, shrink: int = 1) -> ClipPicture:
         crop = self.crop and Bounds.of(self.crop[2:]).moved(*self.crop[:2])
         return ClipPicture(frame, self.orientation, crop, shared, self.opaque, shrink)
-
-    def read_as_matte(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        for picture in self.pictures(indices):
-            frame = picture.frame
-            is_black = is_as_written(frame) and rows_of(frame.planes[0]).max() <= BLACK + MASK_NOISE * (WHITE - BLACK)
-            yield torch.zeros(4, 1, 1) if is_black else picture.whole()
 
     @property
     def fps(self) -> float | None:

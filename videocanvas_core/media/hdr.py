@@ -22,7 +22,7 @@ def _pq_nits(signal: Tensor) -> Tensor:
 
 def _hlg_nits(signal: Tensor) -> Tensor:
     """On the reference display of 1,000 nits. The curve's two halves meet at a half, where the light is a twelfth."""
-    bright = signal.clamp(min=0.5).sub_(0.55991073).div_(0.17883277).exp_().add_(0.28466892 - 1).div_(12)
+    bright = signal.clamp(min=0.5).sub_(0.5).div_(0.17883277).exp_().sub_(1).mul_((1 - 0.28466892) / 12)
     scene = bright.addcmul_(dark := signal.clamp(max=0.5), dark, value=1 / 3)
     return scene.mul_(1000 * _power(LUMINANCE @ scene, 0.2))
 
