@@ -36,9 +36,11 @@ def cases(run: Callable[..., tuple[Any, float]], full: bool) -> dict[str, Callab
                 yield Ratio(f"a 160 px hole in 1440p, {family}: tokens", beside, run("hole", family, focus)[0], 0.3)
 
     def removal() -> Iterator[Ratio]:
-        for family in ("ltx2", "h3"):
-            focused, whole = (run("removal", family, focus, full)[0] for focus in ("auto", "off"))
-            yield Ratio(f"a 2 s removal from 60 s, {family}: time", f"focus off, {whole:.0f} s", focused / whole, 0.05)
+        # LTX's distilled models take eight steps. On H3, one already takes a quarter of an hour without focus.
+        for family, steps in (("ltx2", 1), ("ltx2", 8), ("h3", 1)):
+            focused, whole = (run("removal", family, focus, steps, full)[0] for focus in ("auto", "off"))
+            case = f"a 2 s removal from 60 s, {family}, {steps} steps: time"
+            yield Ratio(case, f"focus off, {whole:.0f} s", focused / whole, 0.05)
 
     def outpaint() -> Iterator[Ratio]:
         # It is short, and a shared machine's pace wanders.

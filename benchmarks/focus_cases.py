@@ -62,8 +62,8 @@ def _with_hole(canvas: Canvas, frames: range, side: float) -> Canvas:
     return canvas.place(WHITE, frames.start, box, duration=len(frames), erases=True)
 
 
-def _saved(pipeline: Pipeline, conditions: Conditions, folder: Path) -> None:
-    pipeline.decode(pipeline.sample(conditions, steps=1), "auto").save_to(str(folder / "saved.mp4"))
+def _saved(pipeline: Pipeline, conditions: Conditions, folder: Path, steps: int = 1) -> None:
+    pipeline.decode(pipeline.sample(conditions, steps=steps), "auto").save_to(str(folder / "saved.mp4"))
 
 
 def gap(folder: Path, family: str) -> float:
@@ -80,8 +80,8 @@ def hole(folder: Path, family: str, focus_of_empty: str) -> float:
     return tokens(_plan(folder, family, canvas)) / tokens(_plan(folder, family, empty, focus_of_empty))
 
 
-def removal(folder: Path, name: str, focus: str, full: bool) -> float:
-    """One step of one layer. Unless `full`, the clip, its hole and the trained sizes have a sixth of their sides."""
+def removal(folder: Path, name: str, focus: str, steps: int, full: bool) -> float:
+    """With one layer. Unless `full`, the clip, its hole and the trained sizes have a sixth of their sides."""
     real, shrink = FAMILIES[name], 1 if full else 6
     model, vae = real.build(folder, False), VAES[MODELS[real.key][2]]()
     pipeline, backbone = Pipeline(model, vae, random_prompt(real.key)), backbone_for(model, "auto")
@@ -92,7 +92,9 @@ def removal(folder: Path, name: str, focus: str, full: bool) -> float:
     def job() -> None:
         clip = open_patch(source)
         canvas = _with_hole(Canvas(*clip.size, 1500, 25).place(clip), range(700, 750), 200 / shrink)
-        _saved(pipeline, Conditions.of(canvas, backbone, Codec(vae, backbone.latent_format), focus=focus), folder)
+        _saved(
+            pipeline, Conditions.of(canvas, backbone, Codec(vae, backbone.latent_format), focus=focus), folder, steps
+        )
 
     return seconds(job)
 

@@ -109,7 +109,7 @@ def test_a_clips_sound_guides_unless_it_is_left_to_the_model(tiny, vaes, family)
 @pytest.mark.parametrize("restore", ["auto", "off"])
 def test_a_silent_model_gets_the_sound_laid_under(sketch, restore):
     conditions = sketch.encode(Canvas(48, 48, 24).place(song(2)))
-    assert "laid under the result, but NOT HEARD by the model, as it has no sound" in conditions.report
+    assert "laid under the result, but NOT HEARD by the model, which makes none" in conditions.report
     wave = sketch.decode(sketch.sample(conditions, steps=1), restore).get_components().audio["waveform"][0]
     torch.testing.assert_close(wave, chirp(2)[:, :48_000], atol=1e-6, rtol=0)
 

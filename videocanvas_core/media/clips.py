@@ -104,9 +104,10 @@ class VideoFile(Patch):
         begin, end = self.index.begin * self.index.tick, self.index.end * self.index.tick if self.trim[1] else math.inf
         reached = begin
         with self._track(begin) as (stream, own):
+            tick = tick_of(stream)
             for packet in own:
-                at = reached if packet.pts is None else packet.pts * tick_of(stream)
-                if (reached := max(reached, at + (packet.duration or 0) * tick_of(stream))) >= end:
+                at = reached if packet.pts is None else packet.pts * tick
+                if (reached := max(reached, at + (packet.duration or 0) * tick)) >= end:
                     break
 
         def blocks(start: int) -> Blocks:
@@ -127,4 +128,5 @@ class VideoFile(Patch):
             if is_indexed(container) and (keyframe := entry(container, self.index.keyframes, early / self.index.tick)):
                 container.seek(keyframe, stream=video_stream(container, self.name))
             own = (packet for packet in packets(container) if packet.stream.index == stream.index)
-            yield stream, (packet for packet in own if packet.pts is None or packet.pts * tick_of(stream) > early)
+            first = early / tick_of(stream)
+            yield stream, (packet for packet in own if packet.pts is None or packet.pts > first)

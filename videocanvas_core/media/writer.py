@@ -83,19 +83,19 @@ def writing(
         stream: Any = container.add_stream(form.codec, exact_rate(video.fps), dict(form.options))
         stream.width, stream.height, stream.pix_fmt, stream.thread_type = *video.size, form.pixels, "AUTO"
         tag(stream.codec_context, form.is_rgb)
-        waiting = sound_packets(container, form.sound_codec, video.sound)
+        waiting, tick = sound_packets(container, form.sound_codec, video.sound), 1 / exact_rate(video.fps)
         packet, count, reformatter = next(waiting, None), 0, VideoReformatter()
 
         def write(picture: Written) -> None:
             nonlocal packet, count
             cancelling.check()
-            while packet is not None and packet.pts * packet.time_base <= count / video.fps:
+            while packet is not None and packet.pts * float(packet.time_base) <= count / video.fps:
                 container.mux(packet)
                 packet = next(waiting, None)
             frame = picture
             if isinstance(frame, Tensor):
                 frame = converted(rgb_frame(frame, form.is_deep, not form.is_rgb), form.pixels, video.size, reformatter)
-            frame.pts, frame.time_base = count, 1 / exact_rate(video.fps)
+            frame.pts, frame.time_base = count, tick
             container.mux(stream.encode(frame))
             count += 1
 

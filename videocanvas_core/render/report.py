@@ -177,7 +177,7 @@ def _sound(plan: RenderPlan, placement: Placement) -> Iterator[str]:
     if placement.is_heard and plan.setting.hears:
         yield "the model hears it"
     elif placement.is_heard:
-        reason = "until audio_vae is connected to Encode Conditions" if makes_sound else "as it has no sound"
+        reason = "until audio_vae is connected to Encode Conditions" if makes_sound else "which makes none"
         yield f"its sound is laid under the result, but NOT HEARD by the model, {reason}"
     elif placement.decides_sound:
         yield "muted"
