@@ -10,6 +10,7 @@ from comfy.model_patcher import ModelPatcher
 from torch import Tensor
 
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.clip_reader import reading_on
 from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.render.plan import PlannedWindow
 from videocanvas_core.render.take import Pass
@@ -71,6 +72,7 @@ class _Progress:
         self.bar.update_absolute(step, preview=preview)
 
 
+@reading_on()
 def render(
     conditions: Conditions,
     schedule: Schedule,

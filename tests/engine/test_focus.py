@@ -7,6 +7,7 @@ from random import Random
 
 import comfy.model_management
 import numpy
+import psutil
 import pytest
 import torch
 from hypothesis import given, settings
@@ -18,6 +19,7 @@ from videocanvas.nodes.canvas_nodes import VideoCanvasPreview
 from videocanvas.nodes.editor_node import VideoCanvasEditor
 from videocanvas.nodes.engine import decode as decoding
 from videocanvas.nodes.engine.encode import plan_render
+from videocanvas.nodes.host import codec
 from videocanvas.nodes.host.jobs import stop_if_cancelled
 from videocanvas.nodes.host.latents import plan_of, streams_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
@@ -31,6 +33,7 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.canvas.placement import Audio
 from videocanvas_core.geometry import Box, Key
+from videocanvas_core.media import clip_reader
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.media.patching import Patcher
 from videocanvas_core.render.focus import Focus
@@ -267,3 +270,22 @@ def test_any_gaps_holes_cuts_and_loops_render_and_update(sketch, tiny, vaes, see
         known = VideoCanvasPreview.execute(canvas).args[1] == 0
         assert (restored - 0.3).abs().amax(1)[known].max() < 1e-4 and len(own) == length
         assert (restored.amax(1)[~known] > 0).float().mean() > 0.9, "a hole was left black"
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts"])
+def test_windows_read_a_clip_on_from_where_the_last_stopped(sketch, tmp_path, monkeypatch, name):
+    clip, counted, decoded = open_patch(encode(tmp_path / name, "-g 999", frames=150)), [], clip_reader.decoded
+    conditions = sketch.encode(Canvas(128, 64, 150).place(clip, fit="contain"))
+    monkeypatch.setattr(clip_reader, "decoded", lambda *given: (counted.append(1) or each for each in decoded(*given)))
+
+    def sampled():
+        counted.clear()
+        latent = sketch.sample(conditions, steps=1)["samples"]
+        codec._encoded.clear()
+        assert not [file for file in psutil.Process().open_files() if str(tmp_path) in file.path]
+        return latent, len(counted)
+
+    ours, few = sampled()
+    monkeypatch.setattr(clip_reader, "MOST_WAITING", 0)
+    plain, many = sampled()
+    assert torch.equal(ours, plain) and few <= 160 < many / 2

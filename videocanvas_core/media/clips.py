@@ -15,10 +15,11 @@ from ..canvas.patch import Patch, Timing
 from ..digest import digest, file_digest
 from ..limits import check_picture
 from ..waveform import SAMPLE_RATE, Blocks, Sound, laid_out
-from .clip_index import ROUNDING, ClipIndex, decoded, entry, video_stream
+from .clip_index import ROUNDING, ClipIndex, entry, video_stream
 from .clip_picture import ClipPicture, Reformatters, reformatters
+from .clip_reader import reader_for
 from .colour import is_deep
-from .containers import damaged, default_stream, frames_of, is_indexed, opened, packets, tick_of
+from .containers import default_stream, frames_of, is_indexed, opened, packets, tick_of
 from .orientation import Orientation
 from .unchanged import Unchanged
 
@@ -58,24 +59,14 @@ class VideoFile(Patch):
         self.key = digest((whole, crop)) if crop else whole
 
     def _decode(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
+        if not indices:
+            return
         self.verify()
-        with opened(self.source, self.name) as container:
-            stream, second = video_stream(container, self.name), 1 / self.index.tick
-            frames, shown, ahead = None, None, None
-            for wanted in (self.index.stamps[index] for index in indices):
-                keyframe = entry(container, self.index.keyframes, wanted)
-                far: object = shown and keyframe is not None and keyframe - shown[0] > second and is_indexed(container)
-                if frames is None or far:
-                    frames, shown, ahead = decoded(container, stream, keyframe), None, None
-                # The last frame that has appeared by then, as the decoder may leave one out at a join.
-                while (shown is None or shown[0] < wanted) and (ahead := ahead or next(frames, None)):
-                    if shown and ahead[0] > wanted:
-                        break
-                    shown, ahead = ahead, None
+        with reader_for(self.source, self.name, self.index, self.index.stamps[indices[0]]) as reader:
+            for index in indices:
+                frame = reader.frame(self.index.stamps[index])
                 self.verify()
-                if shown is None or (ahead is None and wanted - shown[0] > second):
-                    raise damaged(self.name)
-                yield shown[1]
+                yield frame
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         return self.read_smaller(indices, 1)
