@@ -1,6 +1,7 @@
 """Rectangles of whole pixels."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from torch import Tensor
@@ -58,6 +59,14 @@ class Bounds(NamedTuple):
             Bounds(inner.right, inner.top, right, inner.bottom),
         )
         return [side for side in sides if side.area]
+
+    def tiles(self, side: int) -> Iterator["Bounds"]:
+        """Squares of this side. Those of a narrow one are as much taller."""
+        width = min(side, self.size[0])
+        for y, x in product(
+            range(self.top, self.bottom, height := side**2 // width), range(self.left, self.right, width)
+        ):
+            yield Bounds(x, y, min(x + width, self.right), min(y + height, self.bottom))
 
     def cells_touched(self, step: int) -> "Bounds":
         """On a grid of this many pixels."""

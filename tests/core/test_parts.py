@@ -88,7 +88,7 @@ def jobs(clip):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_frame_that_is_patched_for_the_writer_is_the_whole_one(clips, kind, monkeypatch):
-    monkeypatch.setattr(finished_frame, "BAND", 1 << 16)
+    monkeypatch.setattr(finished_frame, "TILE", 200)
     magenta = torch.tensor([1.0, 0, 1])[:, None, None].expand(3, 48, 80)
     for canvas in jobs(clips[kind]):
         frame, patcher = next(finished_over(canvas, [magenta] * 2)), Patcher(canvas.size)

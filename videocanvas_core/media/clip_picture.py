@@ -23,7 +23,7 @@ Reformatters = Callable[..., VideoReformatter]
 
 def reformatters() -> Reformatters:
     """One for each kind of conversion, as setting one up takes longer than running it."""
-    return lru_cache(8)(lambda *_: VideoReformatter())
+    return lru_cache(16)(lambda *_: VideoReformatter())
 
 
 class ClipPicture(DecodedPicture):

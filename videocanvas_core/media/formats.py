@@ -35,7 +35,7 @@ def playable(size: tuple[int, int], container: str = "mp4", crf: float = CRF, h2
     options = {"crf": f"{crf:g}", "x264-params": "cpu-independent=1"}
     # At 4K, its 40 frames of look-ahead would take over a gigabyte, and each thread a frame of its own.
     if size[0] * size[1] > 1920 * 1088:
-        options["x264-params"] += ":rc-lookahead=12:sliced-threads=1"
+        options["x264-params"] += ":rc-lookahead=8:sliced-threads=1"
     plain = Format(f".{container}", container, "libx264", "yuv420p", "libopus" if webm else "aac", options)
     if webm or (odd and not h264):
         # In one pass its lag gains nothing, and all that it holds is encoded at the end, where Cancel cannot stop it.

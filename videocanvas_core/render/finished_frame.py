@@ -13,7 +13,7 @@ from ..compose.restore import Restorer
 from ..compose.stack import Stack
 from ..media.patching import Patcher
 
-BAND = 1 << 19  # pixels that are put together at once for a writer
+TILE = 384  # the side of what is put together at once for a writer
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,9 +61,8 @@ class FinishedFrame:
             made = () if self.restorer else (each.bounds for each in self.generated)
             changes = *self.sources.changes, *made, *(layer.bounds for layer, _ in self.overlays.layers)
             rest = [*pairs.around(plain), *(each.cells_touched(2) for each in changes)]
-        for left, top, right, bottom in rest if sum(each.area for each in rest) < pairs.area else [pairs]:
-            rows = max(1, BAND // 4 // (right - left))
-            for first in range(top, bottom, rows):
-                if band := Bounds(left, first, right, min(bottom, first + rows)).times(2).within(self.bounds):
-                    patcher.draw(frame, band, self.part(band))
+        for part in rest if sum(each.area for each in rest) < pairs.area else [pairs]:
+            for tile in part.tiles(TILE // 2):
+                if inside := tile.times(2).within(self.bounds):
+                    patcher.draw(frame, inside, self.part(inside))
         return frame
