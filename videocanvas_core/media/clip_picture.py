@@ -39,13 +39,8 @@ class ClipPicture(DecodedPicture):
         shrink: int = 1,
     ) -> None:
         name_matrix(frame)
-        self.frame, self.orientation, self.shared, self.is_opaque, self.shrink = (
-            frame,
-            orientation,
-            shared,
-            is_opaque,
-            shrink,
-        )
+        self.frame, self.orientation, self.shared = frame, orientation, shared
+        self.is_opaque, self.shrink = is_opaque, shrink
         self.upright = Bounds.of(orientation.size(-(-frame.width // shrink), -(-frame.height // shrink)))
         self.crop = (crop and crop.within(self.upright)) or self.upright
         self.size = self.crop.size
