@@ -8,11 +8,13 @@ from comfy_execution.graph import DynamicPrompt
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.take import TakePlan
 
+from ..backbones.registry import FAMILIES
 from ..host.graph import readers, running_prompt
 
 # Each gives out what has the shots and regions of the latent that it takes.
 PASSING = ("VideoCanvasSampler", "VideoCanvasUpscale", "VideoCanvasRedo", "VideoCanvasPickTake")
 KNOWING = (*PASSING, "VideoCanvasSaveTake", "DecodeVideo")
+SPLITTING = {family.splitting_node for family in FAMILIES}
 
 
 def other_readers(prompt: DynamicPrompt, node_id: str) -> list[str]:
@@ -36,7 +38,7 @@ def readers_fingerprint(hidden: Any) -> object:
 
 
 def _decoders(others: list[str]) -> list[str]:
-    return [kind for kind in others if "VAEDecode" in kind or kind == "LTXVSeparateAVLatent"]
+    return [kind for kind in others if "VAEDecode" in kind or kind in SPLITTING]
 
 
 def refuse_decoders(take: TakePlan, others: list[str]) -> None:

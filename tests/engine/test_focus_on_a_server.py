@@ -61,6 +61,11 @@ def test_a_stock_decoder_is_refused_a_focused_take(server, extension):
     redo = node("VideoCanvasRedo", conditions=["encode", 0], latent=["take", 0], first=57, last=60, what="both")
     redone = {"redo": redo, "1": sampler(4)}
     redone["1"]["inputs"]["conditions"] = ["redo", 0]
-    for more in (stock_decode("take"), redone | stock_decode("1")):
+    split = {"split": node("LTXVSeparateAVLatent", av_latent=["take", 0]), **stock_decode("split")}
+    for more, reader in (
+        (stock_decode("take"), "VAEDecode"),
+        (redone | stock_decode("1"), "VAEDecode"),
+        (split, "LTXVSeparateAVLatent"),
+    ):
         message = post(server, extension | more)["status"]["messages"][-1][1].get("exception_message", "")
-        assert "VAEDecode" in message and "Decode Video" in message
+        assert reader in message and "Decode Video" in message

@@ -71,6 +71,7 @@ class Family:
     of_the_text: tuple[str, ...] = ()  # options that go with the words
     describes_latent: tuple[str, ...] = ()  # options that say what its `guide_node` has appended to the LATENT
     guide_node: str = "a guide node"
+    splitting_node: str | None = None  # parts picture from sound on the way to the stock decoders
 
     @property
     def size_step(self) -> int:
