@@ -129,12 +129,14 @@ def test_a_graph_of_nodes_is_cut_and_its_painted_and_output_files_go_along(tmp_p
 
 def test_a_take_goes_to_an_empty_server_with_its_sources_and_needs_no_sampling(server, tmp_path, capsys):
     encode(tmp_path / "clip.mp4", f"{TONE} -pix_fmt yuv420p", frames=96)
+    Image.linear_gradient("L").save(tmp_path / "matte.png")
+    masks = {"matte": "matte.png", "paint": {"shapes": [{"points": [0.5, 0.8], "radius": 0.1}]}}
     layout = {
-        "version": 1,
+        "version": 2,
         "width": 96,
         "height": 64,
         "length": 21,
-        "placements": [{"file": "clip.mp4", "trim": 40, "duration": 9}],
+        "placements": [{"file": "clip.mp4", "trim": 40, "duration": 9, **masks}],
     }
     (tmp_path / "layout.json").write_text(json.dumps(layout))
     workflow = Job.load(SKETCH_WORKFLOW, tmp_path / "layout.json").workflow
@@ -159,6 +161,9 @@ def test_a_take_goes_to_an_empty_server_with_its_sources_and_needs_no_sampling(s
     }
     path.write_text(json.dumps(workflow))
     assert main(["share", "--workflow", str(path), "-o", str(tmp_path / "only.zip")]) == 0
+    (unpacked := tmp_path / "unpacked").mkdir()
+    (sent,) = (file for file in read_archive(tmp_path / "only.zip", unpacked).files.values() if file.suffix == ".mp4")
+    assert [bool(rgba[:3].any()) for rgba in open_patch(sent).read([39, 40, 48])] == [False, True, True]
     capsys.readouterr()
     with LocalServer(tmp_path / "empty", cpu=True) as empty:
         for name in ("only", "job"):
