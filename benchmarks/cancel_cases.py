@@ -1,5 +1,6 @@
 """How long each node that can take a while goes without looking for Cancel. Import the host first."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,14 +10,18 @@ import comfy.model_management
 import folder_paths
 import numpy
 import torch
+from comfy_extras.nodes_hunyuan import LatentUpscaleModelLoader
+from nodes import init_builtin_extra_nodes
 
 from videocanvas_core import cancelling
 from videocanvas_core.canvas import Canvas
 
 from ..nodes import canvas_nodes, take_nodes
+from ..nodes.backbones.ltx.nodes import VideoCanvasUpscale
 from ..nodes.feature_nodes import VideoCanvasInpaint
 from ..nodes.training_node import VideoCanvasTrainLoRA
 from ..tests.support.pipeline import Pipeline
+from ..tests.support.random_models import VAES, load_model, random_prompt, save_model, save_upscaler
 
 FRAMES = 132
 
@@ -62,6 +67,11 @@ def longest_waits(clip: Path, song: Path) -> dict[str, float]:
     watched("Get Video Components", video.get_components)
     for form in ("prores", "png", "webm"):
         run(take_nodes.VideoCanvasSave, video, "cancel", form)
+    asyncio.run(init_builtin_extra_nodes())  # Upscale Draft calls one of them
+    ltx = Pipeline(load_model(save_model("ltx2_3", folder)), VAES["ltx"](), random_prompt("ltx2_3"), 1)
+    (models := Path(folder_paths.get_folder_paths("latent_upscale_models")[0])).mkdir(parents=True, exist_ok=True)
+    upscaler = LatentUpscaleModelLoader.execute(save_upscaler(models).name)[0]
+    run(VideoCanvasUpscale, ltx.sample(ltx.encode(empty, scale=0.5)), upscaler, ltx.vae)
     with torch.inference_mode(False):
         run(VideoCanvasTrainLoRA, pipeline.model, pipeline.vae, "cancel", steps=3, rank=4)
     return waits
