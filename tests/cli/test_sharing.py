@@ -127,10 +127,12 @@ def test_a_graph_of_nodes_is_cut_and_its_painted_and_output_files_go_along(tmp_p
     assert len(job.files) == 3 and [t for t, rgba in enumerate(clip.read(range(60))) if rgba[:3].any()] == [30, 31, 32]
 
 
-def test_a_take_goes_to_an_empty_server_with_its_sources_and_needs_no_sampling(server, tmp_path, capsys):
+@pytest.mark.parametrize(
+    "masks", [{}, {"matte": "matte.png", "paint": {"shapes": [{"points": [0.5, 0.8], "radius": 0.1}]}}]
+)
+def test_a_take_goes_to_an_empty_server_with_its_sources_and_needs_no_sampling(server, tmp_path, capsys, masks):
     encode(tmp_path / "clip.mp4", f"{TONE} -pix_fmt yuv420p", frames=96)
     Image.linear_gradient("L").save(tmp_path / "matte.png")
-    masks = {"matte": "matte.png", "paint": {"shapes": [{"points": [0.5, 0.8], "radius": 0.1}]}}
     layout = {
         "version": 2,
         "width": 96,
@@ -143,11 +145,11 @@ def test_a_take_goes_to_an_empty_server_with_its_sources_and_needs_no_sampling(s
     (decoder,), (sampler,) = inputs_of(workflow, "DecodeVideo"), inputs_of(workflow, "VideoCanvasSampler")
     workflow["keep"] = {
         "class_type": "VideoCanvasSaveTake",
-        "inputs": {"latent": decoder["latent"], "filename_prefix": "kept/a"},
+        "inputs": {"latent": decoder["latent"], "filename_prefix": f"{tmp_path.name}/a"},
     }
     (path := tmp_path / "w.json").write_text(json.dumps(workflow))
     assert main(["render", "--workflow", str(path), "--server", server.url, "-o", str(tmp_path / "first.mkv")]) == 0
-    shutil.copy(next(server.folder.glob("output/kept/a_*")), tmp_path / "a.take.safetensors")
+    shutil.copy(next(server.folder.glob(f"output/{tmp_path.name}/a_*")), tmp_path / "a.take.safetensors")
     workflow["keep"] = {"class_type": "VideoCanvasLoadTake", "inputs": {"file": "a.take.safetensors"}}
     sampler.update(take=["keep", 0], seed=99)
     path.write_text(json.dumps(workflow))
