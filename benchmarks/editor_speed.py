@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import mean, quantiles
 
 from ..cli.server import LocalServer
-from ..tests.support.browser import launch, open_comfy
+from ..tests.support.browser import front_end, launch, open_comfy
 from ..tests.support.editor import Driver
 from .sketch_lab import table
 
@@ -30,7 +30,11 @@ def main() -> None:
         for n in range(200)
     ]
     rows = []
-    with tempfile.TemporaryDirectory() as folder, LocalServer(Path(folder)) as server, launch() as browser:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        LocalServer(Path(folder), arguments=front_end()) as server,
+        launch() as browser,
+    ):
         ui = Driver(open_comfy(browser, server.url)[0])
         ui.load({"version": 1, "length": 2000, "placements": placements})
         ui.js(WATCH)

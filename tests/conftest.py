@@ -1,6 +1,7 @@
 """Every test runs against the real ComfyUI named by COMFYUI_PATH, on the CPU unless VIDEOCANVAS_GPU is set."""
 
 import asyncio
+import contextlib
 import functools
 import os
 import shutil
@@ -12,6 +13,7 @@ import torch
 from hypothesis import settings
 
 from videocanvas.cli.host import import_host
+from videocanvas.tests.support.browser import NEWEST, front_end, launch
 from videocanvas.tests.support.footage import real_footage
 
 BASE = tempfile.TemporaryDirectory(prefix="videocanvas_tests_")
@@ -113,13 +115,23 @@ def input_folder():
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def server_with(tmp_path_factory):
+    """One server for each front end, started when it is first asked for."""
     from videocanvas.cli.server import LocalServer
 
-    (packs := tmp_path_factory.mktemp("server") / "custom_nodes").mkdir()
-    shutil.copy(Path(__file__).with_name("support") / "word_encoder.py", packs)
-    with LocalServer(packs.parent, cpu=ON_CPU) as running:
-        yield running
+    @functools.cache
+    def start(version):
+        (packs := tmp_path_factory.mktemp("server") / "custom_nodes").mkdir()
+        shutil.copy(Path(__file__).with_name("support") / "word_encoder.py", packs)
+        return running.enter_context(LocalServer(packs.parent, ON_CPU, front_end(version)))
+
+    with contextlib.ExitStack() as running:
+        yield start
+
+
+@pytest.fixture(scope="session")
+def server(server_with):
+    return server_with(NEWEST)
 
 
 @pytest.fixture(scope="session")
@@ -129,7 +141,5 @@ def footage():
 
 @pytest.fixture(scope="module")
 def browser():
-    from videocanvas.tests.support.browser import launch
-
     with launch() as running:
         yield running

@@ -2,11 +2,17 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import Browser, ConsoleMessage, Page, sync_playwright
 
+NEWEST, OLDEST = "1.62.3", "1.47.12"
+# The host's own noise: its offline policy blocks its own look-ups, and a new user has no files yet.
+ROUTINE = "Content Security Policy", "/api/userdata", "/user.css", "/api/default_workflow"
+ROUTINE += ("graph accessed before initialization",)  # 1.47.12 says so with no pack installed
 QUIET = [
     "--disable-gpu",
     "--disable-quic",
@@ -14,6 +20,11 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+
+
+def front_end(version: str = NEWEST) -> tuple[str, str]:
+    """The arguments that make a server use it. scripts/dev.py installs it."""
+    return "--front-end-root", str(Path(sys.prefix, "front_ends", version, "comfyui_frontend_package", "static"))
 
 
 @contextmanager
@@ -30,7 +41,7 @@ def launch() -> Iterator[Browser]:
 
 
 def open_comfy(browser: Browser, url: str, vue_nodes: bool = False) -> tuple[Page, list[str]]:
-    """A ready page, and a list that collects its errors from then on."""
+    """A ready page, and a list that collects its errors."""
     page = browser.new_page(viewport={"width": 1600, "height": 1000})
     settings = {
         "Comfy.TutorialCompleted": True,
@@ -42,13 +53,16 @@ def open_comfy(browser: Browser, url: str, vue_nodes: bool = False) -> tuple[Pag
     errors: list[str] = []
 
     def note(message: ConsoleMessage) -> None:
-        # The host's own noise: its offline policy blocks its own look-ups, and a new user has no files yet.
-        routine = "Content Security Policy" in message.text or "/api/userdata" in message.location["url"]
-        if message.type == "error" and not routine:
-            errors.append(f"{message.text} ({message.location['url']})")
+        text = f"{message.text} ({message.location['url']})"
+        if message.type == "error" and not any(each in text for each in ROUTINE):
+            errors.append(text)
 
     page.on("pageerror", lambda error: errors.append(f"{error}\n{error.stack}"))
-    page.goto(url)
-    page.wait_for_function("window.app?.extensionManager?.workflow?.activeWorkflow", timeout=180_000)
     page.on("console", note)
+    page.goto(url)
+    until_ready(page)
     return page, errors
+
+
+def until_ready(page: Page) -> None:
+    page.wait_for_function("window.app?.extensionManager?.workflow?.activeWorkflow", timeout=180_000)

@@ -117,7 +117,7 @@ export class Seat {
 
   #save() {
     const takes = this.editor?.session.takes ?? [];
-    recorded(() => takes.length && (this.node.properties.takes = structuredClone(takes)));
+    recorded(() => takes.length && (this.node.properties.takes = JSON.parse(JSON.stringify(takes))));
     this.refresh();
   }
 

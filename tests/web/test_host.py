@@ -1,0 +1,160 @@
+"""The editor in its node, on each front end and renderer."""
+
+import io
+
+import numpy
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from videocanvas.tests.support import template
+from videocanvas.tests.support.editor import MEDIA, ONE, SMALL, SONG, STILL
+from videocanvas_core.canvas.layout import Layout
+from videocanvas_core.media.files import open_patch
+
+pytestmark = pytest.mark.host
+
+
+def test_a_copy_of_the_node_is_its_own(ui):
+    ui.load(ONE)
+    ui.js(
+        "app.canvas.copyToClipboard([node]); app.canvas.pasteFromClipboard({ position: [node.pos[0] + 950, node.pos[1]] }); app.canvas.ds.offset = [-850, 60]; app.canvas.setDirty(true, true)"
+    )
+    ui.page.wait_for_timeout(500)
+    ui.assert_live()
+    assert Layout.read(ui.exports()[0]).placements[0].x == 0.1 and len(ui.exports()) == 2
+
+
+def test_save_and_reload_and_switching_tabs(ui):
+    ui.load(ONE)
+    ui.assert_live()
+    edited = ui.layout()
+    ui.js("await app.loadGraphData(JSON.parse(JSON.stringify(app.graph.serialize())))")
+    ui.page.wait_for_timeout(500)
+    assert ui.layout() == edited
+    ui.load({**ONE, "length": 9}, others_stay=True)
+    ui.tab(1)
+    ui.until("editor.session.layout.length === 17")
+    assert ui.layout() == edited
+    ui.assert_live()
+
+
+def test_resizing_the_node_half_zoom_and_the_full_window(ui):
+    ui.load(ONE, zoom=0.5)
+    ui.assert_live()
+    before = ui.js("return editor.stage.frame[2]")
+    ui.js("node.setSize([1100, 1000]); app.canvas.setDirty(true, true)")
+    ui.page.wait_for_timeout(500)
+    assert ui.js("return editor.stage.frame[2]") > before
+    ui.assert_live()
+    ui.press("f")
+    assert ui.root.bounding_box()["width"] == 1600
+    ui.assert_live()
+    ui.press("Escape", "Escape")
+    assert ui.root.bounding_box()["width"] < 600
+
+
+def test_moving_into_a_subgraph(ui):
+    ui.load(ONE)
+    ui.js(
+        "const { subgraph, node: outer } = app.graph.convertToSubgraph(new Set([node])); app.canvas.openSubgraph(subgraph, outer)"
+    )
+    ui.until("app.canvas.graph !== app.rootGraph")
+    ui.page.wait_for_timeout(1000)
+    ui.js(
+        "Object.assign(app.canvas.ds, { scale: 1, offset: [150 - node.pos[0], 150 - node.pos[1]] }); app.canvas.setDirty(true, true)"
+    )
+    ui.page.wait_for_timeout(500)
+    assert ui.first("x") == [0.1]
+    ui.assert_live()
+
+
+def test_upstream_patches_are_placed_like_files_and_their_sockets_grow(ui):
+    ui.load(SMALL)
+    ui.js(f"""const loader = LiteGraph.createNode('LoadCanvasPatch');
+        app.graph.add(loader);
+        loader.pos = [0, 2000];
+        loader.widgets[0].value = '{STILL}';
+        for (let n = 1; n <= 6; n++) {{
+            loader.connect(0, node, node.findInputSlot(`patch_${{n}}`));
+            await new Promise((resume) => setTimeout(resume, 200));
+        }}""")
+    assert [p.socket for p in ui.layout().placements] == [f"patch_{n}" for n in range(1, 7)]
+    ui.until("editor.session.info(editor.session.layout.placements[5])")
+    assert ui.content()[..., 3].max() == 255 and ui.run() == 1
+    assert ui.js("return node.inputs.filter(({ name }) => name.startsWith('patch')).length") == 7
+
+
+def test_the_loader_node_uploads_a_clip_and_then_shows_a_picture_instead(ui, server):
+    ui.load(SMALL)
+    ui.js("window.loader = app.graph.add(LiteGraph.createNode('LoadCanvasPatch')); loader.pos = [1000, 560]")
+    clips = ui.page.locator("video:visible")
+    for button, name, shown in (("upload a clip or sound", "other_clip.mp4", 1), ("upload", "title.png", 0)):
+        with ui.page.expect_file_chooser() as chooser:
+            ui.click(ui.stage(0.5, 0.5))  # a browser opens a file dialog only after a real click
+            ui.js("loader.widgets.find(({ name }) => name === argument).callback()", button)
+        chooser.value.set_files(MEDIA / name)
+        ui.until(f"loader.widgets[0].value === '{name}'")
+        expect(clips).to_have_count(shown)
+    assert open_patch(server.folder / "input" / "other_clip.mp4").count == 17
+    ui.until("loader.imgs?.[0].src.includes('title.png')")
+
+
+def test_text_is_large_enough_and_has_contrast_in_both_themes(ui):
+    ui.load({**SMALL, "placements": [{"file": SONG}, {"file": "gone.png"}, *ONE["placements"]]})
+    ui.click(ui.timeline(0.5, 1))
+    papers = []
+    for palette in ("light", "dark"):
+        ui.js("await app.extensionManager.setting.set('Comfy.ColorPalette', argument)", palette)
+        ui.page.wait_for_timeout(600)
+        sizes, colours = ui.js("""const style = getComputedStyle(editor.root);
+            const sizes = [...editor.root.querySelectorAll('*')].map((each) => parseFloat(getComputedStyle(each).fontSize));
+            sizes.push(...[editor.stage.element, editor.timeline.canvas].map((each) => parseFloat(each.getContext('2d').font)));
+            return [sizes, ['paper', 'panel', 'ink', 'dim', 'accent', 'warn'].map((name) => style.getPropertyValue(`--vc-${name}`))]""")
+        levels = numpy.array([list(bytes.fromhex(colour[1:])) for colour in colours]) / 255
+        light = numpy.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4) @ [
+            0.2126,
+            0.7152,
+            0.0722,
+        ]
+        ratios = (light[:2, None] + 0.05) / (light[2:] + 0.05)
+        assert min(sizes) >= 12 and numpy.maximum(ratios, 1 / ratios).min() >= 4.5
+        papers.append(
+            numpy.array(Image.open(io.BytesIO(ui.root.locator(".vc-timeline").screenshot())).convert("L")).mean()
+        )
+    assert papers[0] > 170 and papers[1] < 70
+
+
+@pytest.mark.parametrize(("kind", "widget"), [("LoadCanvasPatch", "file"), ("LoadImageMask", "image")])
+def test_paint_from_the_mask_editor_is_what_is_generated(ui, server, tmp_path, kind, widget):
+    page, workflow = ui.page, template("sketch_inpaint")
+    for node in workflow["nodes"]:
+        if node["type"] == "LoadCanvasPatch":
+            node["widgets_values"][0] = STILL
+    page.evaluate("(workflow) => app.loadGraphData(workflow)", workflow)
+    node = f"app.graph.nodes.find((node) => node.type === '{kind}')"
+    page.evaluate(f"() => {{ app.canvas.centerOnNode({node}); app.canvas.selectItems([{node}]); }}")
+    page.wait_for_function(f"() => {node}.imgs?.length")
+    page.evaluate("() => app.extensionManager.command.execute('Comfy.MaskEditor.OpenMaskEditor')")
+    (picture := page.locator("#maskEditorCanvasContainer")).wait_for()
+    page.wait_for_timeout(1500)
+    box = picture.bounding_box()
+    ui.drag(*((box["x"] + x * box["width"], box["y"] + 0.1 * box["height"]) for x in (0.1, 0.3)))
+    page.get_by_role("dialog").get_by_text("Save", exact=True).click()
+    picture.wait_for(state="detached")
+    prompt = page.evaluate("async () => (await app.graphToPrompt()).output")
+    page.evaluate("() => app.loadGraphData(JSON.parse(JSON.stringify(app.graph.serialize())))")
+    assert page.evaluate("async () => (await app.graphToPrompt()).output") == prompt
+    ids = {node["class_type"]: key for key, node in prompt.items()}
+    assert "painted" in prompt[ids[kind]]["inputs"][widget]
+    prompt = {key: prompt[key] for key in "12345"} | {
+        "a": {"class_type": "VideoCanvasPreview", "inputs": {"canvas": [ids["VideoCanvasInpaint"], 0], "last": 0}},
+        "b": {"class_type": "MaskToImage", "inputs": {"mask": ["a", 1]}},
+        "c": {"class_type": "SaveImage", "inputs": {"images": ["b", 0], "filename_prefix": tmp_path.name}},
+    }
+    queued = page.request.post(f"{server.url}/prompt", data={"prompt": prompt}).json()["prompt_id"]
+    while not (history := page.request.get(f"{server.url}/history/{queued}").json()):
+        page.wait_for_timeout(100)
+    saved = page.request.get(f"{server.url}/view", params=history[queued]["outputs"]["c"]["images"][0]).body()
+    mask = Image.open(io.BytesIO(saved)).convert("L")
+    assert mask.getpixel((64, 25)) == 255 and mask.getpixel((290, 25)) == 0
