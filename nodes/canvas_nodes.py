@@ -88,7 +88,6 @@ class LoadCanvasPatch(io.ComfyNode):
             io.Combo.Input(
                 "file",
                 options=input_files(),
-                upload=io.UploadType.image,
                 tooltip="A picture, a clip, a sound, or a sequence such as shot_####.png, in the input folder.",
             ),
             node_id="LoadCanvasPatch",

@@ -122,7 +122,8 @@ def server_with(tmp_path_factory):
     @functools.cache
     def start(version):
         (packs := tmp_path_factory.mktemp("server") / "custom_nodes").mkdir()
-        shutil.copy(Path(__file__).with_name("support") / "word_encoder.py", packs)
+        for name in ("word_encoder.py", "waiting_node.py"):
+            shutil.copy(Path(__file__).with_name("support") / name, packs)
         return running.enter_context(LocalServer(packs.parent, ON_CPU, front_end(version)))
 
     with contextlib.ExitStack() as running:

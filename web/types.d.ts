@@ -88,8 +88,19 @@ type Forecast = {
   plan?: Plan | null;
   refusal?: string;
 };
-/** A finished run. `files` are its saved takes, and `mark` and `inputs` stand for the canvas that made it. */
-type Take = { number: number; video: string; files: string[]; mark: string; inputs: Record<string, string> };
+/** A finished run. `files` are its saved takes. `inputs`, with `layout` or `mark`, stand for the canvas that made it. */
+type Take = {
+  number: number;
+  editor: string;
+  video: string | null;
+  files: string[];
+  inputs: Record<string, string>;
+  layout: string | null;
+  mark: string | null;
+};
+/** How a job ended. `take` is 0 if it made none. */
+type Ending = { job: string; failure: string; notice: string; take: number; inputs: Record<string, string> };
+type Runs = { takes: Take[]; running: number; ending: Ending | null };
 
 type Tool = "select" | "crop" | "brush" | "lasso" | "rectangle" | "shape" | "camera";
 type Theme = Record<"ink" | "dim" | "paper" | "panel" | "line" | "accent" | "warn", string>;

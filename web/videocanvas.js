@@ -2,10 +2,14 @@
 
 import { el } from "./editor/dom.js";
 import { app } from "./host/app.js";
-import { extendLoader } from "./host/loader.js";
+import { extendLoader, loaders } from "./host/loader.js";
 import { followRuns } from "./host/runs.js";
-import { growSockets, NODE, Seat, seats } from "./host/seat.js";
+import { SAVERS, showSaved } from "./host/saved.js";
+import { Seat, seats } from "./host/seat.js";
+import { growSockets } from "./host/sockets.js";
 import { orderTemplates, showTemplate } from "./host/templates.js";
+import { followTheme } from "./host/theme.js";
+import { afterLoading, beforeLoading } from "./host/workflows.js";
 
 /** The editor that was last clicked, dropped on or tabbed into gets the keys, even if the focus has fallen to the page. */
 function shareKeyboard() {
@@ -41,17 +45,27 @@ app.registerExtension({
   /** @param {any} node */
   nodeCreated(node) {
     if (node.comfyClass === "LoadCanvasPatch") extendLoader(node);
-    if (node.comfyClass !== NODE) return;
+    if (SAVERS.includes(node.comfyClass)) showSaved(node);
+    if (node.comfyClass !== "VideoCanvasEditor") return;
     growSockets(node);
     node.setSize([900, 760]);
   },
-  afterConfigureGraph: () => void showTemplate(),
+  beforeConfigureGraph: beforeLoading,
+  /** @param {unknown} _ @param {{ graph: any }} [loading] */
+  afterConfigureGraph(_, loading) {
+    afterLoading(loading?.graph ?? app.rootGraph);
+    showTemplate();
+  },
+  afterLoadGraph: () => seats.forEach((seat) => seat.tabChanged()),
   setup() {
     shareKeyboard();
     followRuns();
-    app.api.addEventListener("graphChanged", () => seats.forEach((seat) => seat.refresh()));
-    app.api.addEventListener("reconnected", () => seats.forEach((seat) => seat.refresh(true)));
-    const redraw = () => seats.forEach(({ editor }) => editor?.session.changed());
-    new MutationObserver(redraw).observe(document.documentElement, { attributes: true }); // the theme
+    const refresh = (/** @type {boolean} */ again) => {
+      for (const seat of seats) seat.refresh(again);
+      for (const update of loaders) update(again);
+    };
+    app.api.addEventListener("graphChanged", () => refresh(false));
+    app.api.addEventListener("reconnected", () => refresh(true));
+    followTheme(() => refresh(false));
   },
 });

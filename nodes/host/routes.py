@@ -22,6 +22,7 @@ from videocanvas_core.waveform import Reader
 from .inputs import load_patch
 from .jobs import in_a_job
 from .previews import CanvasView, shared
+from .runs import Runs
 
 STILL_SIDE, CLIP_SIDE, SHEET_FRAMES = 1024, 640, 8
 SOUND_RATE, SOUND_SECONDS, PEAKS = 24_000, 10, 100  # PEAKS a second
@@ -103,7 +104,9 @@ def _threaded(handler: Callable[[Query], web.Response]) -> Callable[[web.Request
 def add_routes(forecast: Callable[[Query], object]) -> None:
     from server import PromptServer
 
-    routes = PromptServer.instance.routes
+    routes, runs = PromptServer.instance.routes, Runs(PromptServer.instance.prompt_queue)
+    PromptServer.instance.add_on_prompt_handler(runs.on_prompt)
+    routes.post("/videocanvas/takes")(_threaded(lambda query: web.json_response(runs.answer(query))))
     routes.post("/videocanvas/forecast")(_threaded(lambda query: web.json_response(forecast(query))))
     for name, handler in (("info", _info), ("sheet", _sheet), ("sound", _sound)):
         routes.get(f"/videocanvas/{name}")(_threaded(handler))

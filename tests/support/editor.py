@@ -10,6 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from videocanvas.tests.support import ROOT, template
+from videocanvas.tests.support.browser import until_ready
 from videocanvas_core.canvas.layout import Layout
 
 MEDIA = ROOT / "workflows" / "media" / "videocanvas"
@@ -51,6 +52,14 @@ class Driver:
             if node["type"] == "VideoCanvasSampler":
                 node["widgets_values"][2] = 2
         workflow["extra"] = {"ds": {"scale": zoom, "offset": [80, 60]}}
+        self.open(workflow, others_stay)
+        known = """editor.session.layout.placements.every(
+            (p) => p.socket || editor.session.info(p) || editor.session.trouble(p))"""
+        self.until(f"editor.session.text === {json.dumps(text)} && {known}")
+        # The host fades a loaded graph in, and the plan may add a line that moves the timeline.
+        self.until("editor.session.problem || editor.session.forecast.model")
+
+    def open(self, workflow, others_stay=False):
         self.page.evaluate(
             """async ([workflow, stay]) => {
             const store = app.extensionManager.workflow;
@@ -60,18 +69,23 @@ class Driver:
         }""",
             [workflow, others_stay],
         )
-        known = """editor.session.layout.placements.every(
-            (p) => p.socket || editor.session.info(p) || editor.session.trouble(p))"""
-        self.until(f"editor.session.text === {json.dumps(text)} && {known}")
-        # The host fades a loaded graph in, and the plan may add a line that moves the timeline.
-        self.until("editor.session.problem || editor.session.forecast.model")
 
     def tab(self, index):
         self.page.locator(".workflow-tabs .workflow-tab").nth(index).click()
         self.page.wait_for_function(
-            "(n) => app.extensionManager.workflow.isActive(app.extensionManager.workflow.openWorkflows[n])", arg=index
+            "(n) => app.extensionManager.workflow.isActive(app.extensionManager.workflow.openWorkflows.at(n))",
+            arg=index,
         )
         self.until("true")
+
+    def into_subgraph(self):
+        self.js("""const { subgraph, node: outer } = app.graph.convertToSubgraph(new Set([node]));
+            app.canvas.openSubgraph(subgraph, outer)""")
+        self.until("app.canvas.graph !== app.rootGraph")
+        self.page.wait_for_timeout(1000)
+        self.js("""Object.assign(app.canvas.ds, { scale: 1, offset: [150 - node.pos[0], 150 - node.pos[1]] });
+            app.canvas.setDirty(true, true)""")
+        self.page.wait_for_timeout(500)
 
     def on_screen(self, element, x, y):
         return self.js(
@@ -133,7 +147,7 @@ class Driver:
 
     def drop(self, point, *paths, wait=True):
         """Through the browser's own drag input."""
-        count, devtools = len(self.layout().placements), self.page.context.new_cdp_session(self.page)
+        count, devtools = wait and len(self.layout().placements), self.page.context.new_cdp_session(self.page)
         data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
         for kind in ("dragEnter", "dragOver", "drop"):
             devtools.send("Input.dispatchDragEvent", {"type": kind, "x": point[0], "y": point[1], "data": data})
@@ -148,16 +162,40 @@ class Driver:
 
     def run(self, start=None):
         """To its end. Gives the number of takes."""
-        self.js(
-            """window.ended = new Promise((end) => ['success', 'error'].forEach(
-            (how) => app.api.addEventListener(`execution_${how}`, () => end(), { once: true })))"""
-        )
+        self.until("editor.session.lastJob !== undefined")
+        self.js("window.started = { session: editor.session, after: editor.session.lastJob }")
         (start or (lambda: self.click("Run")))()
-        self.page.evaluate(
-            "() => Promise.race([ended, new Promise((_, fail) => setTimeout(() => fail('no run ended'), 120000))])"
-        )
-        self.until("!editor.session.running")
-        return self.js("return editor.session.takes.length")
+        self.until("started.session.lastJob !== started.after && !started.session.running", RUN / 1000)
+        return len(self.takes())
+
+    def takes(self):
+        self.until("editor.session.lastJob !== undefined")
+        return self.js("return editor.session.takes")
+
+    def command(self, name):
+        """One of ComfyUI's own, which may wait for a dialog."""
+        self.page.evaluate("(name) => void app.extensionManager.command.execute(name)", name)
+
+    def save(self, name=None):
+        """With Ctrl+S, and a name if it is asked for one. Gives what is then on disk."""
+        with self.page.expect_response(lambda r: r.request.method == "POST" and "userdata/workflows" in r.url) as saved:
+            self.command("Comfy.SaveWorkflowAs") if name else self.press("Control+s")
+            if name:
+                (field := self.page.get_by_role("dialog").get_by_role("textbox")).fill(name)
+                field.press("Enter")
+        self.page.get_by_role("dialog").wait_for(state="hidden")
+        return self.page.request.get(saved.value.url.partition("?")[0]).json()
+
+    def reload(self):
+        self.page.reload()
+        until_ready(self.page)
+        self.until("editor.session.forecast.model", 60)
+
+    def dismiss_toasts(self):
+        self.js("const { toast } = app.extensionManager; (toast.dismissAll ?? toast.removeAll)()")
+
+    def toasts(self, text):
+        return self.page.locator(".p-toast-message, [data-toast-kind]").filter(has_text=text)
 
     def exports(self):
         prompt = self.page.evaluate("async () => (await app.graphToPrompt()).output")
@@ -191,6 +229,14 @@ class Driver:
 
     def assert_says(self, selector, text):
         expect(self.root.locator(f"{selector}:visible").first).to_contain_text(text, timeout=RUN // 4)
+
+
+def node_in(workflow, kind="VideoCanvasEditor"):
+    return next(node for node in workflow["nodes"] if node["type"] == kind)
+
+
+def layout_in(workflow):
+    return Layout.read(node_in(workflow)["widgets_values"][0])
 
 
 def plain(layout):

@@ -34,6 +34,7 @@ def comfy_page(host, browser, server):
     assert page.evaluate("window.__COMFYUI_FRONTEND_VERSION__") == host[0]
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.set_default_timeout(15_000)
+    page.on("dialog", lambda dialog: dialog.accept())  # on leaving unsaved workflows
     yield page, errors
     page.close()
 
@@ -46,5 +47,6 @@ def ui(comfy_page):
     yield driver
     page.unroute_all(behavior="ignoreErrors")
     page.mouse.up()
+    driver.dismiss_toasts()
     found, errors[:] = errors[:], []
     assert found == []

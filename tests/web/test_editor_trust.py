@@ -18,6 +18,7 @@ def node_count(ui):
     return ui.js("return app.graph.nodes.length")
 
 
+@pytest.mark.host
 def test_undo_works_after_a_run_and_a_click_keeps_redo(ui):
     ui.load(ONE)
     steps = [ui.layout()]
@@ -37,6 +38,7 @@ def test_undo_works_after_a_run_and_a_click_keeps_redo(ui):
     assert ui.layout() == steps[-1]
 
 
+@pytest.mark.host
 def test_the_hosts_own_undo_takes_back_one_gesture_and_leaves_the_editor_live(ui):
     ui.load(ONE)
     ui.assert_live()
@@ -62,6 +64,7 @@ def test_a_held_arrow_is_one_step_and_the_selection_stays_on_its_layer(ui):
     assert plain(ui.layout()) == plain(TWO)
 
 
+@pytest.mark.host
 def test_delete_takes_the_smallest_thing_and_never_the_node(ui):
     ui.load(KEYED)
     nodes = node_count(ui)
@@ -77,6 +80,7 @@ def test_delete_takes_the_smallest_thing_and_never_the_node(ui):
     assert ui.layout().placements == [] and node_count(ui) == nodes
 
 
+@pytest.mark.host
 def test_copy_paste_and_duplicate_make_layers(ui):
     ui.load(ONE)
     nodes = node_count(ui)
@@ -92,6 +96,7 @@ def test_copy_paste_and_duplicate_make_layers(ui):
     assert node_count(ui) == nodes
 
 
+@pytest.mark.host
 def test_what_is_typed_after_p_is_rendered_through_the_text_encoder(ui, server):
     ui.load(ONE)
     ui.js("""const find = (type) => app.graph.nodes.find((each) => each.type === type);
@@ -105,6 +110,7 @@ def test_what_is_typed_after_p_is_rendered_through_the_text_encoder(ui, server):
     assert (server.folder / "output" / "encoded.txt").read_text("utf-8") == text[1:] == ui.layout().prompts[0].text
 
 
+@pytest.mark.host
 def test_a_field_exports_what_it_shows(ui):
     ui.load(ONE)
     ui.click(ui.stage(0.3, 0.3))
@@ -118,6 +124,7 @@ def test_a_field_exports_what_it_shows(ui):
     assert ui.first("x") == [0.1]
 
 
+@pytest.mark.host
 def test_an_upload_outlives_an_undo_and_a_change_of_tab(ui):
     held = []
     ui.load(SMALL)
@@ -134,6 +141,7 @@ def test_an_upload_outlives_an_undo_and_a_change_of_tab(ui):
     assert [(p.file, p.x == 0.1) for p in ui.layout().placements] == [(STILL, True), ("cutout.png", False)]
 
 
+@pytest.mark.host
 def test_a_result_goes_to_its_own_workflow_and_says_when_it_is_outdated(ui):
     ui.load(layout := {**ONE, "length": 60})
     ui.load(layout, others_stay=True)
@@ -149,18 +157,19 @@ def test_a_result_goes_to_its_own_workflow_and_says_when_it_is_outdated(ui):
     ui.assert_says(".vc-badge", re.compile("^Take 1$"))
 
 
+@pytest.mark.host
 def test_a_refusal_shows_before_the_run_and_a_failure_in_the_full_window(ui):
     ui.load({**ONE, "prompts": [{"text": "a word that the sketch model lacks"}]})
     ui.click("Full window")
     ui.run()
     ui.assert_says(".vc-status p", "has no text encoder")
-    expect(ui.page.locator(".p-toast").first).to_contain_text("has no text encoder")
+    expect(ui.toasts("has no text encoder")).to_be_visible()
     ui.click("Full window")
     ui.load({**SMALL, "placements": [{"file": STILL, "role": "reference"}]})
     ui.assert_says(
         ".vc-status p", "Placement 1 (videocanvas/start.png) is a reference picture, which the sketch model cannot"
     )
-    ui.js("app.extensionManager.toast.removeAll()")
+    ui.dismiss_toasts()
 
 
 def test_a_new_frame_rate_keeps_everything_at_its_time(ui):
@@ -240,6 +249,7 @@ def test_a_frame_that_has_not_come_is_neither_frame_0_nor_unknown(ui):
     assert ui.content()[..., 2].mean() > 120
 
 
+@pytest.mark.host
 def test_a_chained_editor_knows_its_canvas_and_numbers_its_tracks_as_the_errors_do(ui):
     ui.load({"version": 1, "placements": [{"file": "gone.png"}, {"file": STILL, "frame": 40}]})
     ui.js(
@@ -303,7 +313,7 @@ def test_200_random_gestures_export_what_they_show_and_can_all_be_undone(ui):
 
     def run():
         ui.run()
-        ui.js("app.extensionManager.toast.removeAll()")
+        ui.dismiss_toasts()
         ui.click(ui.timeline(3))
 
     keys = [

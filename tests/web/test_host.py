@@ -5,12 +5,9 @@ import io
 import numpy
 import pytest
 from PIL import Image
-from playwright.sync_api import expect
 
-from videocanvas.tests.support import template
-from videocanvas.tests.support.editor import MEDIA, ONE, SMALL, SONG, STILL
+from videocanvas.tests.support.editor import ONE, SMALL, SONG, STILL
 from videocanvas_core.canvas.layout import Layout
-from videocanvas_core.media.files import open_patch
 
 pytestmark = pytest.mark.host
 
@@ -56,15 +53,7 @@ def test_resizing_the_node_half_zoom_and_the_full_window(ui):
 
 def test_moving_into_a_subgraph(ui):
     ui.load(ONE)
-    ui.js(
-        "const { subgraph, node: outer } = app.graph.convertToSubgraph(new Set([node])); app.canvas.openSubgraph(subgraph, outer)"
-    )
-    ui.until("app.canvas.graph !== app.rootGraph")
-    ui.page.wait_for_timeout(1000)
-    ui.js(
-        "Object.assign(app.canvas.ds, { scale: 1, offset: [150 - node.pos[0], 150 - node.pos[1]] }); app.canvas.setDirty(true, true)"
-    )
-    ui.page.wait_for_timeout(500)
+    ui.into_subgraph()
     assert ui.first("x") == [0.1]
     ui.assert_live()
 
@@ -83,21 +72,6 @@ def test_upstream_patches_are_placed_like_files_and_their_sockets_grow(ui):
     ui.until("editor.session.info(editor.session.layout.placements[5])")
     assert ui.content()[..., 3].max() == 255 and ui.run() == 1
     assert ui.js("return node.inputs.filter(({ name }) => name.startsWith('patch')).length") == 7
-
-
-def test_the_loader_node_uploads_a_clip_and_then_shows_a_picture_instead(ui, server):
-    ui.load(SMALL)
-    ui.js("window.loader = app.graph.add(LiteGraph.createNode('LoadCanvasPatch')); loader.pos = [1000, 560]")
-    clips = ui.page.locator("video:visible")
-    for button, name, shown in (("upload a clip or sound", "other_clip.mp4", 1), ("upload", "title.png", 0)):
-        with ui.page.expect_file_chooser() as chooser:
-            ui.click(ui.stage(0.5, 0.5))  # a browser opens a file dialog only after a real click
-            ui.js("loader.widgets.find(({ name }) => name === argument).callback()", button)
-        chooser.value.set_files(MEDIA / name)
-        ui.until(f"loader.widgets[0].value === '{name}'")
-        expect(clips).to_have_count(shown)
-    assert open_patch(server.folder / "input" / "other_clip.mp4").count == 17
-    ui.until("loader.imgs?.[0].src.includes('title.png')")
 
 
 def test_text_is_large_enough_and_has_contrast_in_both_themes(ui):
@@ -119,42 +93,8 @@ def test_text_is_large_enough_and_has_contrast_in_both_themes(ui):
         ]
         ratios = (light[:2, None] + 0.05) / (light[2:] + 0.05)
         assert min(sizes) >= 12 and numpy.maximum(ratios, 1 / ratios).min() >= 4.5
+        assert ui.js("return getComputedStyle(editor.root).colorScheme") == palette  # or unticked boxes are filled
         papers.append(
             numpy.array(Image.open(io.BytesIO(ui.root.locator(".vc-timeline").screenshot())).convert("L")).mean()
         )
     assert papers[0] > 170 and papers[1] < 70
-
-
-@pytest.mark.parametrize(("kind", "widget"), [("LoadCanvasPatch", "file"), ("LoadImageMask", "image")])
-def test_paint_from_the_mask_editor_is_what_is_generated(ui, server, tmp_path, kind, widget):
-    page, workflow = ui.page, template("sketch_inpaint")
-    for node in workflow["nodes"]:
-        if node["type"] == "LoadCanvasPatch":
-            node["widgets_values"][0] = STILL
-    page.evaluate("(workflow) => app.loadGraphData(workflow)", workflow)
-    node = f"app.graph.nodes.find((node) => node.type === '{kind}')"
-    page.evaluate(f"() => {{ app.canvas.centerOnNode({node}); app.canvas.selectItems([{node}]); }}")
-    page.wait_for_function(f"() => {node}.imgs?.length")
-    page.evaluate("() => app.extensionManager.command.execute('Comfy.MaskEditor.OpenMaskEditor')")
-    (picture := page.locator("#maskEditorCanvasContainer")).wait_for()
-    page.wait_for_timeout(1500)
-    box = picture.bounding_box()
-    ui.drag(*((box["x"] + x * box["width"], box["y"] + 0.1 * box["height"]) for x in (0.1, 0.3)))
-    page.get_by_role("dialog").get_by_text("Save", exact=True).click()
-    picture.wait_for(state="detached")
-    prompt = page.evaluate("async () => (await app.graphToPrompt()).output")
-    page.evaluate("() => app.loadGraphData(JSON.parse(JSON.stringify(app.graph.serialize())))")
-    assert page.evaluate("async () => (await app.graphToPrompt()).output") == prompt
-    ids = {node["class_type"]: key for key, node in prompt.items()}
-    assert "painted" in prompt[ids[kind]]["inputs"][widget]
-    prompt = {key: prompt[key] for key in "12345"} | {
-        "a": {"class_type": "VideoCanvasPreview", "inputs": {"canvas": [ids["VideoCanvasInpaint"], 0], "last": 0}},
-        "b": {"class_type": "MaskToImage", "inputs": {"mask": ["a", 1]}},
-        "c": {"class_type": "SaveImage", "inputs": {"images": ["b", 0], "filename_prefix": tmp_path.name}},
-    }
-    queued = page.request.post(f"{server.url}/prompt", data={"prompt": prompt}).json()["prompt_id"]
-    while not (history := page.request.get(f"{server.url}/history/{queued}").json()):
-        page.wait_for_timeout(100)
-    saved = page.request.get(f"{server.url}/view", params=history[queued]["outputs"]["c"]["images"][0]).body()
-    mask = Image.open(io.BytesIO(saved)).convert("L")
-    assert mask.getpixel((64, 25)) == 255 and mask.getpixel((290, 25)) == 0

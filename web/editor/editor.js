@@ -205,12 +205,10 @@ export class Editor {
     );
     const badge = () => {
       if (stage.state) return stage.state === "failed" ? "This frame could not be loaded" : "Loading this frame…";
-      const { take, result } = session;
-      return (
-        result &&
-        take &&
-        `Take ${take.number}${isOutdated(session, take) ? " · out of date: the canvas has changed" : ""}`
-      );
+      const { take, view } = session;
+      if (!take || !view.result) return "";
+      if (!take.video) return `Take ${take.number} · its video is not in the output folder`;
+      return `Take ${take.number}${isOutdated(session, take) ? " · out of date: the canvas has changed" : ""}`;
     };
     return [invitation, this.#kept(text("output", badge, "vc-badge"))];
   }

@@ -15,6 +15,8 @@ export class Session extends Scene {
   /** Why the last run stopped. */
   failure = "";
   running = 0;
+  /** The id of the last job that is known to have ended, once the server has been asked. @type {string | undefined} */
+  lastJob;
   /** The tokens of what its sockets were last given. @type {Record<string, string>} */
   lastRun = {};
   /** @type {Home | undefined} */
@@ -27,16 +29,21 @@ export class Session extends Scene {
   #future = [];
   /** @type {Gesture | undefined} */
   #gesture;
-  #isDirty = false;
+  /** The text of a gesture under way. @type {string | undefined} */
+  #draft;
+
+  get result() {
+    return this.view.result && this.take?.video ? { file: this.take.video } : undefined;
+  }
 
   /** What is exported. */
   get text() {
-    return this.#isDirty ? serialise(this.layout) : this.#text;
+    return this.#draft ?? this.#text;
   }
 
   /** @param {string} text */
   #show(text) {
-    [this.#text, this.#isDirty] = [text, false];
+    [this.#text, this.#draft] = [text, undefined];
     try {
       [this.layout, this.problem] = [parse(text), ""];
     } catch (error) {
@@ -88,13 +95,18 @@ export class Session extends Scene {
         if (!isLive()) return;
         const copy = (this.layout = structuredClone(layout));
         this.hand = structuredClone(before.hand);
-        change();
-        this.#isDirty = this.layout === copy && !this.problem;
+        try {
+          change();
+          this.#draft = this.layout === copy && !this.problem ? serialise(copy) : undefined;
+        } catch (error) {
+          gesture.cancel(); // half a change must never be saved
+          throw error;
+        }
         this.changed();
       },
       end: () => {
         if (!isLive()) return;
-        const text = this.#isDirty && this.text === serialise(layout) ? before.text : this.text;
+        const text = this.#draft === serialise(layout) ? before.text : this.text;
         this.#gesture = undefined;
         this.#show(text);
         if (text === before.text) return;
@@ -141,7 +153,7 @@ export class Session extends Scene {
   }
 
   get canUndo() {
-    return this.#past.length > 0 || this.#isDirty;
+    return this.#past.length > 0 || this.#draft !== undefined;
   }
 
   get canRedo() {

@@ -1,17 +1,25 @@
 // Finished runs: which is shown, whether it is still true to the canvas, and changing part of one.
 
-import { make, serialise } from "./layout.js";
+import { countFrames, make, parse, serialise } from "./layout.js";
 
 /** @typedef {import("./session.js").Session} Session */
-const MOST_TAKES = 30;
 
-/** Stands for all in the canvas that shapes a video. @type {(session: Session) => string} */
-export function markOf(session) {
-  const placements = session.layout.placements.map((placement) => ({ ...placement, locked: false }));
-  const text = serialise({ ...session.layout, placements, markers: [], take: make("LayoutTake", {}) });
+/** Stands for all in a canvas that shapes a video. @type {(layout: Layout, sockets: string[]) => string} */
+function markOf(layout, sockets) {
+  const placements = layout.placements.map((placement) => ({ ...placement, locked: false }));
+  const text = serialise({ ...layout, placements, markers: [], take: make("LayoutTake", {}) });
   let hash = 0x811c9dc5;
-  for (const letter of text + session.connected) hash = Math.imul(hash ^ letter.charCodeAt(0), 0x01000193);
+  for (const letter of text + sockets.toSorted((a, b) => a.localeCompare(b, "en", { numeric: true })))
+    hash = Math.imul(hash ^ letter.charCodeAt(0), 0x01000193);
   return (hash >>> 0).toString(16);
+}
+
+/** @type {(session: Session, take: Take) => string | null} */
+function markOfTake({ settings }, { layout, mark, inputs }) {
+  if (layout === null) return mark;
+  const own = parse(layout);
+  countFrames(own, settings);
+  return markOf(own, Object.keys(inputs));
 }
 
 /** The tokens of what is connected, as far as they are known. @type {(session: Session) => Record<string, string>} */
@@ -19,18 +27,21 @@ export const inputTokens = ({ forecast }) =>
   Object.fromEntries(Object.entries(forecast.inputs).map(([name, { token }]) => [name, token]));
 
 /** @type {(session: Session, take: Take) => boolean} */
-export const isOutdated = (session, { mark, inputs }) =>
-  mark !== markOf(session) ||
-  Object.entries(inputTokens(session)).some(([name, token]) => (inputs[name] ?? token) !== token);
+export const isOutdated = (session, take) =>
+  markOfTake(session, take) !== markOf(session.layout, session.connected) ||
+  Object.entries(inputTokens(session)).some(([name, token]) => (take.inputs[name] ?? token) !== token);
 
-/** A run that was cached gives the same video again. @type {(session: Session, made: Omit<Take, "number">) => void} */
-export function addTake(session, made) {
-  const known = session.takes.find(({ video }) => video === made.video);
-  const take = Object.assign(known ?? { number: (session.takes.at(-1)?.number ?? 0) + 1 }, made);
-  if (!known) session.takes = [...session.takes, take].slice(-MOST_TAKES);
-  Object.assign(session.view, { take: take.number, result: !session.isBusy });
-  session.media.refresh();
-  session.home?.save();
+/** What the server says of this editor's runs. One that has just ended shows its take. @type {(session: Session, runs: Runs) => void} */
+export function showRuns(session, { takes, running, ending }) {
+  const [isFirst, isNew] = [session.lastJob === undefined, ending && ending.job !== session.lastJob];
+  Object.assign(session, { takes, running, lastJob: ending?.job ?? "" });
+  if (ending && isNew) {
+    Object.assign(session, { failure: running ? "" : ending.failure, notice: ending.notice });
+    Object.assign(session.lastRun, ending.inputs);
+    if (ending.take && !isFirst) Object.assign(session.view, { take: ending.take, result: !session.isBusy });
+    session.media.refresh();
+  }
+  session.changed();
 }
 
 /** From now on, a run changes the take that is shown, and only where it must. @type {(session: Session) => void} */

@@ -9,36 +9,36 @@ export const app = served;
 /** @type {Fetch} */
 export const fetchApi = (route, options) => app.api.fetchApi(route, options);
 
-export const CLIP = /\.(mp4|m4v|mov|webm|mkv)$/i;
+/** @type {(route: string, body: string) => Promise<any>} */
+export const ask = async (route, body) => (await fetchApi(`/videocanvas/${route}`, { method: "POST", body })).json();
 
-export const activeWorkflow = () => app.extensionManager.workflow.activeWorkflow;
-
-/** While a graph loads, its nodes exist already, but the active workflow is still the one before. */
-export const isLoading = () =>
-  Boolean(app.configuringGraph || activeWorkflow()?.changeTracker?.constructor.isLoadingGraph);
-
-export async function untilLoaded() {
-  do await new Promise(requestAnimationFrame);
-  while (isLoading());
-}
-
-/** As one step of ComfyUI's own history, which also marks the workflow as changed. @param {() => void} change */
-export function recorded(change = () => {}) {
+/** Makes what has just changed one step of ComfyUI's own history, which also marks the workflow as changed. */
+export function record() {
+  // Nothing may come between the two: until the second, the host records no change at all, and saves an old workflow.
   app.canvas.emitBeforeChange();
-  change();
   app.canvas.emitAfterChange();
 }
 
-/** @type {(summary: string, detail?: string) => void} */
-export const warn = (summary, detail) =>
-  app.extensionManager.toast.add({ severity: "error", summary, detail, life: 30000 });
+/**
+ * For all that the host calls in the middle of its own work, which an error of ours would leave half done.
+ * @template {any[]} Given @param {(...args: Given) => void} action @returns {(...args: Given) => void}
+ */
+export const guarded =
+  (action) =>
+  (...args) => {
+    try {
+      action(...args);
+    } catch (error) {
+      reportError(error);
+    }
+  };
 
 /** Calls `after` whenever a method has run. @type {(object: any, name: string, after: (...args: any[]) => void) => void} */
 export function follow(object, name, after) {
   const before = object[name];
   object[name] = (/** @type {any[]} */ ...args) => {
     const result = before?.apply(object, args);
-    after(...args);
+    guarded(after)(...args);
     return result;
   };
 }

@@ -1,49 +1,87 @@
-// What Load Canvas Patch adds to the host's picture upload: clips and sound, and the mask editor's paint.
+// Load Canvas Patch: one way to bring in any kind of file, a view of it, and the host's mask editor for a picture.
 
+import { el } from "../editor/dom.js";
+import { FileView } from "../editor/file_view.js";
+import { uploadSequence } from "../editor/sequences.js";
 import { chooseFiles, upload } from "../editor/uploads.js";
-import { app, CLIP, fetchApi, follow, recorded, warn } from "./app.js";
+import { app, fetchApi, follow, record } from "./app.js";
+import { dismissWarnings, warn } from "./toasts.js";
+import { addDisplay } from "./widgets.js";
+
+const PAINTABLE = /^(?:(.*)[\\/])?([^#%]*\.(?:png|jpe?g|webp|bmp))(?: \[(input|output|temp)\])?$/i;
+
+/** For each of these nodes that is in a graph, what brings its view up to date. @type {Set<(again?: boolean) => void>} */
+export const loaders = new Set();
+
+/** The mask editor opens a node's `images`, and saves to its widget `image`. @type {(node: any, file: any, use: (name: string) => void) => void} */
+function offerMaskEditor(node, file, use) {
+  const images = () => {
+    const [, subfolder = "", filename, type = "input"] = PAINTABLE.exec(file.value) ?? [];
+    return filename ? [{ filename, subfolder, type }] : undefined;
+  };
+  const picture = new Image();
+  const imgs = () =>
+    images()?.map((image) => {
+      const address = new URL(app.api.apiURL(`/view?${new URLSearchParams(image)}`), location.href).href;
+      return picture.src === address ? picture : Object.assign(picture, { src: address });
+    });
+  for (const [name, get] of Object.entries({ images, imgs }))
+    Object.defineProperty(node, name, { get, set() {}, configurable: true });
+  // The host would show them a second time.
+  Object.assign(node, { hideOutputImages: true, onDrawBackground() {} });
+
+  // It stays empty: any name in it would be opened in place of `images`.
+  const image = node.addWidget("text", "image", "", null, { serialize: false, hidden: true });
+  const inherited = Object.getPrototypeOf(Object.assign(image, { serialize: false, hidden: true }));
+  Object.defineProperty(image, "value", {
+    get: () => "",
+    set(name) {
+      Reflect.set(inherited, "value", "", image);
+      if (PAINTABLE.test(name)) use(name);
+    },
+  });
+}
 
 /** @type {(node: any) => void} */
 export function extendLoader(node) {
-  const named = (/** @type {string} */ wanted) => node.widgets.find((/** @type {any} */ { name }) => name === wanted);
-  const file = named("file");
-  const previewMediaType = { get: () => (CLIP.test(file.value) ? "video" : "image"), set() {}, configurable: true };
-  Object.defineProperty(node, "previewMediaType", previewMediaType);
-  // To the host, a node that has once shown a video is a video node for life, and keeps its player.
-  /** @type {unknown} */
-  let player;
-  Object.defineProperty(node, "videoContainer", {
-    get: () => (CLIP.test(file.value) ? player : undefined),
-    set(made) {
-      player = made;
-    },
-  });
-  follow(node, "onDrawBackground", () => {
-    const stale = named(CLIP.test(file.value) ? "$$canvas-image-preview" : "video-preview");
-    if (stale) node.removeWidget(stale);
-  });
-
-  const use = async (/** @type {File[]} */ [chosen]) => {
+  const file = node.widgets.find((/** @type {any} */ { name }) => name === "file");
+  const view = new FileView(fetchApi);
+  const update = (again = false) => {
+    view.show(file.value);
+    if (again) view.session.media.refresh();
+    view.session.changed();
+  };
+  const use = (/** @type {string} */ name) => {
+    if (!file.options.values.includes(name)) file.options.values.push(name);
+    file.value = name;
+    update(true);
+    record();
+  };
+  const receive = async (/** @type {File[]} */ files) => {
+    if (!files.length) return;
+    const announce = (/** @type {File} */ { name }) => view.say(`Uploading ${name}…`);
+    announce(files[0]);
     try {
-      const name = await upload(fetchApi, chosen);
-      if (!file.options.values.includes(name)) file.options.values.push(name);
-      recorded(() => (file.value = name));
-      file.callback?.(name);
+      use(await (files.length > 1 ? uploadSequence(fetchApi, files, announce) : upload(fetchApi, files[0])));
+      dismissWarnings();
     } catch (error) {
       warn(/** @type {Error} */ (error).message);
     }
+    view.say("");
   };
-  node.addWidget("button", "upload a clip or sound", null, () => chooseFiles(false, use), {
-    serialize: false,
-  }).serialize = false;
-
-  // The host's mask editor reads and saves its file through a widget named `image`.
-  const image = node.addWidget("text", "image", "", null, { serialize: false, hidden: true });
-  Object.assign(image, { serialize: false, hidden: true });
-  Object.defineProperty(image, "value", {
-    get: () => file.value,
-    set(name) {
-      if (name && !app.configuringGraph) file.value = name;
-    },
-  });
+  const title = "A picture, a clip, a sound, or the numbered frames of a sequence. You can also drop it on this node.";
+  const button = el("button", { title, onclick: () => chooseFiles(true, receive) }, "Upload…");
+  const element = el("div", { className: "vc-file" }, button, ...view.parts);
+  const filesOf = (/** @type {DragEvent} */ event) => [...(event.dataTransfer?.files ?? [])];
+  node.onDragOver = (/** @type {DragEvent} */ event) => Boolean(event.dataTransfer?.types.includes("Files"));
+  node.onDragDrop = (/** @type {DragEvent} */ event) => (receive(filesOf(event)), filesOf(event).length > 0);
+  node.pasteFiles = receive;
+  element.ondragover = (event) => event.preventDefault();
+  element.ondrop = (event) => (event.preventDefault(), event.stopPropagation(), node.onDragDrop(event));
+  addDisplay(node, "upload", element, 190);
+  offerMaskEditor(node, file, use);
+  follow(file, "callback", () => update());
+  // Its saved values come after it is added.
+  follow(node, "onAdded", () => (loaders.add(update), queueMicrotask(update)));
+  follow(node, "onRemoved", () => (loaders.delete(update), view.player.stop()));
 }

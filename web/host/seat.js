@@ -1,24 +1,25 @@
-// Seats editors in their nodes. ComfyUI rebuilds every node for an undo or a change of tab, so an editor belongs to
-// its workflow instead, and its history, uploads and runs go on while it has no node.
+// Seats editors in their nodes. ComfyUI rebuilds every node for an undo, and earlier front ends do so for a change of
+// tab too. So an editor belongs to its tab instead, and its history and uploads go on while it has no node.
 
 import { el } from "../editor/dom.js";
 import { Editor } from "../editor/editor.js";
 import { add } from "../editor/edits.js";
 import { make } from "../editor/layout.js";
-import { inputTokens } from "../editor/takes.js";
-import { activeWorkflow, app, fetchApi, follow, isLoading, recorded, untilLoaded } from "./app.js";
-import { connectedInputs, surroundings, upstreamOf } from "./graph.js";
+import { inputTokens, showRuns } from "../editor/takes.js";
+import { app, ask, fetchApi, follow, guarded, record } from "./app.js";
+import { connectedInputs, surroundings } from "./graph.js";
+import { queueMaster } from "./masters.js";
+import { growSockets } from "./sockets.js";
+import { addElement } from "./widgets.js";
+import { isInFront, originals, tabOf, untilLoaded, workflowId } from "./workflows.js";
 
-export const NODE = "VideoCanvasEditor";
 const PAUSE = 300; // ms without a change, before the server is asked for a plan
 
 /** `saved` is the text that its node last had. @typedef {{ editor: Editor, saved: string }} Kept */
-/** By workflow, then by graph and node. @type {WeakMap<object, Map<string, Kept>>} */
+/** By tab, then by workflow and node. @type {WeakMap<object, Map<string, Kept>>} */
 const kept = new WeakMap();
-/** The nodes that are in a graph now. @type {Set<Seat>} */
+/** The nodes that are in a graph now, in any tab. @type {Set<Seat>} */
 export const seats = new Set();
-/** The elements of nodes that are gone, by id. Nodes 2.0 goes on showing one in place of its successor's. @type {Map<string, HTMLElement>} */
-const vacated = new Map();
 
 export class Seat {
   element = el("div", { className: "vc-home" });
@@ -27,23 +28,27 @@ export class Seat {
   #asked = "";
   #timer = 0;
   #isAsking = false;
+  /** Whether the layout has changed behind another tab, where the host records nothing. */
+  #isUnrecorded = false;
+  /** The request for its takes that is under way, and whether another is to follow. */
+  #listing = Promise.resolve();
+  #willList = false;
 
   /** @param {any} node @param {string} name @param {string} text */
   constructor(node, name, text) {
     this.node = node;
     this.text = text;
-    this.widget = node.addDOMWidget(name, "VIDEOCANVAS_LAYOUT", this.element, {
+    this.widget = addElement(node, name, "VIDEOCANVAS_LAYOUT", this.element, {
       getValue: () => this.editor?.session.text ?? this.text,
-      setValue: (/** @type {unknown} */ value) => {
+      setValue: guarded((/** @type {unknown} */ value) => {
         this.text = typeof value === "string" ? value : JSON.stringify(value ?? null);
         this.editor?.session.load(this.text);
-      },
+      }),
       getMinHeight: () => 600,
-      hideOnZoom: false,
     });
     follow(node, "onAdded", () => (seats.add(this), this.#sit()));
     follow(node, "onRemoved", () => this.#leave());
-    follow(node, "onExecuted", (output) => this.ran(output));
+    follow(node, "onExecuted", (output) => this.#ran(output));
     follow(node, "onConnectionsChange", (side, slot, isMade) =>
       this.#connected(side === 1 && isMade && node.inputs[slot]?.name),
     );
@@ -57,9 +62,9 @@ export class Seat {
     await untilLoaded();
     const { node } = this;
     if (!seats.has(this) || this.kept) return;
-    const own = kept.get(activeWorkflow()) ?? new Map();
-    const id = `${node.graph === node.graph.rootGraph ? "" : node.graph.id} ${node.id}`;
-    kept.set(activeWorkflow(), own);
+    const own = kept.get(tabOf(node)) ?? new Map();
+    const id = `${node.graph.id} ${node.id}`;
+    kept.set(tabOf(node), own);
     if (!own.has(id)) own.set(id, this.#fresh());
     const found = /** @type {Kept} */ (own.get(id));
     const { session } = found.editor;
@@ -69,13 +74,14 @@ export class Seat {
     session.home = {
       save: () => this.#save(),
       run: () => app.extensionManager.command.execute("Comfy.QueuePrompt"),
-      saveMaster: (layout, format) => this.#saveMaster(layout, format),
+      saveMaster: async (layout, format) => {
+        const refusal = await queueMaster(node, layout, format);
+        if (refusal) Object.assign(session, { notice: refusal }).changed();
+      },
     };
-    const stale = vacated.get(String(node.id));
-    if (stale?.isConnected && stale.closest("[data-node-id]") && !this.element.isConnected)
-      stale.replaceWith(this.element);
     this.#connected();
-    if (session.text !== this.text || (node.properties.takes?.length ?? 0) < session.takes.length) this.#save();
+    if (session.text !== this.text) this.#save();
+    this.listTakes();
     session.media.refresh();
   }
 
@@ -84,16 +90,14 @@ export class Seat {
     const editor = new Editor(fetchApi);
     const { session, root } = editor;
     session.open(this.text);
-    const isTake = (/** @type {any} */ take) =>
-      typeof take?.video === "string" && Array.isArray(take.files) && take.inputs;
-    session.takes = Array.isArray(this.node.properties.takes) ? this.node.properties.takes.filter(isTake) : [];
     session.listeners.unshift(() => {
       const seat = [...seats].find((each) => each.editor === editor);
-      const parent = seat && session.view.full ? document.body : seat?.element;
+      const isFull = session.view.full && seat !== undefined && isInFront(seat.node);
+      const parent = isFull ? document.body : seat?.element;
       if (!parent) return root.remove();
       if (root.parentElement === parent) return;
       const hadFocus = root.contains(document.activeElement);
-      root.classList.toggle("vc-full", session.view.full);
+      root.classList.toggle("vc-full", isFull);
       parent.append(root);
       if (hadFocus) root.focus({ preventScroll: true });
     });
@@ -102,29 +106,32 @@ export class Seat {
 
   #leave() {
     seats.delete(this);
-    vacated.set(
-      String(this.node.id),
-      this.element.isConnected ? this.element : (vacated.get(String(this.node.id)) ?? this.element),
-    );
     if (!this.kept) return;
     const { session, player } = this.kept.editor;
+    [this.text, this.kept.saved, this.kept] = [session.text, session.text, undefined];
     session.home = undefined;
     session.settle();
     player.stop();
-    [this.text, this.kept.saved, this.kept] = [session.text, session.text, undefined];
     session.changed();
   }
 
   #save() {
-    const takes = this.editor?.session.takes ?? [];
-    recorded(() => takes.length && (this.node.properties.takes = JSON.parse(JSON.stringify(takes))));
+    this.#isUnrecorded = !isInFront(this.node);
+    if (!this.#isUnrecorded) record();
     this.refresh();
   }
 
-  /** There is always one free socket, and no more. @param {string | false} [fresh] the input that has just been linked */
+  /** Another tab has come to the front. */
+  tabChanged() {
+    if (!isInFront(this.node)) this.editor?.player.stop();
+    if (this.#isUnrecorded) this.#save();
+    this.editor?.session.changed();
+  }
+
+  /** @param {string | false} [fresh] the input that has just been linked */
   #connected(fresh) {
     const { node, editor } = this;
-    if (!editor || isLoading()) return;
+    if (!editor) return;
     const { session } = editor;
     if (fresh && fresh.startsWith("patch_") && !session.layout.placements.some(({ socket }) => socket === fresh))
       session.edit(() => add(session, [make("LayoutPlacement", { socket: fresh, frame: session.hand.frame })]));
@@ -134,10 +141,36 @@ export class Seat {
   }
 
   /** @param {any} output */
-  ran(output) {
+  #ran(output) {
     if (!this.kept || !output?.videocanvas) return;
-    this.kept.editor.session.lastRun = output.videocanvas[0];
+    this.kept.editor.session.lastRun = { ...output.videocanvas[0] };
     this.refresh(true);
+  }
+
+  /** One request at a time, so that the answers come in order. */
+  listTakes() {
+    if (this.#willList) return;
+    this.#willList = true;
+    this.#listing = this.#listing.then(() => this.#list()).catch(reportError);
+  }
+
+  async #list() {
+    this.#willList = false;
+    const { node, editor } = this;
+    if (!editor) return;
+    const [workflow, id] = [workflowId(node), String(node.id)];
+    const question = { workflow, editor: id, original: originals.get(workflow), listed: node.properties.takes };
+    // If the server is away, the host says when it is back.
+    /** @type {Runs | undefined} */
+    const runs = await ask("takes", JSON.stringify(question)).catch(() => undefined);
+    if (!runs?.takes || !this.editor) return;
+    // An editor that is cut and pasted gets a new id, so the takes of one that is gone show in those that are left.
+    const present = [...seats].filter((seat) => workflowId(seat.node) === workflow).map((seat) => String(seat.node.id));
+    const left = runs.takes.filter((take) => !present.includes(take.editor));
+    const byNumber = new Map([...left, ...runs.takes.filter((take) => take.editor === id)].map((t) => [t.number, t]));
+    const { lastJob } = editor.session;
+    showRuns(editor.session, { ...runs, takes: [...byNumber.values()].sort((a, b) => a.number - b.number) });
+    if (editor.session.lastJob !== lastJob) this.refresh();
   }
 
   /** Asks the server what the workflow would do now. @param {boolean} [again] even if the graph is the same */
@@ -155,7 +188,7 @@ export class Seat {
   }
 
   async #ask() {
-    if (!this.kept || isLoading()) return;
+    if (!this.kept) return;
     const { session } = this.kept.editor;
     const question = () =>
       JSON.stringify({ ...surroundings(this.node), editor: String(this.node.id), lastRun: session.lastRun });
@@ -164,7 +197,7 @@ export class Seat {
     if (body === this.#asked) return;
     this.#isAsking = true;
     try {
-      const answer = await (await fetchApi("/videocanvas/forecast", { method: "POST", body })).json();
+      const answer = await ask("forecast", body);
       if (!this.kept || question() !== body) return this.refresh();
       [this.#asked, session.forecast] = [body, { inputs: {}, ...answer, layout: session.text }];
       for (const token of Object.values(inputTokens(session))) session.media.forget({ token });
@@ -175,49 +208,4 @@ export class Seat {
       this.#isAsking = false;
     }
   }
-
-  /** Queues only what a master needs, with Save Master in place of the workflow's own outputs. @param {string} layout @param {string} format */
-  async #saveMaster(layout, format) {
-    const { output, workflow } = await app.graphToPrompt();
-    const isOwn = (/** @type {string} */ id) =>
-      output[id]?.class_type === NODE && id.split(":").at(-1) === String(this.node.id);
-    const decoder = Object.keys(output)
-      .filter((id) => output[id].class_type === "DecodeVideo" && [...upstreamOf(output, id)].some(isOwn))
-      .sort((a, b) => upstreamOf(output, b).size - upstreamOf(output, a).size)[0];
-    const session = this.editor?.session;
-    if (!session) return;
-    if (!decoder)
-      return void Object.assign(session, { notice: "A master needs a Decode Video node after this editor." }).changed();
-    const inputs = { video: [decoder, 0], filename_prefix: "videocanvas/master", format };
-    const needed = Object.fromEntries([...upstreamOf(output, decoder)].map((id) => [id, output[id]]));
-    needed[Object.keys(needed).find(isOwn) ?? ""].inputs.layout = layout;
-    // A refusal is shown as that of any other run.
-    await app.api
-      .queuePrompt(0, { output: { ...needed, [MASTER]: { class_type: "VideoCanvasSave", inputs } }, workflow })
-      .catch(() => {});
-  }
-}
-
-/** The id of the node that saves a master. */
-export const MASTER = "master";
-
-/** @type {(node: any) => void} */
-export function growSockets(node) {
-  const number = (/** @type {any} */ { name }) => Number(/^patch_(\d+)$/.exec(name)?.[1] ?? 0);
-  const inputs = () => /** @type {any[]} */ (node.inputs);
-  const wanted =
-    Math.max(
-      0,
-      ...inputs()
-        .filter(({ link }) => link !== null && link !== undefined)
-        .map(number),
-    ) + 1;
-  const size = [...node.size];
-  for (const input of inputs().filter((each) => number(each) > wanted)) node.removeInput(inputs().indexOf(input));
-  for (let next = 1; next <= wanted; next++) {
-    const name = `patch_${next}`;
-    if (name in node.constructor.nodeData.input.optional && node.findInputSlot(name) < 0)
-      node.addInput(name, "CANVAS_PATCH", { shape: 7 });
-  }
-  node.setSize(size);
 }

@@ -1,10 +1,11 @@
 // The pack's templates: listed in order, and opened where they can be read.
 
-import { activeWorkflow, app, untilLoaded } from "./app.js";
+import { app } from "./app.js";
+import { activeWorkflow, untilLoaded } from "./workflows.js";
 
 const READABLE = 0.7; // the host draws no text much below this zoom
 const FIRST = "Start here";
-const opened = new WeakSet();
+const opened = new Set();
 
 /** The host lists them as the disk does. */
 export function orderTemplates() {
@@ -22,9 +23,11 @@ export function orderTemplates() {
 /** The host fits a whole template on the screen. Ours go back to the view that they were saved with. */
 export async function showTemplate() {
   await untilLoaded();
-  const [workflow, view] = [activeWorkflow(), app.rootGraph.extra.videocanvas?.view];
-  if (!view || !workflow.isTemporary || opened.has(workflow)) return;
-  opened.add(workflow);
+  const { id, extra } = app.rootGraph;
+  const view = extra.videocanvas?.view;
+  if (!view || opened.has(id)) return;
+  opened.add(id);
+  if (activeWorkflow().activeState.id === id && !activeWorkflow().isTemporary) return;
   if (app.canvas.ds.scale >= READABLE) return;
   Object.assign(app.canvas.ds, { scale: view.scale, offset: [...view.offset] });
   app.canvas.setDirty(true, true);

@@ -1,0 +1,126 @@
+"""Follows the jobs that hold an editor, and lists what they make. No browser needs to be open."""
+
+import asyncio
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from comfy_execution.graph_utils import is_link
+
+from .take_lists import ListedTake, TakeList
+
+EDITOR = "VideoCanvasEditor"
+MASTER = "master"  # the id of the node that the editor queues to save a master
+CLIPS = (".mp4", ".m4v", ".mov", ".webm", ".mkv")
+POLL_SECONDS = 0.5
+
+
+class Job:
+    """An item of the host's queue."""
+
+    def __init__(self, item: Any) -> None:
+        _, self.id, self.prompt, extra, self.targets = item[:5]
+        match extra:
+            case {"extra_pnginfo": {"workflow": {"id": str(workflow)}}}:
+                self.workflow = workflow
+            case _:
+                self.workflow = ""  # queued by a program
+
+    def editors_behind(self, nodes: Iterable[str]) -> set[str]:
+        found, pending = set(), list(nodes)
+        while pending:
+            if (node := pending.pop()) in self.prompt and node not in found:
+                found.add(node)
+                pending += [value[0] for value in self.prompt[node]["inputs"].values() if is_link(value)]
+        return {node for node in found if self.prompt[node]["class_type"] == EDITOR}
+
+
+def _own_id(node: str) -> str:
+    """Without the subgraphs that it is in."""
+    return node.rpartition(":")[2]
+
+
+def _name(file: Mapping[str, str]) -> str:
+    return "/".join(filter(None, (file.get("subfolder"), f"{file['filename']} [{file['type']}]")))
+
+
+def _failure(status: Mapping[str, Any]) -> str:
+    messages = dict(status["messages"])
+    if "execution_interrupted" in messages:
+        return "The run was cancelled. Finished windows are kept."
+    return messages.get("execution_error", {}).get("exception_message", "").strip()
+
+
+def _take(job: Job, editor: str, outputs: Mapping[str, Any]) -> ListedTake:
+    made = [output for node, output in outputs.items() if editor in job.editors_behind([node])]
+    videos = [file for output in made for file in output.get("images", ()) if file["filename"].endswith(CLIPS)]
+    videos.sort(key=lambda file: file["type"] == "output")
+    layout = job.prompt[editor]["inputs"]["layout"]
+    return ListedTake(
+        editor=_own_id(editor),
+        video=_name(videos[-1]) if videos else None,
+        files=[_name(file) for output in made for file in output.get("takes", ())],
+        inputs=outputs.get(editor, {}).get("videocanvas", [{}])[0],
+        layout=layout if isinstance(layout, str) else None,
+    )
+
+
+class Runs:
+    def __init__(self, queue: Any) -> None:
+        self.queue, self.lock = queue, threading.RLock()
+        self.seen: set[str] = set()
+        self.endings: dict[str, dict[str, Any]] = defaultdict(dict)  # how each workflow's editors' last runs ended
+        self.watcher: asyncio.Task[None] | None = None
+
+    def on_prompt(self, request: dict[str, Any]) -> dict[str, Any]:
+        if not self.watcher or self.watcher.done():
+            self.watcher = asyncio.create_task(self._watch())
+        return request
+
+    async def _watch(self) -> None:
+        """The host tells only its clients when a job ends."""
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.to_thread(self._collect)
+            if not self.queue.get_tasks_remaining() and self.queue.get_history().keys() <= self.seen:
+                return
+
+    def _collect(self) -> None:
+        with self.lock:
+            history = self.queue.get_history()
+            ended = [entry for name, entry in history.items() if name not in self.seen]
+            self.seen = set(history)
+            for entry in ended:
+                try:
+                    self._note(Job(entry["prompt"]), entry.get("outputs", {}), _failure(entry["status"]))
+                except Exception:  # other packs' outputs may have any shape
+                    logging.exception("VideoCanvas could not list a run as a take.")
+
+    def _note(self, job: Job, outputs: Mapping[str, Any], failure: str) -> None:
+        editors = sorted(job.editors_behind(job.targets)) if job.workflow else []
+        takes = [_take(job, editor, outputs) for editor in editors]
+        made = [take for take in takes if (take.video or take.files) and not failure and MASTER not in job.prompt]
+        if made:
+            TakeList(job.workflow).add(made)
+        notice = " ".join(outputs.get(MASTER, {}).get("text", ()))
+        for take in takes:
+            ending = {"job": job.id, "failure": failure, "notice": notice, "take": take.number, "inputs": take.inputs}
+            self.endings[job.workflow][take.editor] = ending
+
+    def answer(self, asked: Mapping[str, Any]) -> dict[str, Any]:
+        """For one editor of a workflow: all the workflow's takes, and the state of that editor's runs."""
+        workflow, editor = asked["workflow"], asked["editor"]
+        # Before the history, so that a job that ends meanwhile is not missed by both.
+        running, waiting = self.queue.get_current_queue_volatile()
+        jobs = (job for job in map(Job, running + waiting) if job.workflow == workflow)
+        count = sum(editor in map(_own_id, job.editors_behind(job.targets)) for job in jobs)
+        with self.lock:
+            self._collect()
+            takes = TakeList(workflow)
+            if asked.get("original"):
+                takes.copy_from(TakeList(asked["original"]))
+            if asked.get("listed"):
+                takes.adopt(editor, asked["listed"])
+            return {"takes": takes.shown(), "running": count, "ending": self.endings[workflow].get(editor)}

@@ -1,0 +1,114 @@
+"""The takes of each workflow, in a file of its own in ComfyUI's user folder.
+
+The file holds a JSON object a line, and only grows. A later line for the same take replaces an earlier one.
+"""
+
+import contextlib
+import shutil
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import folder_paths
+from pydantic import BaseModel, ValidationError
+
+from videocanvas_core.digest import digest
+from videocanvas_core.errors import CanvasError
+
+from .inputs import input_path
+
+STAMPED_BYTES = 1 << 16
+
+
+class ListedTake(BaseModel):
+    """What one run made from one editor's canvas. File names are as the host writes them."""
+
+    version: Literal[1] = 1
+    number: int = 0
+    editor: str  # its node's id
+    video: str | None
+    stamp: str | None = None  # of the video, as the host gives a moved file's name to the next one
+    files: list[str]  # the saved takes, one for each stage
+    inputs: dict[str, str]  # the token of what each socket was given
+    layout: str | None = None
+    mark: str | None = None  # a take that was listed in the workflow itself has this in place of its layout
+
+
+def stamp_of(video: str | None) -> str | None:
+    """It survives a copy, as a date would not."""
+    try:
+        with input_path(video or "").open("rb") as file:
+            file.seek(max(0, (size := file.seek(0, 2)) - STAMPED_BYTES))
+            return f"{size} {zlib.crc32(file.read())}"
+    except (CanvasError, OSError):
+        return None
+
+
+class TakeList:
+    """`workflow` is the id that the front end gives it."""
+
+    def __init__(self, workflow: str) -> None:
+        folder = Path(folder_paths.get_system_user_directory("videocanvas"), "takes")
+        self.path = folder / f"{digest(workflow)[:32]}.jsonl"
+
+    def read(self) -> list[ListedTake]:
+        takes = {}
+        for line in self.path.read_bytes().splitlines() if self.path.exists() else ():
+            with contextlib.suppress(ValidationError):  # a line that a kill cut short
+                take = ListedTake.model_validate_json(line)
+                takes[take.number, take.editor] = take
+        return [takes[key] for key in sorted(takes)]
+
+    def _write(self, take: ListedTake) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open("ab") as file:
+            file.write(b"\n" + take.model_dump_json().encode())
+
+    def add(self, made: Sequence[ListedTake]) -> None:
+        """Numbers the takes of one run. A run that the host answered from its cache gives the same take again."""
+        known = self.read()
+        following = max((take.number for take in known), default=0) + 1
+        for take in made:
+            take.stamp = stamp_of(take.video)
+            same = (each.number for each in known if each.editor == take.editor and _is_same(each, take))
+            take.number = next(same, following)
+            if take not in known:
+                self._write(take)
+
+    def copy_from(self, other: "TakeList") -> None:
+        """A copy of a workflow starts with the takes of its original."""
+        if other.path.exists() and not self.path.exists():
+            shutil.copyfile(other.path, self.path)
+
+    def adopt(self, editor: str, listed: Sequence[Mapping[str, Any]]) -> None:
+        """The takes that a workflow of version 0.4 lists in an editor's properties."""
+        known = [take for take in self.read() if take.editor == editor]
+        for fields in listed:
+            with contextlib.suppress(ValidationError, TypeError):
+                take = ListedTake.model_validate({**fields, "editor": editor})
+                if not any((each.video, each.files) == (take.video, take.files) for each in known):
+                    if any(each.number == take.number for each in known):
+                        take.number = max(each.number for each in known) + 1
+                    take.stamp = stamp_of(take.video)
+                    known.append(take)
+                    self._write(take)
+
+    def shown(self) -> list[dict[str, Any]]:
+        """With no video where that file has gone, or is now another."""
+        takes = self.read()
+        claimed = {(take.video, take.stamp) for take in takes}
+
+        def has_video(take: ListedTake) -> bool:
+            stamp = stamp_of(take.video)
+            # One that was adopted while its video was away takes the file that no other take made.
+            return bool(stamp) and (stamp == take.stamp if take.stamp else (take.video, stamp) not in claimed)
+
+        return [take.model_dump() | {"video": take.video if has_video(take) else None} for take in takes]
+
+
+def _is_same(old: ListedTake, new: ListedTake) -> bool:
+    """Either file may have been written again since, if it was moved away."""
+    return bool(new.files and old.files == new.files) or bool(
+        new.stamp and (old.video, old.stamp) == (new.video, new.stamp)
+    )

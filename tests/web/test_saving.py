@@ -1,0 +1,188 @@
+"""Edits and takes outlast saving, reloading, other tabs and ComfyUI's own undo."""
+
+import json
+import re
+import shutil
+import uuid
+
+import pytest
+from playwright.sync_api import expect
+
+from videocanvas.tests.support import STORED
+from videocanvas.tests.support.api import call, until
+from videocanvas.tests.support.editor import MEDIA, ONE, SMALL, STILL, layout_in, node_in, plain
+
+pytestmark = pytest.mark.host
+TINY = {**ONE, "width": 64, "height": 64, "length": 5}
+SAMPLER = "app.graph.nodes.find((each) => each.type === 'VideoCanvasSampler')"
+EMPTY_GRAPH = 1300, 960
+
+
+def fresh_name():
+    return uuid.uuid4().hex[:8]
+
+
+def new_seed(ui):
+    return ui.js(f"return {SAMPLER}.widgets[0].value = Date.now()")
+
+
+def test_edits_after_a_run_and_a_reload_reach_the_file_and_a_copy_keeps_the_takes(ui):
+    ui.load(ONE)
+    assert ui.run() == 1
+    assert "takes" not in node_in(ui.save(fresh_name()))["properties"]
+    ui.reload()
+    assert len(ui.takes()) == 1
+    ui.assert_live()
+    seed, saved = new_seed(ui), ui.save()
+    assert layout_in(saved) == ui.layout() and plain(ui.layout()) != plain(ONE)
+    assert node_in(saved, "VideoCanvasSampler")["widgets_values"][0] == seed
+    assert ui.save(fresh_name())["id"] != saved["id"]
+    ui.until("editor.session.takes.length === 1")
+    assert ui.run() == 2
+    ui.tab(-2)
+    assert len(ui.takes()) == 1
+
+
+def test_an_error_of_ours_never_stops_the_host_from_saving(ui):
+    ui.load(ONE)
+    ui.save(fresh_name())
+    ui.js("""const fail = () => { throw new Error('planted'); };
+        try { editor.session.edit(() => { editor.session.layout.width = 99; fail(); }); } catch {}
+        const copy = app.graph.add(LiteGraph.createNode('VideoCanvasEditor'));
+        copy.pos = [0, 3000];
+        await new Promise((resume) => setTimeout(resume, 300));
+        [...(await import('/extensions/videocanvas/host/seat.js')).seats].at(-1).editor.player.stop = fail;
+        app.canvas.selectItems([copy]);
+        try { app.canvas.deleteSelected(); } catch {}""")
+    seed, saved = new_seed(ui), ui.save()
+    assert node_in(saved, "VideoCanvasSampler")["widgets_values"][0] == seed and plain(layout_in(saved)) == plain(ONE)
+    assert len(ui.errors) == 1 and "planted" in ui.errors.pop()
+
+
+def test_a_slow_load_leaves_the_other_tab_alone_and_a_run_goes_to_one_of_two_equal_tabs(ui):
+    ui.js("""const slowly = () => window.isSlow && new Promise((resume) => setTimeout(resume, 150));
+        window.isSlow = true;
+        app.registerExtension({ name: 'Slow', beforeConfigureGraph: slowly, afterConfigureGraph: slowly });""")
+    try:
+        ui.load(ONE)
+        ui.assert_live()
+        first = ui.layout()
+        for _ in range(2):
+            ui.load(TINY, others_stay=True)
+        assert ui.run() == 1
+        ui.tab(1)
+        assert ui.takes() == []
+        ui.tab(0)
+        assert ui.layout() == first and ui.takes() == []
+        ui.click("Undo")
+        assert plain(ui.layout()) == plain(ONE)
+    finally:
+        ui.js("window.isSlow = false")
+
+
+def test_a_deleted_node_comes_back_after_a_run(ui):
+    ui.load(TINY)
+    ui.run()
+    count = ui.js("return app.graph.nodes.length")
+    ui.page.mouse.click(*EMPTY_GRAPH)
+    ui.js("app.canvas.selectItems([app.graph.nodes.find((each) => each.type === 'SaveVideo')])")
+    ui.press("Delete")
+    assert ui.js("return app.graph.nodes.length") == count - 1
+    ui.js("app.canvas.selectItems([app.graph.nodes.find((each) => each.type === 'VideoCanvasSaveTake')])")
+    before = ui.js("return JSON.stringify(app.graph.serialize().nodes)")
+    ui.run(lambda: ui.page.get_by_test_id("queue-button").click())
+    assert ui.js("return JSON.stringify(app.graph.serialize().nodes)") == before
+    ui.press("Control+z")
+    ui.until(f"app.graph.nodes.length === {count}")
+    assert len(ui.takes()) == 1
+
+
+def test_a_run_that_ends_after_a_reload_becomes_a_take(ui, server):
+    ui.load(TINY)
+    ui.assert_live()
+    gate = server.folder / "input" / fresh_name()
+    call(server, "/prompt", {"prompt": {"1": {"class_type": "WaitForFile", "inputs": {"path": str(gate)}}}})
+    try:
+        ui.click("Run")
+        until(lambda: call(server, "/queue")["queue_pending"])
+        ui.page.wait_for_timeout(1000)  # the host stores an unsaved workflow half a second after its last change
+        ui.reload()
+        ui.assert_says(".vc-bar output", "Rendering")
+    finally:
+        gate.touch()
+    ui.assert_says(".vc-badge", re.compile("^Take 1$"))
+
+
+def test_takes_whose_videos_were_moved_stay_and_a_master_is_written_again(ui, server, tmp_path):
+    output = server.folder / "output"
+
+    def move_videos():
+        for index, video in enumerate(output.rglob("*.mp4")):
+            shutil.move(video, tmp_path / f"{index}.mp4")
+
+    def master():
+        ui.run(lambda: ui.choose("Save master", "mp4"))
+        return output / ui.root.locator(".vc-status p:visible").inner_text().split()[1]
+
+    move_videos()
+    ui.load(TINY)
+    new_seed(ui)
+    ui.run()
+    (first,) = ui.takes()
+    assert master().is_file()
+    move_videos()
+    assert master().is_file()
+    ui.assert_says(".vc-badge", "Take 1 · its video is not in the output folder")
+    new_seed(ui)
+    ui.run()
+    old, new = ui.takes()
+    assert (new["video"], old["video"], old["files"]) == (first["video"], None, first["files"])
+
+
+def test_the_takes_that_a_workflow_of_0_4_1_lists_open(ui, server):
+    shutil.copytree(STORED / "takes_in_workflow", server.folder / "output" / "stored", dirs_exist_ok=True)
+    ui.open(json.loads((STORED / "takes_in_workflow" / "workflow.json").read_bytes()) | {"id": str(uuid.uuid4())})
+    ui.until("editor.session.takes.length === 2 && editor.session.forecast.model")
+    ui.click("Result")
+    ui.assert_says(".vc-badge", re.compile("^Take 2$"))
+    assert ui.content()[..., 3].min() == 255
+    ui.choose("Take", "1")
+    ui.assert_says(".vc-badge", "Take 1 · out of date")
+    assert ui.run() == 3
+
+
+def test_takes_follow_an_editor_into_a_subgraph(ui):
+    ui.load(TINY)
+    ui.run()
+    ui.into_subgraph()
+    assert len(ui.takes()) == 1
+    new_seed = "app.rootGraph.nodes.find((each) => each.type === 'VideoCanvasSampler').widgets[0].value = Date.now()"
+    ui.js(new_seed)
+    assert ui.run(lambda: ui.command("Comfy.QueuePrompt")) == 2
+
+
+def test_an_upload_that_arrives_behind_another_tab_marks_its_workflow_as_changed(ui):
+    held = []
+    ui.load(SMALL)
+    ui.load(ONE, others_stay=True)
+    ui.save(fresh_name())
+    ui.page.route("**/upload/image", lambda route: held.append(route))  # noqa: PLW0108
+    ui.drop(ui.stage(0.7, 0.7), MEDIA / "cutout.png", wait=False)
+    ui.tab(0)
+    with ui.page.expect_response("**/videocanvas/info*cutout*"):
+        held[0].continue_()
+    assert ui.layout().placements == []
+    ui.tab(1)
+    ui.until("app.extensionManager.workflow.activeWorkflow.isModified")
+    assert [p.file for p in layout_in(ui.save()).placements] == [STILL, "cutout.png"]
+
+
+def test_an_error_goes_when_a_run_succeeds_and_save_take_names_its_file(ui):
+    ui.load({**TINY, "prompts": [{"text": "a word that the sketch model lacks"}]})
+    ui.run()
+    expect(ui.toasts("has no text encoder")).to_be_visible()
+    ui.load(TINY)
+    ui.run()
+    expect(ui.toasts("has no text encoder")).to_be_hidden(timeout=3000)
+    name = ui.takes()[0]["files"][0].removesuffix(" [output]")
+    expect(ui.page.locator(".vc-saved").last).to_have_text(f"Saved {name} in the output folder.")
