@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import Any
 
 from comfy.sd import VAE
 from comfy_api.latest import Input, io
@@ -21,7 +22,8 @@ from .host import sockets
 from .host.finished_video import FileBackedVideo, as_video
 from .host.inputs import video_patch
 from .host.latents import Latent, latent_of, take_of
-from .host.output_files import listed, workflow_metadata
+from .host.output_files import listed, saved_sentence, workflow_metadata
+from .host.rewriting import note_written, written_fingerprint
 from .host.sockets import CATEGORY, ConditionsSocket
 from .host.take_files import load_take, save_take, take_fingerprint, take_names, take_path
 
@@ -45,14 +47,19 @@ class VideoCanvasSaveTake(io.ComfyNode):
                 io.Latent.Input("latent", tooltip="From VideoCanvas Sampler."),
                 _prefix_input("videocanvas/takes/take"),
             ],
-            hidden=[io.Hidden.prompt, io.Hidden.extra_pnginfo],
+            hidden=[io.Hidden.prompt, io.Hidden.extra_pnginfo, io.Hidden.unique_id],
             is_output_node=True,
         )
 
     @classmethod
+    def fingerprint_inputs(cls, **_: Any) -> object:
+        return written_fingerprint(cls.hidden)
+
+    @classmethod
     def execute(cls, latent: Latent, filename_prefix: str) -> io.NodeOutput:
         path = save_take(take_of(latent), filename_prefix, workflow_metadata(cls.hidden))
-        return io.NodeOutput(ui={"takes": [listed(path)]})
+        note_written(cls.hidden, [path])
+        return io.NodeOutput(ui={"takes": [listed(path)], "text": [saved_sentence([path])]})
 
 
 class VideoCanvasLoadTake(io.ComfyNode):
@@ -211,17 +218,36 @@ class VideoCanvasSave(io.ComfyNode):
                     optional=True,
                     tooltip="Also save a matte that is white on what was generated.",
                 ),
+                io.Boolean.Input(
+                    "embed_workflow",
+                    default=True,
+                    optional=True,
+                    tooltip="Put the workflow, with its prompts, notes and file names, into the file. "
+                    "Switch it off for a file that goes to others.",
+                ),
             ],
-            hidden=[io.Hidden.prompt, io.Hidden.extra_pnginfo],
+            hidden=[io.Hidden.prompt, io.Hidden.extra_pnginfo, io.Hidden.unique_id],
             is_output_node=True,
         )
 
     @classmethod
+    def fingerprint_inputs(cls, **_: Any) -> object:
+        return written_fingerprint(cls.hidden)
+
+    @classmethod
     def execute(
-        cls, video: Input.Video, filename_prefix: str, format: str = "mp4", crf: int = CRF, matte: bool = False
+        cls,
+        video: Input.Video,
+        filename_prefix: str,
+        format: str = "mp4",
+        crf: int = CRF,
+        matte: bool = False,
+        embed_workflow: bool = True,
     ) -> io.NodeOutput:
         source = video.video if isinstance(video, FileBackedVideo) else as_video(video_patch(video))
-        saved = save_master(source, filename_prefix, format, crf, matte, workflow_metadata(cls.hidden))
+        metadata = workflow_metadata(cls.hidden) if embed_workflow else {}
+        saved = save_master(source, filename_prefix, format, crf, matte, metadata)
+        note_written(cls.hidden, paths := [saved.master, *filter(None, [saved.matte])])
         shown = listed(saved.preview, "temp") if saved.preview else listed(saved.master)
         files = {"masters": [listed(saved.master)], "mattes": [listed(saved.matte)] if saved.matte else []}
-        return io.NodeOutput(ui={"images": [shown], "animated": (True,), **files})
+        return io.NodeOutput(ui={"images": [shown], "animated": (True,), **files, "text": [saved_sentence(paths)]})

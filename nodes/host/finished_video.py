@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import nullcontext
 from fractions import Fraction
 from functools import partial
 from io import BytesIO
@@ -19,7 +20,7 @@ from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.formats import CRF, INTERMEDIATE, playable
 from videocanvas_core.media.writer import Video, levels, write_video
 
-from .output_files import removed_on_failure
+from .output_files import named_output
 from .temporary_videos import TemporaryVideo, temporary_folder
 
 CONTAINERS = {"mp4": "mp4", "mkv": "matroska", "webm": "webm"}
@@ -58,10 +59,19 @@ class FileBackedVideo(InputImpl.VideoFromFile):
     temporary: TemporaryVideo
 
     def __getattribute__(self, name: str) -> Any:
-        """The host opens the file in each of its methods, and keeps gaining more."""
-        if name.startswith(("get_", "as_", "save_")) and name not in vars(type(self)):
+        """The host opens the file in each of its methods, and keeps gaining more.
+
+        Only a call needs it: a server asks every output whether it has `get_models`.
+        """
+        found = super().__getattribute__(name)
+        if not name.startswith(("get_", "as_", "save_")) or getattr(found, "__module__", None) == __name__:
+            return found
+
+        def with_the_file(*args: Any, **kwargs: Any) -> Any:
             self.temporary.ensure()
-        return super().__getattribute__(name)
+            return found(*args, **kwargs)
+
+        return with_the_file
 
     @property
     def video(self) -> Video:
@@ -71,13 +81,19 @@ class FileBackedVideo(InputImpl.VideoFromFile):
         """What other nodes should save it at: few players open H.264 of more."""
         return 8
 
+    def get_color_space(self) -> str:
+        """The host's name for SDR in BT.709."""
+        return "sRGB"
+
     def save_to(self, path: str | BytesIO, *args: Any, **kwargs: Any) -> None:
         _save(self.video, path, *args, **kwargs)
 
     def as_trimmed(self, *args: Any, **kwargs: Any) -> Input.Video | None:
+        self.temporary.ensure()
         return self._like_this(super().as_trimmed(*args, **kwargs))
 
     def as_cropped(self, *args: Any, **kwargs: Any) -> Input.Video | None:
+        self.temporary.ensure()
         return self._like_this(super().as_cropped(*args, **kwargs))
 
     def _like_this(self, video: Input.Video | None) -> Input.Video | None:
@@ -97,8 +113,6 @@ class FinishedVideo(FileBackedVideo):
     @property
     def video(self) -> Video:
         return self.whole
-
-    get_bit_depth, save_to = FileBackedVideo.get_bit_depth, FileBackedVideo.save_to
 
     def get_dimensions(self) -> tuple[int, int]:
         return self.whole.size
@@ -132,16 +146,19 @@ def _save(
     crf: float | None = None,
     **later_options: Any,
 ) -> None:
-    target, crf = path if isinstance(path, BytesIO) else Path(path), CRF if crf is None else crf
-    suffix = "" if isinstance(target, BytesIO) else target.suffix[1:].lower()
-    container = CONTAINERS.get(suffix, "mp4") if format == "auto" else CONTAINERS.get(format)
+    suffix, crf = "" if isinstance(path, BytesIO) else Path(path).suffix, CRF if crf is None else crf
+    container = CONTAINERS.get(suffix[1:].lower(), "mp4") if format == "auto" else CONTAINERS.get(format)
     is_plain = bit_depth in (None, 8) and all(value is None for value in later_options.values())
-    if container and is_plain and (codec == "auto" or (codec == "h264" and container != "webm")):
-        with removed_on_failure(target):
+    with nullcontext(path) if isinstance(path, BytesIO) else named_output(Path(path)) as target:
+        if container and is_plain and (codec == "auto" or (codec == "h264" and container != "webm")):
             write_video(target, playable(video.size, container, crf, h264=codec == "h264"), video, metadata)
-        return
-    # The host encodes all else, from a copy that is already in BT.709 and has lost nothing more.
-    with tempfile.TemporaryDirectory(dir=temporary_folder()) as folder:
-        write_video(copy := Path(folder, "copy.mp4"), playable(video.size, crf=0, h264=True), video)
-        options = {"metadata": metadata, "bit_depth": bit_depth, "crf": crf}
-        InputImpl.VideoFromFile(str(copy)).save_to(path, format, codec, **options, **later_options)
+            return
+        # The host encodes all else, from a copy that is already in BT.709 and has lost nothing more.
+        with tempfile.TemporaryDirectory(dir=temporary_folder()) as folder:
+            write_video(copy := Path(folder, "copy.mp4"), playable(video.size, crf=0, h264=True), video)
+            options = {"metadata": metadata, "bit_depth": bit_depth, "crf": crf, **later_options}
+            if isinstance(target, BytesIO):
+                InputImpl.VideoFromFile(str(copy)).save_to(target, format, codec, **options)
+            else:  # it goes by the suffix
+                InputImpl.VideoFromFile(str(copy)).save_to(f"{target}{suffix}", format, codec, **options)
+                Path(f"{target}{suffix}").rename(target)

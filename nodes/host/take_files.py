@@ -1,5 +1,6 @@
 """Takes in ComfyUI's folders."""
 
+import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -64,9 +65,9 @@ def take_fingerprint(name: str) -> object:
 
 
 def save_take(take: Take, prefix: str, metadata: Mapping[str, str]) -> Path:
+    """A layout names its take, and the host gives out a moved file's number again, so the name has a unique part."""
     file = TakeFile.of(take, _locate, metadata)
-    with new_outputs(prefix, take.plan.canvas.size, [ENDING]) as (path,):
-        file.write(path)
+    (path,) = new_outputs(prefix, take.plan.canvas.size, [secrets.token_hex(3) + ENDING], file.write)
     return path
 
 

@@ -10,9 +10,10 @@ from pathlib import Path
 import folder_paths
 
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.whole_files import remove, written_whole
 
 from .jobs import in_a_job
-from .output_files import remove, removed_on_failure
+from .output_files import explained_failure
 
 CAPACITY = 4 << 30  # bytes. ComfyUI keeps old outputs until memory is short, and does not count their files.
 
@@ -42,9 +43,8 @@ class TemporaryVideo:
         if not in_a_job.get():  # decoding would take the GPU from under one
             raise CanvasError("Run the workflow again to see this patch.")
         _make_room()
-        with removed_on_failure(partial := temporary_folder() / f"{self.path.stem}.partial"):
-            self.write(partial)
-            partial.replace(self.path)
+        with explained_failure(), written_whole(temporary_folder() / self.path.name) as written:
+            self.write(written)
 
 
 def _make_room() -> None:

@@ -5,19 +5,8 @@ import json
 import pytest
 from PIL import Image
 
-from videocanvas.tests.support.api import post
+from videocanvas.tests.support.api import MODEL, VAE, node, post, sampler
 from videocanvas.tests.support.cards import encode
-
-MODEL, VAE, TEXT = (["model", slot] for slot in range(3))
-
-
-def node(kind, **inputs):
-    return {"class_type": kind, "inputs": inputs}
-
-
-def sampler(seed, **more):
-    settings = {"seed": seed, "steps": 1, "cfg": 1, "sampler_name": "euler", "scheduler": "simple", **more}
-    return node("VideoCanvasSampler", model=MODEL, conditions=["encode", 0], positive=TEXT, negative=TEXT, **settings)
 
 
 def stock_decode(source):

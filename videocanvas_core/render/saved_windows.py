@@ -1,7 +1,5 @@
 """Finished windows on disk, so that no render loses its work."""
 
-import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +8,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from ..errors import CanvasError
+from ..whole_files import written_whole
 
 VERSION = "1"
 
@@ -40,11 +39,8 @@ class WindowStore:
         data = save({str(n): stream.contiguous() for n, stream in enumerate(streams)}, {"videocanvas_window": VERSION})
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-                with open(partial := Path(scratch, "window"), "wb") as file:
-                    file.write(data)
-                    os.fsync(file.fileno())
-                partial.replace(self._path(key))
+            with written_whole(self._path(key)) as written:
+                written.write_bytes(data)
         except OSError as error:
             raise CanvasError(
                 f"A finished window could not be saved in {self.folder}: {error.strerror}. Earlier windows are safe. "
