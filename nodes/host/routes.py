@@ -4,6 +4,7 @@ import asyncio
 import io
 import math
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -89,6 +90,10 @@ def _sound(query: Query) -> web.Response:
     return web.Response(body=wave.numpy().tobytes(), content_type="application/octet-stream")
 
 
+def _as_json(answer: Callable[[Query], object], query: Query) -> web.Response:
+    return web.json_response(answer(query))
+
+
 def _threaded(handler: Callable[[Query], web.Response]) -> Callable[[web.Request], Awaitable[web.Response]]:
     async def respond(request: web.Request) -> web.Response:
         in_a_job.set(False)
@@ -106,7 +111,7 @@ def add_routes(forecast: Callable[[Query], object]) -> None:
 
     routes, runs = PromptServer.instance.routes, Runs(PromptServer.instance.prompt_queue)
     PromptServer.instance.add_on_prompt_handler(runs.on_prompt)
-    routes.post("/videocanvas/takes")(_threaded(lambda query: web.json_response(runs.answer(query))))
-    routes.post("/videocanvas/forecast")(_threaded(lambda query: web.json_response(forecast(query))))
+    for name, answer in (("forecast", forecast), ("takes", runs.takes), ("saved", runs.saved)):
+        routes.post(f"/videocanvas/{name}")(_threaded(partial(_as_json, answer)))
     for name, handler in (("info", _info), ("sheet", _sheet), ("sound", _sound)):
         routes.get(f"/videocanvas/{name}")(_threaded(handler))

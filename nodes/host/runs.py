@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import threading
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -71,7 +70,9 @@ class Runs:
     def __init__(self, queue: Any) -> None:
         self.queue, self.lock = queue, threading.RLock()
         self.seen: set[str] = set()
-        self.endings: dict[str, dict[str, Any]] = defaultdict(dict)  # how each workflow's editors' last runs ended
+        # By workflow and node: how an editor's last run ended, and what Save Take or Save Master last said.
+        self.endings: dict[tuple[str, str], dict[str, Any]] = {}
+        self.sentences: dict[tuple[str, str], str] = {}
         self.watcher: asyncio.Task[None] | None = None
 
     def on_prompt(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -104,12 +105,15 @@ class Runs:
         made = [take for take in takes if (take.video or take.files) and not failure and MASTER not in job.prompt]
         if made:
             TakeList(job.workflow).add(made)
+        for node, output in outputs.items():
+            if output.keys() & {"takes", "masters"}:
+                self.sentences[job.workflow, _own_id(node)] = " ".join(output.get("text", ()))
         notice = " ".join(outputs.get(MASTER, {}).get("text", ()))
         for take in takes:
             ending = {"job": job.id, "failure": failure, "notice": notice, "take": take.number, "inputs": take.inputs}
-            self.endings[job.workflow][take.editor] = ending
+            self.endings[job.workflow, take.editor] = ending
 
-    def answer(self, asked: Mapping[str, Any]) -> dict[str, Any]:
+    def takes(self, asked: Mapping[str, Any]) -> dict[str, Any]:
         """For one editor of a workflow: all the workflow's takes, and the state of that editor's runs."""
         workflow, editor = asked["workflow"], asked["editor"]
         # Before the history, so that a job that ends meanwhile is not missed by both.
@@ -123,4 +127,8 @@ class Runs:
                 takes.copy_from(TakeList(asked["original"]))
             if asked.get("listed"):
                 takes.adopt(editor, asked["listed"])
-            return {"takes": takes.shown(), "running": count, "ending": self.endings[workflow].get(editor)}
+            return {"takes": takes.shown(), "running": count, "ending": self.endings.get((workflow, editor))}
+
+    def saved(self, asked: Mapping[str, Any]) -> str:
+        self._collect()
+        return self.sentences.get((asked["workflow"], asked["node"]), "")

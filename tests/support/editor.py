@@ -87,6 +87,14 @@ class Driver:
             app.canvas.setDirty(true, true)""")
         self.page.wait_for_timeout(500)
 
+    def centre_on(self, kind):
+        self.js(
+            """app.canvas.ds.scale = 1;
+            app.canvas.centerOnNode(app.graph.nodes.find((each) => each.type === argument));
+            app.canvas.setDirty(true, true)""",
+            kind,
+        )
+
     def on_screen(self, element, x, y):
         return self.js(
             f"""const element = {element}, box = element.getBoundingClientRect();
@@ -183,7 +191,8 @@ class Driver:
             if name:
                 (field := self.page.get_by_role("dialog").get_by_role("textbox")).fill(name)
                 field.press("Enter")
-        self.page.get_by_role("dialog").wait_for(state="hidden")
+                field.wait_for(state="hidden")
+        self.page.wait_for_function("() => !app.extensionManager.workflow.activeWorkflow.isTemporary")
         return self.page.request.get(saved.value.url.partition("?")[0]).json()
 
     def reload(self):

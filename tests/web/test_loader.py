@@ -24,7 +24,7 @@ def open_loader(ui, file):
     node_in(workflow, "LoadCanvasPatch")["widgets_values"][0] = file
     ui.open(workflow)
     ui.page.wait_for_timeout(300)
-    ui.js(f"app.canvas.ds.scale = 1; app.canvas.centerOnNode({LOADER}); app.canvas.setDirty(true, true)")
+    ui.centre_on("LoadCanvasPatch")
     return ui.page.locator(".vc-file:visible")
 
 

@@ -88,7 +88,6 @@ def test_a_deleted_node_comes_back_after_a_run(ui):
     ui.js("app.canvas.selectItems([app.graph.nodes.find((each) => each.type === 'SaveVideo')])")
     ui.press("Delete")
     assert ui.js("return app.graph.nodes.length") == count - 1
-    ui.js("app.canvas.selectItems([app.graph.nodes.find((each) => each.type === 'VideoCanvasSaveTake')])")
     before = ui.js("return JSON.stringify(app.graph.serialize().nodes)")
     ui.run(lambda: ui.page.get_by_test_id("queue-button").click())
     assert ui.js("return JSON.stringify(app.graph.serialize().nodes)") == before
@@ -185,4 +184,5 @@ def test_an_error_goes_when_a_run_succeeds_and_save_take_names_its_file(ui):
     ui.run()
     expect(ui.toasts("has no text encoder")).to_be_hidden(timeout=3000)
     name = ui.takes()[0]["files"][0].removesuffix(" [output]")
-    expect(ui.page.locator(".vc-saved").last).to_have_text(f"Saved {name} in the output folder.")
+    ui.centre_on("VideoCanvasSaveTake")
+    expect(ui.page.locator(".vc-saved:visible")).to_have_text(f"Saved {name} in the output folder.")

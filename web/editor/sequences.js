@@ -21,7 +21,7 @@ export async function uploadSequence(fetch, files, onEach) {
   for (const file of files) {
     onEach(file);
     await upload(
-      (route, options) => /** @type {any} */ ((options).body.append("subfolder", folder), fetch(route, options)),
+      (route, options) => /** @type {any} */ (options.body.append("subfolder", folder), fetch(route, options)),
       file,
     );
   }

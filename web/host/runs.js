@@ -1,6 +1,7 @@
 // Keeps each editor up to date with the queue. The server follows the jobs and lists the takes.
 
 import { app, guarded } from "./app.js";
+import { savers } from "./saved.js";
 import { seats } from "./seat.js";
 import { dismissWarnings, warn } from "./toasts.js";
 import { workflowId } from "./workflows.js";
@@ -26,11 +27,13 @@ function showRefusals() {
   const queuePrompt = app.api.queuePrompt.bind(app.api);
   const show = guarded((/** @type {any} */ data, /** @type {any} */ answer, /** @type {string} */ otherwise) => {
     const refusals = refusalsIn(answer);
-    dismissWarnings();
     for (const text of new Set(refusals.filter(({ isOurs }) => isOurs).map(({ text }) => text))) warn(text);
-    tell(data?.workflow?.id, [...new Set(refusals.map(({ text }) => text))].join(" ") || otherwise);
+    const failure = [...new Set(refusals.map(({ text }) => text))].join(" ") || otherwise;
+    if (failure) tell(data?.workflow?.id, failure);
   });
+  const start = guarded((/** @type {any} */ data) => (dismissWarnings(), tell(data?.workflow?.id, "")));
   app.api.queuePrompt = (/** @type {any[]} */ ...args) => {
+    start(args[1]); // before, as a short job may end before its request is answered
     const answer = queuePrompt(...args);
     answer.then(
       (/** @type {any} */ accepted) => show(args[1], accepted, ""),
@@ -43,7 +46,10 @@ function showRefusals() {
 export function followRuns() {
   showRefusals();
   // Every client hears of each change in the queue, whoever made it.
-  app.api.addEventListener("status", () => seats.forEach((seat) => seat.listTakes()));
+  app.api.addEventListener("status", () => {
+    for (const seat of seats) seat.listTakes();
+    for (const update of savers) update();
+  });
   // The user may have moved files meanwhile.
   window.addEventListener("focus", () => seats.forEach((seat) => seat.listTakes()));
   app.api.addEventListener("execution_success", dismissWarnings);
