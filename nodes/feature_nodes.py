@@ -119,7 +119,8 @@ class VideoCanvasCamera(io.ComfyNode):
         return _feature(
             "VideoCanvasCamera",
             "Camera Move",
-            "Pans, tilts, zooms and rolls over everything placed so far. The model draws what comes into view.",
+            "Pans, tilts, zooms and rolls over everything placed so far, overlays too. "
+            "The model draws what comes into view.",
             ["pan", "zoom", "tilt", "roll", "ken burns"],
             _amount(
                 "pan", 0.0, -20, 20, "How far the camera turns right, in widths of the canvas. The picture moves left."

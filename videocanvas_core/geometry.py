@@ -63,12 +63,19 @@ FULL = Box()
 
 @dataclass(frozen=True)
 class Key:
-    """`easing` shapes the move that arrives at this key."""
+    """`easing` shapes the move that arrives at this key. Where a move was divided, only a `part` of its curve does."""
 
     frame: int
     box: Box
     easing: Easing = "linear"
     from_end: bool = False  # its frame was counted back from -1, so it follows the canvas's end
+    part: tuple[float, float] = (0, 1)
+
+    def progress(self, t: float) -> float:
+        """How much of the move is done after this share of its time."""
+        first, last = self.part
+        start, now, end = (eased(self.easing, at) for at in (first, first + (last - first) * t, last))
+        return now if self.easing == "hold" else t if start == end else (now - start) / (end - start)
 
 
 @dataclass(frozen=True)
@@ -93,7 +100,7 @@ class Path:
         if index in (0, len(self.keys)):
             return self.keys[max(0, index - 1)].box
         before, after = self.keys[index - 1 : index + 1]
-        return before.box.towards(after.box, eased(after.easing, (frame - before.frame) / (after.frame - before.frame)))
+        return before.box.towards(after.box, after.progress((frame - before.frame) / (after.frame - before.frame)))
 
 
 def fitted(fit: Fit, picture_aspect: float, box_aspect: float, align: Align = "center") -> tuple[Rect, Rect]:

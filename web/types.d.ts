@@ -6,13 +6,15 @@ type Matrix = [a: number, b: number, c: number, d: number, e: number, f: number]
 type Easing = "linear" | "ease_in" | "ease_out" | "ease_in_out" | "hold";
 type Role = "picture" | "overlay" | "sound" | "reference" | "control";
 type Box = { x: number; y: number; width: number; height: number; rotation: number };
-type PathKey = Box & { frame: number; easing?: Easing };
+type Eased = { frame: number; easing: Easing; ease_from: number; ease_to: number };
+type PathKey = Box & Eased;
 type Crop = { left: number; top: number; right: number; bottom: number };
 type Frames = { first: number; last: number };
 type ShapeKey = { frame: number; x: number; y: number; scale: number };
 type Shape = Frames & { points: number[]; radius: number; subtract: boolean; keys: ShapeKey[] };
 type Paint = { marks: "keep" | "generate"; feather: number; shapes: Shape[] };
-type Placement = PathKey & {
+type Placement = Box & {
+  frame: number;
   file: string | null;
   socket: string | null;
   duration: number | null;
@@ -35,9 +37,12 @@ type Placement = PathKey & {
   paint: Paint;
   hidden: boolean;
   locked: boolean;
+  held: boolean;
+  split_before: number;
+  split_after: number;
 };
 type PromptRange = Frames & { text: string; cut: boolean };
-type CameraKey = { frame: number; pan: number; tilt: number; zoom: number; roll: number; easing: Easing };
+type CameraKey = Eased & { pan: number; tilt: number; zoom: number; roll: number };
 type Settings = { width: number; height: number; length: number; fps: number; loop: boolean };
 /** A setting is absent where `like` decides it. */
 type Layout = Partial<Settings> & {

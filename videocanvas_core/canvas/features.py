@@ -61,9 +61,7 @@ def camera(
     if last <= first:
         raise CanvasError(f"The camera move starts at frame {first} and ends at frame {last}. End it later.")
     if hold_stills:
-        held = (
-            p.to_the_end(canvas.length) if p.duration == 1 and p.role == "picture" else p for p in canvas.placements
-        )
+        held = (p.to_the_end(canvas.length) if p.is_lone and p.role == "picture" else p for p in canvas.placements)
         canvas = replace(canvas, placements=tuple(held))
     end = camera_box(pan, tilt, zoom, roll)
     keys = Key(first, Box(), from_end=frames[0] < 0), Key(last, end, easing, from_end=frames[1] < 0)
@@ -73,7 +71,7 @@ def camera(
 def loosened_opening(canvas: Canvas, strength: float) -> Canvas:
     """With the strength of any whole still on frame 0 multiplied, as a first stage asks."""
     placements = (
-        replace(p, strength=p.strength * strength) if p.is_whole_still and (p.frame, p.duration) == (0, 1) else p
+        replace(p, strength=p.strength * strength) if p.is_whole_still and p.is_lone and not p.frame else p
         for p in canvas.placements
     )
     return replace(canvas, placements=tuple(placements))

@@ -27,9 +27,13 @@ from .paint import Offset, Paint, Painted
 from .patch import Patch
 from .placement import Audio, Pin, Role, SoundUse
 
-VERSION = 2
-SINCE_2 = {"matte", "role", "align", "restore", "sound", "gain", "fade_in", "fade_out", "cut", "like"}
-SINCE_2 |= {"paint", "hidden", "locked", "camera", "markers", "take"}
+VERSION = 3
+# The keys that each version added.
+ADDED = {
+    2: "align camera cut fade_in fade_out gain hidden like locked markers matte paint restore role sound take",
+    3: "ease_from ease_to held split_after split_before",
+}
+SINCE = {name: version for version, names in ADDED.items() for name in names.split()}
 SOCKETS = [f"patch_{number}" for number in range(1, 25)]
 Socket = Annotated[str, Field(pattern=r"^patch_([1-9]|1[0-9]|2[0-4])$")]
 SECONDS = r"^\s*-?([0-9]{1,6}(\.[0-9]*)?|\.[0-9]+)\s*s\s*$"
@@ -75,9 +79,18 @@ class Boxed(Strict):
         return Box(self.x, self.y, self.width, self.height, self.rotation)
 
 
-class LayoutKey(Boxed):
+class Eased(Strict):
     frame: FrameNumber
     easing: Easing = "linear"
+    ease_from: float = Field(0, ge=0, le=1)
+    ease_to: float = Field(1, ge=0, le=1)
+
+    def key(self, frame: int, box: Box) -> Key:
+        return Key(frame, box, self.easing, part=(self.ease_from, self.ease_to))
+
+
+class LayoutKey(Boxed, Eased):
+    pass
 
 
 class Crop(Strict):
@@ -119,6 +132,9 @@ class LayoutPlacement(Boxed):
     paint: Paint = Paint()
     hidden: bool = False
     locked: bool = False
+    held: bool = False
+    split_before: FrameSpan = 0
+    split_after: FrameSpan = 0
 
     @model_validator(mode="after")
     def _has_one_source(self) -> "LayoutPlacement":
@@ -137,15 +153,13 @@ class LayoutPrompt(Frames):
     cut: bool = False
 
 
-class CameraKey(Strict):
+class CameraKey(Eased):
     """As on the Camera Move node."""
 
-    frame: FrameNumber
     pan: float = Field(0, ge=-20, le=20)
     tilt: float = Field(0, ge=-20, le=20)
     zoom: float = Field(1, ge=0.05, le=20)
     roll: float = Field(0, ge=-3600, le=3600)
-    easing: Easing = "linear"
 
 
 class LayoutTake(Strict):
@@ -160,10 +174,10 @@ class LayoutTake(Strict):
 class Layout(Strict):
     """A VideoCanvas layout."""
 
-    model_config = ConfigDict(json_schema_extra={"since2": [*sorted(SINCE_2)]})
+    model_config = ConfigDict(json_schema_extra={"since": {**SINCE}})
 
     schema_: str | None = Field(None, alias="$schema")
-    version: Literal[1, 2]
+    version: Literal[1, 2, 3]
     width: Side = 832
     height: Side = 480
     length: FrameCount = 81
@@ -178,10 +192,11 @@ class Layout(Strict):
 
     @model_validator(mode="after")
     def _fits_its_version(self) -> "Layout":
-        for part in (self, *self.placements, *self.prompts) if self.version < 2 else ():
-            for name in SINCE_2 & part.model_fields_set:
-                if getattr(part, name) != type(part).model_fields[name].default:
-                    raise ValueError(f'{name} needs "version": 2')
+        keys = (key for placement in self.placements for key in placement.keys)
+        for part in (self, *self.placements, *self.prompts, *self.camera, *keys) if self.version < VERSION else ():
+            for name in part.model_fields_set:
+                if SINCE.get(name, 1) > self.version and getattr(part, name) != type(part).model_fields[name].default:
+                    raise ValueError(f'{name} needs "version": {SINCE[name]}')
         return self
 
     @staticmethod
@@ -243,7 +258,7 @@ class Layout(Strict):
             if p.matte is not None:
                 patch = MaskedPatch(patch, files[p.matte], p.matte_marks == "keep", canvas.fps)
             crop = p.crop.left, p.crop.top, 1 - p.crop.left - p.crop.right, 1 - p.crop.top - p.crop.bottom
-            keys = tuple(Key(moment(key.frame), key.box, key.easing) for key in p.keys)
+            keys = tuple(key.key(moment(key.frame), key.box) for key in p.keys)
             options = p.model_dump(include={"fit", "strength", "pin", "erases", "role", "align", "restore"})
             times = p.model_dump(include={"duration", "trim", "fade_in", "fade_out"}, exclude_none=True)
             options |= {name: in_frames(time, fps) for name, time in times.items()}
@@ -251,11 +266,13 @@ class Layout(Strict):
             canvas = canvas.place(
                 patch, moment(p.frame), p.box, crop=crop, keys=keys, audio=Audio(p.sound, p.gain), **options
             )
+            *earlier, placed = canvas.placements
+            placed = replace(placed, split_off=(in_frames(p.split_before, fps), in_frames(p.split_after, fps)))
+            if p.held and self.camera:
+                placed = placed.to_the_end(length)
             if p.paint.shapes:  # after placing, as a still stays a still for its default duration
-                painted = MaskedPatch(patch, Painted.on(patch, p.paint, fps), marks_kept=False)
-                canvas = replace(
-                    canvas, placements=(*canvas.placements[:-1], replace(canvas.placements[-1], patch=painted))
-                )
+                placed = replace(placed, patch=MaskedPatch(patch, Painted.on(patch, p.paint, fps), marks_kept=False))
+            canvas = replace(canvas, placements=(*earlier, placed))
 
         def ends(frames: Frames) -> tuple[int, int]:
             """A range in seconds ends where the next may start."""
@@ -264,7 +281,7 @@ class Layout(Strict):
         for prompt in self.prompts:
             canvas = canvas.prompted(*ends(prompt), prompt.text, cut=prompt.cut)
         if self.camera:
-            views = (Key(moment(k.frame), camera_box(k.pan, k.tilt, k.zoom, k.roll), k.easing) for k in self.camera)
+            views = (k.key(moment(k.frame), camera_box(k.pan, k.tilt, k.zoom, k.roll)) for k in self.camera)
             canvas = viewed(canvas, canvas.path(tuple(views), "The camera"), canvas.size, fixed="overlay")
         if (take := self.take).files:
             retake = Retake(tuple(take.files), tuple(map(ends, take.redo)), tuple(map(ends, take.locked)), take.attempt)

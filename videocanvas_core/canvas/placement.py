@@ -37,6 +37,7 @@ class Placement:
 
     A placement that erases makes unknown whatever lies beneath its coverage. A mask `follows` the placement that
     it was drawn on, which is that many before it. Fades count frames, and act on sound and on an overlay's opacity.
+    A part of a longer placement has had frames `split_off` before and after it, over which its fades still run.
     """
 
     patch: Patch
@@ -58,10 +59,16 @@ class Placement:
     audio: Audio = AS_IT_IS
     fade_in: int = 0
     fade_out: int = 0
+    split_off: tuple[int, int] = (0, 0)
 
     @property
     def stop(self) -> int:
         return self.frame + self.duration
+
+    @property
+    def is_lone(self) -> bool:
+        """Whether it is one frame, and no part of a longer placement."""
+        return self.duration == 1 and not any(self.split_off)
 
     @property
     def guides(self) -> bool:
@@ -71,14 +78,14 @@ class Placement:
     @property
     def restorable(self) -> bool:
         """Whether its pixels may be pasted over the result. A lone keyframe would flash."""
-        return self.guides and self.restore and self.duration > 1 and self.pin == "every_frame" and self.strength == 1
+        return self.guides and self.restore and not self.is_lone and self.pin == "every_frame" and self.strength == 1
 
     @property
     def decides_sound(self) -> bool:
         """By playing, which a clip does at any strength above 0 and under other layers, or by being muted."""
         if self.role in ("reference", "control") or self.erases or not self.strength or self.audio.use == "generate":
             return False
-        return self.audio.use == "mute" or self.role == "sound" or (self.duration > 1 and bool(self.patch.sound))
+        return self.audio.use == "mute" or self.role == "sound" or (not self.is_lone and bool(self.patch.sound))
 
     @property
     def is_heard(self) -> bool:
@@ -91,9 +98,19 @@ class Placement:
         still = [key.box for key in self.path.keys] == [FULL] and self.role == "picture" and not self.erases
         return plain and still and self.patch.is_opaque_still
 
+    @property
+    def starts_faded(self) -> bool:
+        """Whether it starts from nothing, and not with a cut."""
+        return self.fade_in > 0 and not self.split_off[0]
+
+    @property
+    def ends_faded(self) -> bool:
+        return self.fade_out > 0 and not self.split_off[1]
+
     def faded(self, frame: int, length: int) -> float:
         """How far it has faded in, and not yet out, on a canvas of this length."""
-        since, until = frame - self.frame + 1, min(self.stop, length) - frame
+        before, after = self.split_off
+        since, until = frame - self.frame + before + 1, min(self.stop + after, length) - frame
         return min(1, since / (self.fade_in + 1)) * min(1, until / (self.fade_out + 1))
 
     def to_the_end(self, length: int) -> "Placement":

@@ -1,7 +1,9 @@
-// Changes to the canvas as a whole: its size, length and rate, its camera, prompts and markers.
+// Changes to the canvas as a whole: its size and length, its camera, prompts and markers.
 
-import { assignBox, counted, coverKeys, insertKey, isFull, keyHere, retimePaint } from "./edits.js";
-import { clamp } from "./geometry.js";
+import { assignBox, FULL, isFull } from "./edits.js";
+import { setRate } from "./frame_rate.js";
+import { clamp, croppedSize } from "./geometry.js";
+import { counted, coverKeys, insertKey, keyHere } from "./key_edits.js";
 import { limited, make } from "./layout.js";
 
 /** @typedef {import("./session.js").Session} Session */
@@ -32,69 +34,54 @@ export function setLength(session, length) {
   const all = layout.prompts.length;
   layout.length = length;
   for (const frames of [...layout.prompts, ...layout.take.redo, ...layout.take.locked]) {
-    if (frames.last >= length) frames.last = -1;
+    if (frames.last >= length) frames.last = "text" in frames ? -1 : length - 1;
     if (frames.first < -length) frames.first = 0;
   }
   const remains = (/** @type {Frames} */ frames) => session.between(frames)[0] < session.between(frames)[1];
   layout.prompts = layout.prompts.filter(remains);
   Object.assign(layout.take, { redo: layout.take.redo.filter(remains), locked: layout.take.locked.filter(remains) });
   layout.markers = layout.markers.filter((frame) => frame < length);
+  for (const placement of layout.placements) coverKeys(session, placement);
   session.notice = layout.prompts.length < all ? "Prompts past the new end were removed. Undo brings them back." : "";
 }
 
-/** Everything stays at its time in seconds. @type {(session: Session, fps: number) => void} */
-export function setRate(session, fps) {
-  const { layout, settings } = session;
-  const to = (/** @type {number} */ frames) => Math.round((frames * fps) / settings.fps);
-  const length = limited("Layout", "length", to(settings.length));
-  const moment = (/** @type {number} */ frame) => (frame < 0 ? to(frame + 1) - 1 : Math.min(to(frame), length - 1));
-  /** @type {<Key extends { frame: number }>(keys: Key[], after: number) => Key[]} */
-  const retimed = (keys, after) =>
-    keys
-      .map((key) => ({ ...key, frame: moment(key.frame) }))
-      .filter(({ frame }, index, all) => session.resolve(frame) > after && frame !== all[index + 1]?.frame);
-  Object.assign(layout, { fps }, layout.length === undefined ? {} : { length });
-  for (const placement of layout.placements) {
-    const { frame, duration, trim, fade_in, fade_out } = placement;
-    // A lone keyframe stays one.
-    const lasts = duration && (duration === 1 ? 1 : Math.max(1, to(frame + duration) - to(frame)));
-    Object.assign(placement, { frame: moment(frame), duration: lasts, trim: to(trim) });
-    Object.assign(placement, { fade_in: to(fade_in), fade_out: to(fade_out) });
-    placement.keys = retimed(placement.keys, session.resolve(placement.frame));
-    coverKeys(session, placement);
-    retimePaint(placement.paint, to);
-  }
-  for (const prompt of layout.prompts)
-    Object.assign(prompt, { first: moment(prompt.first), last: to(prompt.last + 1) - 1 });
-  Object.assign(layout, { camera: retimed(layout.camera, -1), take: make("LayoutTake", {}) });
-  layout.markers = [...new Set(layout.markers.map(moment))];
-  layout.prompts = layout.prompts.filter((prompt) => session.between(prompt)[0] < session.between(prompt)[1]);
-  session.hand.frame = moment(session.hand.frame);
-}
-
-/** A clip's size, length and rate, a picture's size, or a sound's length. @type {(session: Session, placement: Placement) => void} */
+/** A clip's size, length and rate, a picture's size, or a sound's length, as it is cropped and trimmed. @type {(session: Session, placement: Placement) => void} */
 export function takeCanvasFrom(session, placement) {
-  const info = session.info(placement);
+  const [info, { crop, duration }] = [session.info(placement), placement];
   if (!info) return;
+  const isOneFrame = info.sheet === 1 || session.isLone(placement) || session.isHeld(placement);
   if (info.fps) setRate(session, limited("Layout", "fps", info.fps));
   if (info.sheet) {
-    setSize(session, limited("Layout", "width", info.size[0]), limited("Layout", "height", info.size[1]));
-    Object.assign(placement, { x: 0, y: 0, width: 1, height: 1, rotation: 0, keys: [] });
+    // On whole pixels, so that it is not resampled.
+    const [width, height] = info.size;
+    for (const [side, pixels] of /** @type {const} */ ([
+      ["left", width],
+      ["right", width],
+      ["top", height],
+      ["bottom", height],
+    ]))
+      crop[side] = Math.floor(crop[side] * pixels + 0.01) / pixels;
+    const [across, down] = croppedSize(crop, info.size).map(Math.round);
+    setSize(session, limited("Layout", "width", across), limited("Layout", "height", down));
+    Object.assign(placement, FULL, { keys: [] });
   }
-  if (info.sheet === 1) return;
-  Object.assign(placement, { frame: 0, duration: null });
-  setLength(session, limited("Layout", "length", info.ownLength - placement.trim));
+  if (isOneFrame) return;
+  Object.assign(placement, { frame: 0, duration: duration && placement.duration });
+  setLength(session, limited("Layout", "length", placement.duration ?? info.ownLength - placement.trim));
+}
+
+/** Its holds go with it. @type {(session: Session) => void} */
+export function removeCamera({ layout }) {
+  layout.camera = [];
+  for (const placement of layout.placements) placement.held = false;
 }
 
 /** The key at the playhead. The first holds each lone keyframe, so that the camera has something to move over. @type {(session: Session, box: Box) => CameraKey} */
 export function setCamera(session, box) {
   const { camera, placements } = session.layout;
   const { frame } = session.hand;
-  for (const placement of camera.length ? [] : placements) {
-    const [start, stop] = session.span(placement);
-    if (session.role(placement) === "picture" && stop - start === 1 && start < session.settings.length)
-      placement.duration = session.settings.length - start;
-  }
+  for (const placement of camera.length ? [] : placements)
+    placement.held = session.role(placement) === "picture" && session.isLone(placement);
   if (!camera.length && frame) camera.push(make("CameraKey", { frame: 0 }));
   const key =
     keyHere(session, camera) ?? insertKey(session, camera, make("CameraKey", { frame: counted(session, frame) }));
@@ -146,7 +133,8 @@ export function addPrompt(session) {
 }
 
 /** @type {(session: Session) => void} */
-export function toggleMarker({ layout, hand }) {
-  const others = layout.markers.filter((frame) => frame !== hand.frame);
+export function toggleMarker(session) {
+  const { layout, hand } = session;
+  const others = layout.markers.filter((frame) => session.resolve(frame) !== hand.frame);
   layout.markers = others.length < layout.markers.length ? others : [...others, hand.frame].sort((a, b) => a - b);
 }

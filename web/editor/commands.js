@@ -1,14 +1,18 @@
 // What the toolbars and the keyboard can do.
 
 import { addPrompt, toggleMarker } from "./canvas_edits.js";
-import { addCopies, canSplit, restack, split } from "./edits.js";
+import { restack } from "./edits.js";
 import { keysInHand } from "./keys.js";
 import { make } from "./layout.js";
 import { keepTake, locksIn, redoRange, toggleLock } from "./takes.js";
+import { addCopies, split, splitFrame } from "./time_edits.js";
 import { addFiles, chooseFiles } from "./uploads.js";
 
 /** @typedef {import("./session.js").Session} Session */
 /** @typedef {{ label: string, icon?: string, keys?: string[], hint?: string, run(): void, on?(): boolean, enabled?(): unknown }} Command */
+
+/** The commands that go on while their key is held. Any other would undo itself, or go on to something else. */
+export const REPEATING = "undo redo back on earlier later above below raise lower zoomIn zoomOut".split(" ");
 
 /** The smallest thing in hand: a key at the playhead, a shape, a prompt, or the selected placements. @type {(session: Session) => void} */
 export function remove(session) {
@@ -124,14 +128,14 @@ export function commands({ session, timeline, player, inspector }) {
       keys: ["M"],
       icon: "M4 14V2h8l-2 3 2 3H4",
       run: () => session.edit(() => toggleMarker(session)),
-      on: () => session.layout.markers.includes(session.hand.frame),
+      on: () => session.layout.markers.some((frame) => session.resolve(frame) === session.hand.frame),
     },
     split: {
       label: "Split at the playhead",
       keys: ["S"],
       icon: "M8 1.5v13M5.5 5H2v6h3.5M10.5 5H14v6h-3.5",
       run: edit(split),
-      enabled: () => session.editable.some((placement) => canSplit(session, placement)),
+      enabled: () => session.editable.some((placement) => splitFrame(session, placement)),
     },
     duplicate: {
       label: "Duplicate",

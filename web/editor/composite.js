@@ -49,7 +49,7 @@ export function drawPlacement(context, session, placement, frame, target, bare =
 
 /** The frame at the playhead. Gives the states of what could not be drawn. @type {(context: CanvasRenderingContext2D, session: Session, showing: Placement[], target: Rect) => string[]} */
 export function composite(context, session, showing, target) {
-  const [{ frame }, { fps, length }] = [session.hand, session.settings];
+  const [{ frame }, { fps }] = [session.hand, session.settings];
   const backdrop = session.result ?? (session.base && { token: session.base.token });
   const states = [];
   if (backdrop) {
@@ -67,9 +67,9 @@ export function composite(context, session, showing, target) {
   }
   for (const role of session.result ? [] : ORDER) {
     for (const placement of showing.filter((each) => each.strength > 0 && session.role(each) === role)) {
-      const [start, stop] = session.span(placement);
+      const [start, stop] = session.fadeSpan(placement);
       const rise = Math.min(1, (frame - start + 1) / (placement.fade_in + 1));
-      const fall = Math.min(1, (Math.min(stop, length) - frame) / (placement.fade_out + 1));
+      const fall = Math.min(1, (stop - frame) / (placement.fade_out + 1));
       context.globalAlpha = role === "overlay" ? placement.strength * rise * fall : role === "control" ? 0.5 : 1;
       context.globalCompositeOperation = placement.erases ? "destination-out" : "source-over";
       const state = drawPlacement(context, session, placement, frame, target);

@@ -57,13 +57,19 @@ export function subBox(box, [left, top, across, down], aspect) {
 /** @type {(box: Box) => Box} */
 export const boxOf = ({ x, y, width, height, rotation }) => ({ x, y, width, height, rotation });
 
-/** @type {(keys: PathKey[], frame: number) => Box} */
+/** How much of the move to a key is done after a share of its time. @type {(key: Partial<Eased>, t: number) => number} */
+function progress({ easing = "linear", ease_from = 0, ease_to = 1 }, t) {
+  const [start, now, end] = [ease_from, ease_from + (ease_to - ease_from) * t, ease_to].map(EASINGS[easing]);
+  return easing === "hold" ? now : start === end ? t : (now - start) / (end - start);
+}
+
+/** @type {(keys: (Box & Partial<Eased> & { frame: number })[], frame: number) => Box} */
 export function boxAt(keys, frame) {
   const index = keys.findLastIndex((key) => key.frame <= frame);
   const [before, after] = [keys[Math.max(index, 0)], keys[index + 1]];
   const box = boxOf(before);
   if (index < 0 || !after) return box;
-  const t = EASINGS[after.easing ?? "linear"]((frame - before.frame) / (after.frame - before.frame));
+  const t = progress(after, (frame - before.frame) / (after.frame - before.frame));
   for (const field of BOX_FIELDS) box[field] += (after[field] - box[field]) * t;
   return box;
 }
@@ -74,6 +80,12 @@ function aligned(width, height, align) {
   const down = align.includes("top") ? 0 : align.includes("bottom") ? 1 : 0.5;
   return [(1 - width) * across, (1 - height) * down, width, height];
 }
+
+/** @type {(crop: Crop, size: Point) => Point} */
+export const croppedSize = ({ left, top, right, bottom }, size) => [
+  size[0] * (1 - left - right),
+  size[1] * (1 - top - bottom),
+];
 
 /**
  * The part of the source that shows, and the part of the box that it fills.
@@ -90,8 +102,8 @@ export function fitted({ crop, fit, align }, size, box, aspect) {
 }
 
 /** Where the whole canvas lies in the camera's picture. @type {(key: CameraKey) => PathKey} */
-export const cameraBox = ({ frame, easing, pan, tilt, zoom, roll }) => ({
-  ...{ frame, easing, x: (1 - zoom) / 2 - pan, y: (1 - zoom) / 2 + tilt },
+export const cameraBox = ({ pan, tilt, zoom, roll, ...eased }) => ({
+  ...{ ...eased, x: (1 - zoom) / 2 - pan, y: (1 - zoom) / 2 + tilt },
   ...{ width: zoom, height: zoom, rotation: -roll },
 });
 

@@ -1,19 +1,24 @@
 // Numbers and choices for whatever is in hand: the camera, paint, placements, a prompt, or the canvas itself.
 
-import { movePrompt, setCamera, setLength, setRate, setSize, takeCanvasFrom } from "./canvas_edits.js";
+import { movePrompt, removeCamera, setCamera, setLength, setSize, takeCanvasFrom } from "./canvas_edits.js";
 import { poseOf } from "./composite.js";
 import { el } from "./dom.js";
-import { add, canFade, cropTo, FULL, setBox, setRole, setStop, shift } from "./edits.js";
+import { add, canFade, cropTo, FULL, reshape, setBox, setRole } from "./edits.js";
 import { button, field, group, text } from "./fields.js";
+import { setRate } from "./frame_rate.js";
 import { cameraBox } from "./geometry.js";
+import { WHOLE_EASING } from "./key_edits.js";
 import { keysInHand } from "./keys.js";
 import { make, rules } from "./layout.js";
 import { keyShape, paintTime, poseAt } from "./paint.js";
 import { nameOf } from "./scene.js";
-import { chooseMatte, relink } from "./uploads.js";
+import { setStop, shift } from "./time_edits.js";
+import { chooseMatte, chooseReplacement, relink } from "./uploads.js";
 
 /** @typedef {import("./session.js").Session} Session */
 /** @typedef {import("./fields.js").Part} Part */
+
+const OVERLAYS = "Overlays stay on screen while this camera moves. A Camera Move node after the editor moves them too.";
 
 /** @type {(session: Session, label: string, change: () => void) => Part} */
 const action = (session, label, change) => button(label, () => (session.edit(change), (session.view.result = false)));
@@ -99,12 +104,18 @@ function promptPanel(session) {
 function keyPanel(session) {
   const here = () => keysInHand(session)?.here;
   const move = (/** @type {number} */ frame) => keysInHand(session)?.move(session.resolve(frame));
+  const ease = (/** @type {Easing | undefined} */ easing) => Object.assign(here() ?? {}, WHOLE_EASING, { easing });
   return group(
     here,
     field(session, "Key frame", rules("LayoutKey", "frame"), () => session.hand.frame, move),
     group(
       () => here()?.easing,
-      direct(session, "Easing", "LayoutKey", "easing", () => [here()]),
+      field(session, "Easing", rules("LayoutKey", "easing"), () => here()?.easing, ease),
+    ),
+    group(
+      () => here()?.ease_from || (here()?.ease_to ?? 1) < 1,
+      text("p", () => "This key has a part of a longer move's easing."),
+      action(session, "Use the whole easing", () => ease(here()?.easing)),
     ),
   );
 }
@@ -126,11 +137,12 @@ function cameraPanel(session) {
   return [
     text("h4", () => "Camera"),
     text("p", () => "Drag the frame, a corner or the knob. Each change makes a key at the playhead."),
+    text("p", () => session.layout.placements.some(({ role }) => role === "overlay") && OVERLAYS),
     ...["Pan", "Tilt", "Zoom", "Roll"].map((label) => amount(label)),
     keyPanel(session),
     group(
       () => session.layout.camera.length,
-      action(session, "Remove camera", () => (session.layout.camera = [])),
+      action(session, "Remove camera", () => removeCamera(session)),
     ),
   ];
 }
@@ -243,8 +255,16 @@ function placementPanel(session) {
       label,
       name,
       (p) => session.box(p)[name],
-      (p, value) => setBox(session, p, { [name]: value }),
+      (p, value) => reshape(session, p, { [name]: value }, "contain"),
       unit,
+    );
+  /** From its own end, even if it was split off. @type {(label: string, name: "fade_in" | "fade_out", rest: keyof Placement) => Part} */
+  const fade = (label, name, rest) =>
+    each(
+      label,
+      name,
+      (p) => p[name],
+      (p, frames) => Object.assign(p, { [name]: frames, [rest]: 0 }),
     );
   /** @type {(label: string, fit: Placement["fit"]) => Part} */
   const whole = (label, fit) =>
@@ -265,9 +285,11 @@ function placementPanel(session) {
     title,
     text("p", () => session.trouble(lead()), "vc-warn"),
     group(
-      () => session.lone && session.fileProblem(lead()),
+      () => session.lone && session.faultyPart(lead()),
       button("Relink…", () => relink(session)),
     ),
+    text("p", () => role() === "overlay" && session.layout.camera.length > 0 && OVERLAYS),
+    text("p", () => session.isHeld(lead()) && "It is held to the end for the camera, until you give it a duration."),
     group(
       () => session.editable.length,
       group(() => session.view.tool === "crop" && session.isPlaced(lead()), ...cropFields(session)),
@@ -291,7 +313,7 @@ function placementPanel(session) {
         ],
         keyPanel(session),
         group(() => lead().fit !== "stretch", plain("Align", "align")),
-        group(() => lead().keys.length, plain("Pin on", "pin")),
+        group(() => lead().keys.length || lead().pin === "keys", plain("Pin on", "pin")),
       ),
       group(
         () => info()?.sheet !== 1,
@@ -304,7 +326,11 @@ function placementPanel(session) {
       ),
       group(() => role() !== "control" && (info()?.sheet !== 1 || role() === "picture"), plain("Sound", "sound")),
       group(() => info()?.sound, plain("Gain, dB", "gain")),
-      group(() => canFade(session, lead()), plain("Fade in", "fade_in"), plain("Fade out", "fade_out")),
+      group(
+        () => canFade(session, lead()),
+        fade("Fade in", "fade_in", "split_before"),
+        fade("Fade out", "fade_out", "split_after"),
+      ),
       group(() => lead().matte !== null, plain("Matte marks", "matte_marks")),
       group(() => role() === "picture", plain("Restore", "restore"), plain("Erase", "erases")),
     ),
@@ -312,7 +338,7 @@ function placementPanel(session) {
     direct(session, "Lock", "LayoutPlacement", "locked", () => session.selection),
     group(
       () => session.lone && !lead().locked,
-      button("Replace file…", () => relink(session)),
+      button("Replace file…", () => chooseReplacement(session)),
       group(
         () => role() !== "sound" && lead().matte === null,
         button("Add matte…", () => chooseMatte(session)),

@@ -2,16 +2,21 @@
 // for which Delete, copy and paste mean the whole node, wherever the focus has fallen.
 
 import { movePrompt, setCamera } from "./canvas_edits.js";
-import { addCopies, setBox, shift } from "./edits.js";
+import { REPEATING } from "./commands.js";
+import { moveBox } from "./edits.js";
 import { keysInHand } from "./keys.js";
 import { countFrames, parse, serialise } from "./layout.js";
+import { Menus } from "./menus.js";
 import { keyShape, paintTime, poseAt } from "./paint.js";
 import { BLANK } from "./scene.js";
+import { addCopies, shift } from "./time_edits.js";
 import { addFiles } from "./uploads.js";
 
 /** @typedef {import("./editor.js").Editor} Editor */
 /** @type {Record<string, Point>} */
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+/** With Ctrl, ComfyUI's Run, Save, Open and Settings. Its other keys would change the graph behind the editor. */
+const HOSTS = ["Enter", "S", "O", ","];
 
 /** @type {(event: Event) => HTMLElement} */
 const targetOf = (event) => /** @type {HTMLElement} */ (event.target);
@@ -32,9 +37,7 @@ function nudge(session, [dx, dy], inTime) {
   } else if (shape && lone) {
     const pose = poseAt(shape, paintTime(session, lone));
     keyShape(session, { x: pose.x + x, y: pose.y + y });
-  } else
-    for (const each of session.editable)
-      setBox(session, each, { x: session.box(each).x + x, y: session.box(each).y + y });
+  } else for (const each of session.editable) moveBox(session, each, [x, y]);
 }
 
 export class Keyboard {
@@ -44,6 +47,7 @@ export class Keyboard {
   /** @param {Editor} editor */
   constructor(editor) {
     this.editor = editor;
+    this.menus = new Menus(editor.root);
   }
 
   /** @param {KeyboardEvent} event */
@@ -54,23 +58,22 @@ export class Keyboard {
     const name = control ? `Ctrl+${event.shiftKey ? "Shift+" : ""}${plain}` : plain;
     const command = Object.values(commands).find(({ keys }) => keys?.includes(name));
     const isUndo = command === commands.undo || command === commands.redo;
-    const usedByTarget =
-      isTyping(event) ||
-      (targetOf(event).matches("select") && /^(Arrow|Enter|Space|Home|End)/.test(name)) ||
-      (targetOf(event).matches("button, input, summary") && ["Space", "Enter"].includes(name));
-    if (control && !command) {
-      // Run and Save are ComfyUI's, and take what has been typed.
-      if (["Enter", "S"].includes(plain)) session.settle();
-      return;
-    }
+    // They take what has been typed.
+    if (control && HOSTS.includes(plain)) return session.settle();
     event.stopPropagation();
+    const usedByTarget =
+      this.menus.opens(event, name) ||
+      isTyping(event) ||
+      (targetOf(event).matches("button, input, summary") && ["Space", "Enter"].includes(name));
     // ComfyUI has already seen the event, and reads its key on the next frame in order to undo the graph too.
     if (isUndo) Object.defineProperty(event, "key", { value: "Unidentified" });
-    if (name === "Escape") this.#escape(event);
-    else if (name === "Enter" && targetOf(event).matches("input[type=number]")) root.focus({ preventScroll: true });
+    if (name === "Escape") {
+      if (!event.repeat) this.#escape(event);
+    } else if (name === "Enter" && targetOf(event).matches("input[type=number]")) root.focus({ preventScroll: true });
     else if (usedByTarget && !isUndo) return;
     else if (command) {
-      if (!event.repeat || !session.isBusy) this.editor.run(command);
+      const repeats = !session.isBusy && REPEATING.some((each) => commands[each] === command);
+      if (!event.repeat || repeats) this.editor.run(command);
     } else if (name in ARROWS && !session.problem) this.#arrow(event);
     else return;
     event.preventDefault();
@@ -87,7 +90,7 @@ export class Keyboard {
     const { session, root } = this.editor;
     const { view } = session;
     const wasBusy = !targetOf(event).matches("textarea") && session.abandon();
-    if (wasBusy || isTyping(event)) root.focus({ preventScroll: true });
+    if (wasBusy || targetOf(event).matches("input, textarea, select")) root.focus({ preventScroll: true });
     else if (view.tool !== "select") view.tool = "select";
     else if (session.selection.length || session.prompt) session.select([]);
     else if (view.range) view.range = undefined;
@@ -116,7 +119,9 @@ export class Keyboard {
     event.preventDefault();
     if (event.type !== "paste") {
       if (!session.selection.length) return;
-      data.setData("text/plain", serialise({ ...parse(BLANK), placements: session.selection }));
+      // Counted from 0, as they may go to a canvas of another length.
+      const placements = session.resolved(session.selection).map((p) => ({ ...p, keys: session.resolved(p.keys) }));
+      data.setData("text/plain", serialise({ ...parse(BLANK), placements }));
       const cut = session.editable.map((each) => session.layout.placements.indexOf(each));
       if (event.type === "cut")
         session.edit(() => {

@@ -5,7 +5,7 @@ import { clamp } from "./geometry.js";
 const ROOT = await (await fetch(new URL("../layout.schema.json", import.meta.url))).json();
 const MAX_BYTES = 4e6;
 const SETTINGS = /** @type {const} */ (["width", "height", "length", "fps"]);
-const TIMES = ["frame", "duration", "trim", "fade_in", "fade_out", "first", "last", "length"];
+const TIMES = "frame duration trim fade_in fade_out split_before split_after first last length".split(" ");
 
 /** The forms that a field may take. @type {(field: any) => any[]} */
 const forms = (field) =>
@@ -61,11 +61,15 @@ function written(value, field) {
   return Object.fromEntries(entries);
 }
 
-/** A key of version 2 that it uses, if any. @type {(plain: any) => string | undefined} */
-const laterKey = (plain) =>
-  [plain, ...(plain.placements ?? []), ...(plain.prompts ?? [])]
+/** Of the keys that it uses, one from the latest version. @type {(plain: any) => { name: string, version: number }} */
+function newestKey(plain) {
+  const { placements = [], prompts = [], camera = [] } = plain;
+  const keys = placements.flatMap((/** @type {any} */ placement) => placement.keys ?? []);
+  return [plain, ...placements, ...prompts, ...camera, ...keys]
     .flatMap(Object.keys)
-    .find((name) => ROOT.since2.includes(name));
+    .map((name) => ({ name, version: ROOT.since[name] ?? 1 }))
+    .reduce((newest, each) => (each.version > newest.version ? each : newest), { name: "", version: 1 });
+}
 
 /** Throws an explanation for anything that is not a layout of a known version. @type {(text: string) => Layout} */
 export function parse(text) {
@@ -80,8 +84,8 @@ export function parse(text) {
     throw new Error(`The layout is version ${value.version}, from a newer VideoCanvas. Update the pack.`);
   /** @type {Layout} */
   const layout = read(value, ROOT, "");
-  const later = layout.version < 2 && laterKey(written(layout, ROOT));
-  if (later) fail("", `${later} needs "version": 2`);
+  const { name, version } = newestKey(written(layout, ROOT));
+  if (version > layout.version) fail("", `${name} needs "version": ${version}`);
   layout.placements.forEach(({ file, socket, crop }, index) => {
     if ((file === null) === (socket === null)) fail(`placements[${index}]`, "give either a file or a socket");
     if (Math.max(crop.left + crop.right, crop.top + crop.bottom) > 0.9995)
@@ -109,7 +113,7 @@ export function countFrames(part, settings) {
 export function serialise(layout) {
   const plain = written(layout, ROOT);
   for (const name of layout.like === null ? [] : SETTINGS) plain[name] = layout[name];
-  return JSON.stringify({ ...plain, version: laterKey(plain) ? 2 : 1 });
+  return JSON.stringify({ ...plain, version: newestKey(plain).version });
 }
 
 /** A part of a layout, checked and with its defaults. @type {(kind: string, fields: object) => any} */

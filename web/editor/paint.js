@@ -1,7 +1,8 @@
 // Shapes painted on a placement, in its source's own space and time. Mirrors videocanvas_core/canvas/paint.py.
 
 import { el } from "./dom.js";
-import { limited, make } from "./layout.js";
+import { clamp } from "./geometry.js";
+import { limited, make, rules } from "./layout.js";
 
 /** @typedef {import("./session.js").Session} Session */
 
@@ -31,6 +32,30 @@ export function keyShape(session, change) {
   const key = { ...poseAt(shape, paintTime(session, lone)), ...change };
   for (const name of /** @type {const} */ (["x", "y", "scale"])) key[name] = limited("ShapeKey", name, key[name]);
   shape.keys = [...shape.keys.filter(({ frame }) => frame !== key.frame), key].sort((a, b) => a.frame - b.frame);
+}
+
+/** @type {(paint: Paint, moved: (frame: number) => number) => void} */
+export function retimePaint(paint, moved) {
+  const never = rules("Shape", "last").maximum;
+  const to = (/** @type {number} */ frame) => clamp(moved(frame), 0, never);
+  for (const shape of paint.shapes) {
+    shape.first &&= to(shape.first);
+    if (shape.last < never) shape.last = Math.max(0, to(shape.last + 1) - 1);
+    for (const key of shape.keys) key.frame = to(key.frame);
+    shape.keys = shape.keys.filter((key, index) => key.frame !== shape.keys[index + 1]?.frame);
+  }
+}
+
+/** A still's paint counts from the placement's start, and that has moved on by some frames. @type {(placement: Placement, frames: number) => void} */
+export function advancePaint(placement, frames) {
+  const { paint } = placement;
+  const remaining = paint.shapes.filter(({ last }) => last >= frames);
+  // With no shapes left to keep, it would show whole.
+  if (paint.marks === "keep" && paint.shapes.length && !remaining.length) placement.hidden = true;
+  paint.shapes = remaining;
+  for (const shape of remaining.filter(({ keys }) => keys[0]?.frame < frames))
+    shape.keys = [poseAt(shape, frames), ...shape.keys.filter(({ frame }) => frame > frames)];
+  retimePaint(paint, (frame) => frame - frames);
 }
 
 /** On a picture of `size`, with the width of its stroke, or nothing if it does not show then. @type {(shape: Shape, time: number, size: Point) => { path: Path2D, width: number } | undefined} */

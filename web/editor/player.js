@@ -4,7 +4,7 @@ const RATE = 24000;
 const SLICE = RATE / 10; // samples mixed at a time
 const AHEAD = 0.25; // seconds
 
-/** @typedef {{ source: Source, start: number, stop: number, trim: number, gain: number, fades: Point }} Cue */
+/** @typedef {{ source: Source, start: number, stop: number, trim: number, gain: number, fades: Point, faded?: Point }} Cue */
 
 export class Player {
   /** @type {AudioContext | undefined} */
@@ -73,7 +73,7 @@ export class Player {
     this.#request = requestAnimationFrame(tick);
   }
 
-  /** Times are in frames. @returns {Cue[]} */
+  /** Times are in frames. The `fades` run from the two ends of what is `faded`. @returns {Cue[]} */
   get #cues() {
     const { session } = this;
     const whole = session.result ?? (session.base && { token: session.base.token });
@@ -91,6 +91,7 @@ export class Player {
         trim,
         gain: 10 ** (gain / 20),
         fades: [fade_in, fade_out],
+        faded: session.fadeSpan(placement),
       });
     }
     return cues;
@@ -100,7 +101,7 @@ export class Player {
   #mix(from, count) {
     const { media, settings } = this.session;
     const [wave, step] = [new Float32Array(count), RATE / settings.fps];
-    for (const { source, start, stop, trim, gain, fades } of this.#cues) {
+    for (const { source, start, stop, trim, gain, fades, faded = [start, stop] } of this.#cues) {
       const { info } = media.request(source, settings.fps);
       if (!info?.sound || from >= stop * step || from + count + 2 * RATE <= start * step) continue;
       const [{ piece, seconds }, offset] = [info.sound, Math.round((start - trim) * step)];
@@ -110,7 +111,7 @@ export class Player {
         const [within, t] = [from + n - offset - first * piece * RATE, (from + n) / step];
         const samples = pieces[Math.floor(within / (piece * RATE))];
         const level =
-          Math.min(1, fades[0] ? (t - start) / fades[0] : 1) * Math.min(1, fades[1] ? (stop - t) / fades[1] : 1);
+          Math.min(1, fades[0] ? (t - faded[0]) / fades[0] : 1) * Math.min(1, fades[1] ? (faded[1] - t) / fades[1] : 1);
         if (samples) wave[n] += samples[within % (piece * RATE)] * gain * level;
       }
     }

@@ -194,12 +194,27 @@ export class Scene {
     return !["sound", "reference"].includes(this.role(placement));
   }
 
+  /** Whether its source is one picture, as far as is known. @param {Placement} placement */
+  isStill(placement) {
+    return (this.info(placement)?.sheet ?? 1) === 1;
+  }
+
+  /** Whether it is one frame, and no part of a longer placement. @param {Placement} placement */
+  isLone(placement) {
+    const [start, stop] = this.span(placement);
+    return stop - start === 1 && !placement.split_before && !placement.split_after;
+  }
+
+  /** Whether the camera holds it to the end. @param {Placement} placement */
+  isHeld(placement) {
+    return placement.held && this.layout.camera.length > 0;
+  }
+
   /** @param {Placement} placement */
   isHeard(placement) {
-    const [start, stop] = this.span(placement);
     const plays = placement.sound === "play" && placement.strength > 0 && !placement.hidden && !placement.erases;
     const role = this.role(placement);
-    return plays && (role === "sound" || (stop - start > 1 && !["reference", "control"].includes(role)));
+    return plays && (role === "sound" || (!this.isLone(placement) && !["reference", "control"].includes(role)));
   }
 
   /** The frame of its source, at the canvas's rate. @param {Placement} placement */
@@ -213,9 +228,20 @@ export class Scene {
     return source ? this.media.picture(source, this.settings.fps, this.offset(placement, frame)) : "failed";
   }
 
-  /** Why its file cannot be read. @param {Placement} placement */
+  /** What is known of its own source, whatever has become of its matte. @param {Placement} placement */
+  bareAnswer(placement) {
+    return this.#answer({ ...placement, matte: null });
+  }
+
+  /** Which of its two files is at fault, if any. @param {Placement} placement @returns {"file" | "matte" | undefined} */
+  faultyPart(placement) {
+    const bare = this.#answer(placement)?.problem && this.bareAnswer(placement);
+    return !bare ? undefined : !bare.problem ? "matte" : placement.file === null ? undefined : "file";
+  }
+
+  /** Why its file or its matte cannot be read. @param {Placement} placement */
   fileProblem(placement) {
-    return placement.file === null ? undefined : this.#answer(placement)?.problem;
+    return this.faultyPart(placement) && this.#answer(placement)?.problem;
   }
 
   /** Why it cannot be rendered as it stands. @param {Placement} placement */
@@ -256,8 +282,15 @@ export class Scene {
   span(placement) {
     const [start, info, role] = [this.resolve(placement.frame), this.info(placement), this.role(placement)];
     const holds = role === "reference" || (role !== "picture" && info?.sheet === 1);
-    const own = placement.duration ?? (holds ? this.settings.length - start : (info?.length ?? 1) - placement.trim);
+    const [rest, whole] = [this.settings.length - start, (info?.length ?? 1) - placement.trim];
+    const own = this.isHeld(placement) ? rest : (placement.duration ?? (holds ? rest : whole));
     return [start, Math.max(start + Math.max(own, 1), this.resolve(placement.keys.at(-1)?.frame ?? start) + 1)];
+  }
+
+  /** Where its fade in starts, and its fade out ends. @param {Placement} placement @returns {Point} */
+  fadeSpan(placement) {
+    const [start, stop] = this.span(placement);
+    return [start - placement.split_before, Math.min(stop + placement.split_after, this.settings.length)];
   }
 
   /** Whether it is on the stage. @param {Placement} placement */

@@ -177,6 +177,8 @@ export class Stage {
     trace(Object.assign(context, { strokeStyle: colour, lineWidth: 1 }), corners(matrix), true);
     const remark = trouble ?? (!session.source(placement) && `${nameOf(placement)} shows after a run`);
     if (remark) tag(context, remark.split(". ")[0], ...apply(matrix, [0.5, 0.5]));
+    else if (session.view.tool === "camera" && session.role(placement) === "overlay")
+      tag(context, "stays on screen", ...apply(matrix, [0.5, 1]));
   }
 
   /** @param {Context} context @param {Placement} placement @param {Theme} theme */

@@ -3,14 +3,14 @@
 import { setCamera } from "./canvas_edits.js";
 import { poseOf } from "./composite.js";
 import { draggable, pointIn } from "./dom.js";
-import { cropTo, setBox } from "./edits.js";
+import { cropTo, moveBox, movedBox, reshape } from "./edits.js";
 import { apply, boxMatrix, invert, isInside, multiply, onto, opposite, subBox } from "./geometry.js";
 import { paintGrip } from "./paint_gestures.js";
 import { CORNERS, HANDLES, knobOf } from "./stage.js";
 
 /** @typedef {import("./stage.js").Stage} Stage */
 /** @typedef {NonNullable<Grip["edit"]>} Edit */
-/** A box as it was at the press, on a canvas that lies at `space` on the element. @typedef {{ box: Box, space: Matrix, set(box: Partial<Box>): void }} Held */
+/** A box as it was at the press, on a canvas that lies at `space` on the element. @typedef {{ box: Box, space: Matrix, keepsShape?: boolean, set(box: Partial<Box>): void }} Held */
 const REACH = 7; // pixels, for handles and for snapping
 
 /** How far to go to put one of `values` on a line, along x (0) or y (1). @type {(stage: Stage, axis: number, values: number[], event: PointerEvent) => number} */
@@ -69,15 +69,16 @@ const pulled = ([x, y], [width, height]) => [(1 - x) * (1 - width), (1 - y) * (1
 const sizesAt = (handle, local) =>
   handle.map((side, axis) => (side === 0.5 ? 1 : Math.max(0.02, side ? local[axis] : 1 - local[axis])));
 
-/** A corner keeps the shape, unless Shift frees one that may change. @type {(stage: Stage, held: Held, handle: Point, isRigid: boolean) => Edit} */
+/** A corner keeps the shape, as does a side that would chop the picture. Shift frees one that may change. @type {(stage: Stage, held: Held, handle: Point, isRigid: boolean) => Edit} */
 const resize =
-  (stage, { box, space, set }, handle, isRigid) =>
+  (stage, { box, space, keepsShape, set }, handle, isRigid) =>
   (at, event) => {
     const [point, { aspect }] = [apply(invert(space), at), stage.session];
     for (const axis of [0, 1])
       if (handle[axis] !== 0.5 && !box.rotation) point[axis] += snap(stage, axis, [point[axis]], event);
     const sizes = sizesAt(handle, apply(invert(boxMatrix(box, aspect)), point));
-    if (!handle.includes(0.5) && (isRigid || !event.shiftKey)) sizes.fill(Math.max(...sizes));
+    const pulledSizes = sizes.filter((_, axis) => handle[axis] !== 0.5);
+    if (isRigid || (!event.shiftKey && (keepsShape || !handle.includes(0.5)))) sizes.fill(Math.max(...pulledSizes));
     set(subBox(box, pulled(handle, sizes), aspect));
   };
 
@@ -118,16 +119,23 @@ function cameraGrip(stage, at) {
   return handleGrip(stage, held, at, true) ?? { cursor: "move", edit: move(stage, held, at) };
 }
 
-/** The rest of the selection moves with it. @type {(stage: Stage, placement: Placement) => Held} */
+/** By a handle or the knob. @type {(stage: Stage, placement: Placement) => Held} */
 function holding(stage, placement) {
   const { session } = stage;
-  const box = session.box(placement);
-  const set = (/** @type {Partial<Box>} */ to) => {
-    for (const each of session.editable) {
-      const { x, y } = session.box(each);
-      setBox(session, each, { ...to, x: x + (to.x ?? box.x) - box.x, y: y + (to.y ?? box.y) - box.y });
-    }
+  return {
+    box: session.box(placement),
+    space: stage.space(session.role(placement)),
+    keepsShape: placement.fit === "cover",
+    set: (to) => reshape(session, session.selection[0], to, "stretch"),
   };
+}
+
+/** The rest of the selection moves with it. @type {(stage: Stage, placement: Placement) => Held} */
+function carrying(stage, placement) {
+  const { session } = stage;
+  const box = movedBox(session, placement);
+  const set = (/** @type {Partial<Box>} */ { x = box.x, y = box.y }) =>
+    session.editable.forEach((each) => moveBox(session, each, [x - box.x, y - box.y]));
   return { box, space: stage.space(session.role(placement)), set };
 }
 
@@ -153,7 +161,7 @@ function placementGrip(stage, at) {
   return {
     cursor: "move",
     press: (event) => session.pick(adds(event) ? (top ?? taken) : taken, event),
-    edit: move(stage, holding(stage, taken), at),
+    edit: move(stage, carrying(stage, taken), at),
     click: (event) => top && !adds(event) && session.select([session.layout.placements[topIndex]]),
   };
 }

@@ -137,8 +137,8 @@ export class Timeline {
     for (const { frame } of session.resolved(session.layout.camera))
       diamond(context, this.x(frame + 0.5), 3.5 * LANE, 5);
     for (const frame of session.layout.markers) {
-      fill("#e8a200", this.x(session.resolve(frame)) - 0.5, LANE - 6, 1, height);
-      diamond(context, this.x(session.resolve(frame)), LANE - 4, 4);
+      fill("#e8a200", this.x(session.resolve(frame) + 0.5) - 0.5, LANE - 6, 1, height);
+      diamond(context, this.x(session.resolve(frame) + 0.5), LANE - 4, 4);
     }
     if (session.extent > session.settings.length) fill("#f0566a30", this.x(session.settings.length), 0, width, height);
     fill(theme.accent, this.x(session.hand.frame + 0.5) - 0.75, 0, 1.5, height);
@@ -294,10 +294,10 @@ export class Timeline {
   /** As it will be heard, with its gain and fades. @param {Context} context @param {Placement} placement @param {Rect} area @param {Theme} theme */
   #waveform(context, placement, [left, top, width, height], theme) {
     const { session } = this;
-    const [source, info, { fps, length }] = [session.source(placement), session.info(placement), session.settings];
+    const [source, info, { fps }] = [session.source(placement), session.info(placement), session.settings];
     const peaks = source && info?.sound && session.media.sound(source, info);
     if (!peaks) return;
-    const [[start, stop], origin] = [session.span(placement), this.x(0)];
+    const [[start], [rises, falls], origin] = [session.span(placement), session.fadeSpan(placement), this.x(0)];
     Object.assign(context, { fillStyle: theme.paper, globalAlpha: height < 12 ? 0.7 : 0 }).fillRect(
       left,
       top,
@@ -309,7 +309,7 @@ export class Timeline {
       const t = (x - origin) / this.scale;
       const [from, to] = [t, t + 2 / this.scale].map((at) => Math.floor(((at - start + placement.trim) / fps) * PEAKS));
       const peak = peaks.subarray(Math.max(0, from), Math.max(from + 1, to)).reduce((a, b) => Math.max(a, b), 0);
-      const fade = Math.min(1, (t - start) / placement.fade_in || 0, (Math.min(stop, length) - t) / placement.fade_out);
+      const fade = Math.min(1, (t - rises) / placement.fade_in || 0, (falls - t) / placement.fade_out);
       const tall = Math.max(0.5, Math.min(1, peak * 10 ** (placement.gain / 20) * fade) * height);
       context.rect(x, top + (height - tall) / 2, 1.4, tall);
     }

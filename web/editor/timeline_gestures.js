@@ -2,9 +2,9 @@
 
 import { movePrompt } from "./canvas_edits.js";
 import { draggable, pointIn } from "./dom.js";
-import { setStart, setStop, shift } from "./edits.js";
 import { clamp } from "./geometry.js";
 import { keysInHand } from "./keys.js";
+import { setStart, setStop, shift } from "./time_edits.js";
 import { LABELS, LANE, TOGGLE, TOGGLES } from "./timeline.js";
 
 /** @typedef {import("./timeline.js").Timeline} Timeline */
@@ -17,22 +17,26 @@ function partAt([left, right], x) {
   return x < left + inset ? "start" : x > right - inset ? "stop" : "body";
 }
 
+/** What snaps when a bar is moved. One frame is a moment, which lands on a line and not before it. @type {(start: number, stop: number) => number[]} */
+const edgesOf = (start, stop) => (stop - start > 1 ? [start, stop] : [start]);
+
 /**
- * An edit by whole frames. The `edges` that it moves snap to markers, and to the ends of what stays.
+ * An edit by whole frames. The `edges` that it moves snap to markers, or else to the ends of what stays.
  * @type {(timeline: Timeline, from: number, edges: number[], change: (frames: number) => void) => Grip["edit"]}
  */
 const sliding = (timeline, from, edges, change) => (at, event) => {
   const { session, scale } = timeline;
   const frames = (at[0] - from) / scale;
   const others = session.layout.placements.filter((placement) => !session.selection.includes(placement));
-  const lines = [
-    ...session.layout.markers.map((frame) => session.resolve(frame)),
-    ...others.flatMap((p) => session.span(p)),
-  ];
-  let [best, distance] = [Math.round(frames), session.view.snap && !event.altKey ? REACH / scale : 0];
-  for (const by of lines.flatMap((line) => edges.map((edge) => line - edge)))
-    if (Math.abs(by - frames) < distance) [best, distance] = [by, Math.abs(by - frames)];
-  change(best);
+  const nearest = (/** @type {number[]} */ lines, /** @type {number} */ reach) =>
+    lines
+      .flatMap((line) => edges.map((edge) => line - edge))
+      .filter((by) => session.view.snap && !event.altKey && Math.abs(by - frames) < reach)
+      .sort((a, b) => Math.abs(a - frames) - Math.abs(b - frames))[0];
+  const markers = session.layout.markers.map((frame) => session.resolve(frame));
+  const ends = others.flatMap((placement) => edgesOf(...session.span(placement)));
+  // A marker is drawn in the middle of its frame, so it reaches half a frame further.
+  change(nearest(markers, REACH / scale + 0.5) ?? nearest(ends, REACH / scale) ?? Math.round(frames));
 };
 
 /** @type {(timeline: Timeline, frames: number[], x: number, press: (event: PointerEvent) => void) => Grip | undefined} */
@@ -55,7 +59,7 @@ function promptGrip(timeline, x) {
   const part = index >= 0 && partAt(bars[index], x);
   if (!part) return undefined;
   const [start, stop] = session.between(session.layout.prompts[index]);
-  const edges = { start: [start], stop: [stop], body: [start, stop] }[part];
+  const edges = { start: [start], stop: [stop], body: edgesOf(start, stop) }[part];
   return {
     cursor: part === "body" ? "grab" : "ew-resize",
     press: () => session.select([], index),
@@ -105,7 +109,7 @@ function trackGrip(timeline, index, x) {
   const edit = {
     start: sliding(timeline, x, [start], (by) => setStart(session, own(), start + by)),
     stop: sliding(timeline, x, [end], (by) => setStop(session, own(), end + by)),
-    body: sliding(timeline, x, [start, stop], (by) => shift(session, session.editable, by)),
+    body: sliding(timeline, x, edgesOf(start, stop), (by) => shift(session, session.editable, by)),
   }[part];
   return { cursor: part === "body" ? "grab" : "ew-resize", press, edit };
 }

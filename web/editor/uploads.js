@@ -12,11 +12,17 @@ import { limited } from "./layout.js";
 export async function upload(fetch, file) {
   const body = new FormData();
   body.append("image", file);
-  const response = await fetch("/upload/image", { method: "POST", body });
+  /** @type {(reason: string) => never} */
+  const fail = (reason) => {
+    throw new Error(`${file.name} could not be uploaded. ${reason}`);
+  };
+  const response = await fetch("/upload/image", { method: "POST", body }).catch(() =>
+    fail("Check that ComfyUI is running and that the file can be read, then add it again."),
+  );
   if (response.status === 413)
     throw new Error(`${file.name} is too large. Start ComfyUI with a higher --max-upload-size.`);
-  if (!response.ok) throw new Error(`${file.name} could not be uploaded: ${response.statusText}.`);
-  const { name, subfolder } = await response.json();
+  const refusal = `The server answered with status ${response.status}. See ComfyUI's log, then add it again.`;
+  const { name, subfolder } = response.ok ? await response.json().catch(() => fail(refusal)) : fail(refusal);
   return subfolder ? `${subfolder}/${name}` : name;
 }
 
@@ -38,16 +44,18 @@ async function receive(session, files, use) {
       const file = await upload(session.media.fetch, chosen);
       session.media.refresh();
       const info = await session.media.request({ file }, session.settings.fps).ready;
-      if (!info || info.problem) throw new Error(info?.problem ?? "The server cannot be reached.");
+      if (!info) throw new Error(`${chosen.name} was uploaded, but the server gave no word on it. Add it again.`);
+      if (info.problem) throw new Error(info.problem.includes(file) ? info.problem : `${chosen.name}: ${info.problem}`);
       uploads.push({ file, info });
     } catch (error) {
       problems.push(/** @type {Error} */ (error).message);
     }
   }
   await session.idle();
-  session.notice = problems.join(" ");
+  session.notice = "";
   session.view.result = false;
   session.edit(() => uploads.length && use(uploads));
+  session.notice = [...problems, session.notice].join(" ").trim();
 }
 
 /** At the playhead. Clips go end to end, as do sounds, and the canvas grows to hold several. @type {(session: Session, files: File[], centre?: Point, role?: Role) => Promise<void>} */
@@ -86,10 +94,23 @@ function chooseFor(session, use) {
 /** @type {(session: Session) => void} */
 export const chooseMatte = (session) => chooseFor(session, (placement, { file }) => (placement.matte = file));
 
-/** A missing file is replaced wherever it is used. @type {(session: Session) => void} */
-export const relink = (session) =>
-  chooseFor(session, (placement, { file, info }) => {
-    const missing = session.fileProblem(placement) && placement.file;
-    for (const user of session.layout.placements.filter((other) => other === placement || other.file === missing))
-      replaceFile(session, user, file, info);
+/** @type {(session: Session) => void} */
+export const chooseReplacement = (session) =>
+  session.lone && session.faultyPart(session.lone) === "file"
+    ? relink(session)
+    : chooseFor(session, (placement, { file, info }) => replaceFile(session, placement, file, info));
+
+/** Whichever of its file and its matte cannot be read is replaced, on every placement that fails with it. @type {(session: Session) => void} */
+export function relink(session) {
+  const { lone, layout } = session;
+  const part = lone && session.faultyPart(lone);
+  if (!part) return;
+  const pair = (/** @type {Placement} */ { file, socket, matte }) => JSON.stringify([file, socket, matte]);
+  const failing = layout.placements.filter((placement) => session.faultyPart(placement)).map(pair);
+  chooseFor(session, (_, { file, info }) => {
+    for (const user of session.layout.placements.filter((placement) => failing.includes(pair(placement)))) {
+      if (user.matte === lone[part]) user.matte = file;
+      if (part === "file" && user.file === lone.file) replaceFile(session, user, file, info);
+    }
   });
+}
