@@ -68,7 +68,9 @@ def test_a_layout_equals_the_same_placements_made_by_nodes():
         ('{"version": 1, "placements": [{"file": "a", "y": 1e999}]}', r"placements\[0\].y"),
         ('{"version": 1, "placements": [{}]}', r"placements\[0\]: give either a file or a socket"),
         ('{"version": 1, "length": 1000000000}', "length"),
-        ('{"version": 3, "new": 1}', "version 3, from a newer"),
+        ('{"version": 4, "new": 1}', "version 4, from a newer"),
+        ('{"version": 2, "placements": [{"file": "a", "held": true}]}', 'held needs "version": 3'),
+        ('{"version": 2, "camera": [{"frame": 0, "ease_to": 0.5}]}', 'ease_to needs "version": 3'),
         ("{}", "version"),
         ('{"version": 1,}', "line 1 column"),
         pytest.param("[" * 100_000, "recursion", id="deep"),
@@ -79,6 +81,18 @@ def test_a_layout_equals_the_same_placements_made_by_nodes():
 def test_a_mistake_is_named_with_its_place(text, message):
     with pytest.raises(CanvasError, match=message):
         Layout.read(text)
+
+
+def test_a_hold_needs_a_camera_and_the_cameras_of_version_2_hold_nothing():
+    def duration(version, camera, **placement):
+        layout = {"version": version, "length": 9, "camera": camera, "placements": [{"file": "a", **placement}]}
+        return Layout.read(json.dumps(layout)).canvas(lambda _: patch()).placements[0].duration
+
+    assert [duration(3, [{"frame": 0}], held=True), duration(3, [], held=True), duration(2, [{"frame": 0}])] == [
+        9,
+        1,
+        1,
+    ]
 
 
 def places(value):

@@ -299,7 +299,7 @@ def test_several_placements_are_changed_and_ordered_together(ui):
     ("text", "message"),
     [
         ('{"version": 1, "placements": [{"file": "a", "frmae": 1}]}', r"placements\[0\].frmae"),
-        ('{"version": 3}', "newer"),
+        ('{"version": 4}', "newer"),
         ("{oops", "mistake"),
     ],
 )

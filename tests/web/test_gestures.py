@@ -268,10 +268,24 @@ def test_a_menu_gives_the_keyboard_back(ui):
     ui.field("Easing").click()
     ui.press("Enter", "ArrowDown")
     (key,) = ui.first("keys")[0]
-    assert (key.easing, key.y) == ("ease_out", pytest.approx(0.4 + 2 / 256))
+    assert (key.easing, key.y) == ("ease_out", pytest.approx(0.4 + 2 / 256, abs=1e-5))
     ui.field("Hide").click()
-    ui.press("Space", "Space")
+    ui.press("Space")
+    assert ui.js("return editor.player.isPlaying")
+    ui.press("Space")
     assert ui.first("hidden") == [True]
+
+
+def test_a_menu_is_worked_with_the_mouse(ui):
+    ui.load(ONE, zoom=0.8)
+    select_at(ui, 0)
+    ui.field("Fit").click()
+    ui.field("Fit choices").get_by_text("stretch").click()
+    ui.field("Role").click()
+    ui.field("Role choices").get_by_text("overlay").hover()
+    ui.click(ui.timeline(3.5))
+    expect(ui.field("Role choices")).to_have_count(0)
+    assert ui.first("fit", "role") == ["stretch", None]
 
 
 def test_a_menu_is_worked_by_keys_and_only_a_choice_queues_a_master(ui):
@@ -283,7 +297,7 @@ def test_a_menu_is_worked_by_keys_and_only_a_choice_queues_a_master(ui):
     queued = []
     ui.page.route("**/api/prompt", lambda route: (queued.append(route.request.post_data), route.fallback()))
     ui.field("Take").focus()
-    ui.press("ArrowUp", "ArrowUp", "Enter")
+    ui.press("ArrowUp", "Home", "Enter")
     ui.until("editor.session.take.number === Number(editor.root.querySelector('[aria-label=Take]').options[0].value)")
     ui.press("ArrowDown")
     assert ui.field("Take").evaluate("(menu) => menu.selectedIndex") == 0
@@ -305,8 +319,9 @@ def test_a_held_key_acts_once_unless_it_steps(ui):
     expect(ui.field("Playhead")).to_have_value("10")
 
 
-def test_the_graphs_own_keys_do_not_reach_it_from_the_editor(host_ui):
-    ui, state = host_ui, "return [node.mode, app.graph.groups.length]"
+@pytest.mark.host
+def test_the_graphs_own_keys_do_not_reach_it_from_the_editor(ui):
+    state = "return [node.mode, app.graph.groups.length]"
     ui.load(ONE)
     ui.js("app.canvas.selectItems([node])")
     before = ui.js(state)

@@ -61,12 +61,11 @@ export class Keyboard {
     // They take what has been typed.
     if (control && HOSTS.includes(plain)) return session.settle();
     event.stopPropagation();
-    const usedByTarget =
-      this.menus.opens(event, name) ||
-      isTyping(event) ||
-      (targetOf(event).matches("button, input, summary") && ["Space", "Enter"].includes(name));
     // ComfyUI has already seen the event, and reads its key on the next frame in order to undo the graph too.
     if (isUndo) Object.defineProperty(event, "key", { value: "Unidentified" });
+    if (this.menus.takes(event, name)) return;
+    const usedByTarget =
+      isTyping(event) || (targetOf(event).matches("button, input, summary") && ["Space", "Enter"].includes(name));
     if (name === "Escape") {
       if (!event.repeat) this.#escape(event);
     } else if (name === "Enter" && targetOf(event).matches("input[type=number]")) root.focus({ preventScroll: true });
