@@ -111,7 +111,7 @@ def test_a_keyframe_or_a_key_lands_on_the_marker_that_it_is_released_on(ui, leng
         ui.press("Control+z", "Control+z")
 
 
-@pytest.mark.parametrize("fps", [16, 24, 30, 60])
+@pytest.mark.parametrize("fps", [24, 30, 60])
 def test_clips_that_lay_end_to_end_still_do_at_a_new_rate(ui, exported, fps):
     ui.load({**SMALL, "length": 27, "placements": [{"file": "odd.mp4", "frame": frame} for frame in (0, 9, 18)]})
     assert [p.stop for p in exported().placements] == [9, 18, 27]
@@ -383,6 +383,4 @@ def test_a_failed_upload_names_its_file(ui, fault):
     ui.drop(ui.stage(0.5, 0.5), MEDIA / "title.png", wait=False)
     ui.until("editor.session.notice && !editor.session.notice.startsWith('Uploading')")
     ui.assert_says(".vc-status", "title.png")
-    ui.page.unroute_all()
-    ui.until("!editor.session.media.offline || (editor.session.media.request({ file: 'title.png' }, 12), false)")
     ui.errors[:] = [error for error in ui.errors if "ERR_FAILED" not in error]

@@ -89,7 +89,7 @@ class Eased(Strict):
         return Key(frame, box, self.easing, part=(self.ease_from, self.ease_to))
 
 
-class LayoutKey(Boxed, Eased):
+class LayoutKey(Eased, Boxed):
     pass
 
 

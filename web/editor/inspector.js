@@ -115,7 +115,7 @@ function keyPanel(session) {
     group(
       () => here()?.ease_from || (here()?.ease_to ?? 1) < 1,
       text("p", () => "This key has a part of a longer move's easing."),
-      action(session, "Use the whole easing", () => ease(here()?.easing)),
+      action(session, "Reset easing", () => ease(here()?.easing)),
     ),
   );
 }
