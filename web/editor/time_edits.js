@@ -55,7 +55,8 @@ function startAt(session, placement, frame, isCut) {
     keyOn(session, placement, start);
     placement.keys.push(...keys);
   }
-  if (length > 1) placement.trim = Math.min(placement.trim + frame - start, length - 1);
+  const trim = Math.min(placement.trim + frame - start, length - 1);
+  if (length > 1) Object.assign(placement, { trim, duration: stop - frame });
   else advancePaint(placement, frame - start);
   placement.split_before &&= Math.max(0, placement.split_before + frame - start);
   lastUntil(session, placement, stop);
