@@ -8,10 +8,11 @@ import { limited } from "./layout.js";
 /** @typedef {import("./session.js").Session} Session */
 /** @typedef {{ file: string, info: Info }} Upload */
 
-/** The file's name on the server, which differs if another file has its own. @type {(fetch: Fetch, file: File) => Promise<string>} */
-export async function upload(fetch, file) {
+/** The file's name on the server, which differs if another file has its own. @type {(fetch: Fetch, file: File, folder?: string) => Promise<string>} */
+export async function upload(fetch, file, folder = "") {
   const body = new FormData();
   body.append("image", file);
+  if (folder) body.append("subfolder", folder);
   /** @type {(reason: string) => never} */
   const fail = (reason) => {
     throw new Error(`${file.name} could not be uploaded. ${reason}`);
