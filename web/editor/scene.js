@@ -125,7 +125,7 @@ export class Scene {
 
   /** The video that the stage shows instead of the canvas. @returns {Source | undefined} */
   get result() {
-    return this.view.result && this.take ? { file: this.take.video } : undefined;
+    return this.view.result && this.take?.video ? { file: this.take.video } : undefined;
   }
 
   /** @param {Placement[]} placements */
