@@ -45,7 +45,7 @@ def centre(mask):
 @pytest.mark.parametrize("case", TABLE["poses"])
 def test_the_table_shared_with_the_editor(case):
     layout = {
-        "version": 2,
+        "version": 3,
         "width": case["canvas"][0],
         "height": case["canvas"][1],
         "placements": [{"file": "a", **case["placement"]}],

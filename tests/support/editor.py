@@ -216,7 +216,7 @@ class Driver:
             const texts = Object.values(prompt).filter((each) => each.class_type === 'VideoCanvasEditor');
             return [texts.at(-1).inputs.layout, JSON.stringify(editor.session.layout)]""")
         exported = Layout.read(exported)
-        assert plain(Layout.read(json.dumps(json.loads(shown) | {"version": 2}))) == plain(exported)
+        assert plain(Layout.read(json.dumps(json.loads(shown) | {"version": 3}))) == plain(exported)
         return exported
 
     def first(self, *names):

@@ -1,7 +1,7 @@
 """Mixes the sound of a canvas's placements, over any that the model made."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -64,16 +64,19 @@ def _cues(canvas: Canvas, rate: int, total: int, cut_fade: float = CUT_FADE) -> 
     heard = [(p, *_span(p, canvas.fps, rate)) for p in canvas.placements if p.is_heard]
     cut, end = round(cut_fade * rate), round(canvas.length / canvas.fps * rate)
     # Where one placement takes up a source exactly where another left it, there is no cut.
-    starts = {(p.patch.key, offset, p.audio.gain, span.start) for p, span, offset in heard if not p.fade_in}
-    stops = {(p.patch.key, offset, p.audio.gain, span.stop) for p, span, offset in heard if not p.fade_out}
+    starts = {(p.patch.key, offset, p.audio.gain, span.start) for p, span, offset in heard if not p.starts_faded}
+    stops = {(p.patch.key, offset, p.audio.gain, span.stop) for p, span, offset in heard if not p.ends_faded}
     for p, span, offset in heard:
         assert p.patch.sound
-        source, last = (p.patch.key, offset, p.audio.gain), min(span.stop, end)
+        source, (before, after) = (p.patch.key, offset, p.audio.gain), p.split_off
+        unsplit = replace(p, frame=p.frame - before, trim=p.trim - before, duration=before + p.duration + after)
+        faded = _span(unsplit, canvas.fps, rate)[0]
         rise, fall = (round(frames / canvas.fps * rate) for frames in (p.fade_in, p.fade_out))
-        rise = rise or cut * (span.start > 0 and (*source, span.start) not in stops)
-        stop = last if fall else span.stop
-        fall = fall or cut * (stop < total and (*source, stop) not in starts)
-        ramps = (span.start, span.start + rise), (stop, stop - fall)
+        last, stop = min(faded.stop, end), min(span.stop, end) if fall else span.stop
+        cut_in = cut * (not p.starts_faded and span.start > 0 and (*source, span.start) not in stops)
+        cut_out = cut * (not (fall and stop == last) and stop < total and (*source, stop) not in starts)
+        lengths = (faded.start, rise), (last, -fall), (span.start, cut_in), (stop, -cut_out)
+        ramps = tuple((silent, silent + length) for silent, length in lengths if length)
         yield _Cue(range(span.start, stop), p.patch.sound.at(rate), offset, 10 ** (p.audio.gain / 20), ramps)
 
 

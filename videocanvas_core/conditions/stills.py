@@ -28,7 +28,7 @@ class StillRecipe:
 
     def steps(self, placement: Placement, canvas: Size, working: Size) -> list[Step]:
         """From a whole still's own pixels to the working size."""
-        if not (self.opening_filter and placement.frame == 0 and placement.duration == 1):
+        if not (self.opening_filter and placement.frame == 0 and placement.is_lone):
             return [(working, "lanczos")] if self.lanczos and placement.patch.size != working else []
         # A panorama would have too few rows left, as most of it is cropped away after.
         cropped = self.opening_cropped or placement.fit == "stretch" or _kept_share(placement.patch.size, canvas) < 0.4

@@ -49,6 +49,7 @@ class _Placement(BaseModel):
     audio: Audio
     fade_in: int
     fade_out: int
+    split_off: tuple[int, int] = (0, 0)
 
 
 class _Prompt(BaseModel):

@@ -20,10 +20,7 @@ export async function uploadSequence(fetch, files, onEach) {
   const folder = `frames_${Date.now().toString(36)}`;
   for (const file of files) {
     onEach(file);
-    await upload(
-      (route, options) => /** @type {any} */ (options.body.append("subfolder", folder), fetch(route, options)),
-      file,
-    );
+    await upload(fetch, file, folder);
   }
   const width = parts.reduce((least, part) => Math.min(least, part?.[2].length ?? least), String(digits).length);
   return `${folder}/${stem}${"#".repeat(width)}${ending}`;

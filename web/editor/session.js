@@ -32,10 +32,6 @@ export class Session extends Scene {
   /** The text of a gesture under way. @type {string | undefined} */
   #draft;
 
-  get result() {
-    return this.view.result && this.take?.video ? { file: this.take.video } : undefined;
-  }
-
   /** What is exported. */
   get text() {
     return this.#draft ?? this.#text;

@@ -43,7 +43,7 @@ class LtxRoute(Route):
     def suited(self, recipe: Recipe, canvas: Canvas) -> Recipe:
         """The first-last templates append both frames, each under full strength."""
         shown = [p for p in canvas.placements if p.strength > 0 and p.role == "picture"]
-        loose = sorted(p.frame for p in shown if p.is_whole_still and p.duration == 1 and p.strength < 1)
+        loose = sorted(p.frame for p in shown if p.is_whole_still and p.is_lone and p.strength < 1)
         is_first_last = len(shown) == 2 and loose == [0, canvas.length - 1]
         return replace(recipe, opening_in_place=False) if is_first_last else recipe
 
