@@ -256,7 +256,7 @@ def test_a_chained_editor_knows_its_canvas_and_numbers_its_tracks_as_the_errors_
         """const first = app.graph.add(LiteGraph.createNode('VideoCanvasEditor'));
         first.pos = [0, 3000];
         first.widgets[0].value = argument;
-        first.connect(0, node, 0);
+        first.connect(0, node, node.findInputSlot('canvas'));
         first.collapse();""",
         json.dumps(TWO),
     )

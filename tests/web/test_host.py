@@ -6,7 +6,7 @@ import numpy
 import pytest
 from PIL import Image
 
-from videocanvas.tests.support.editor import ONE, SMALL, SONG, STILL
+from videocanvas.tests.support.editor import ONE, SMALL, SONG, STILL, node_in
 from videocanvas_core.canvas.layout import Layout
 
 pytestmark = pytest.mark.host
@@ -72,6 +72,16 @@ def test_upstream_patches_are_placed_like_files_and_their_sockets_grow(ui):
     ui.until("editor.session.info(editor.session.layout.placements[5])")
     assert ui.content()[..., 3].max() == 255 and ui.run() == 1
     assert ui.js("return node.inputs.filter(({ name }) => name.startsWith('patch')).length") == 7
+    # Front ends number a node's inputs differently: the newer ones have a socket for the layout, before the others.
+    prompt, saved = ui.js("return [(await app.graphToPrompt()).output, app.graph.serialize()]")
+    own = node_in(saved)
+    own["inputs"] = [each for each in own["inputs"] if each["name"] != "layout"]
+    for link in saved["links"]:
+        if link[3] == own["id"]:
+            link[4] = [each["link"] for each in own["inputs"]].index(link[0])
+    ui.open(saved)
+    ui.until("editor.session.connected.length === 6")
+    assert ui.js("return (await app.graphToPrompt()).output[node.id].inputs") == prompt[str(own["id"])]["inputs"]
 
 
 def test_text_is_large_enough_and_has_contrast_in_both_themes(ui):
