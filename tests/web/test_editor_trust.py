@@ -44,9 +44,10 @@ def test_the_hosts_own_undo_takes_back_one_gesture_and_leaves_the_editor_live(ui
     ui.assert_live()
     once = ui.layout()
     ui.assert_live()
+    twice = ui.js("return editor.session.text")
     ui.page.mouse.click(1300, 960)
     ui.press("Control+z")
-    ui.page.wait_for_timeout(500)
+    ui.until(f"editor.session.text !== {json.dumps(twice)}")  # the host loads the whole graph again
     assert ui.layout() == once
     ui.assert_live()
 
