@@ -83,9 +83,10 @@ def test_a_slow_load_leaves_the_other_tab_alone_and_a_run_goes_to_one_of_two_equ
 def test_a_deleted_node_comes_back_after_a_run(ui):
     ui.load(TINY)
     ui.run()
+    new_seed(ui)
     count = ui.js("return app.graph.nodes.length")
     ui.page.mouse.click(*EMPTY_GRAPH)
-    ui.js("app.canvas.selectItems([app.graph.nodes.find((each) => each.type === 'SaveVideo')])")
+    ui.js("app.canvas.selectItems([app.graph.nodes.find((each) => each.type === 'PreviewAny')])")
     ui.press("Delete")
     assert ui.js("return app.graph.nodes.length") == count - 1
     before = ui.js("return JSON.stringify(app.graph.serialize().nodes)")
@@ -93,7 +94,7 @@ def test_a_deleted_node_comes_back_after_a_run(ui):
     assert ui.js("return JSON.stringify(app.graph.serialize().nodes)") == before
     ui.press("Control+z")
     ui.until(f"app.graph.nodes.length === {count}")
-    assert len(ui.takes()) == 1
+    assert len(ui.takes()) == 2
 
 
 def test_a_run_that_ends_after_a_reload_becomes_a_take(ui, server):
