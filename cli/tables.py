@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import logging
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,15 @@ from videocanvas_core.validation import decode
 
 from .jobs import read_bytes
 
+log = logging.getLogger(__name__)
 HEADER_WITHIN = 10  # rows
+FENCED = re.compile(r"^[ \t]*```[^\r\n`]*\r?$", re.MULTILINE)
+NOTES = re.compile(r"#.*|notes?|remarks?|comments?", re.IGNORECASE)
+TOTAL = re.compile(
+    r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|somme|suma"
+    r"|итого|合計|合计|总计|합계):?",
+    re.IGNORECASE,
+)
 
 
 def folded(text: str) -> str:
@@ -26,7 +35,7 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, dict[st
     """Each row under the header, with words for its place. Titles of one cell may stand above the header."""
     data = read_bytes(path)
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # Excel's "Unicode Text"
-    text = decode(data, path.name, "UTF-16" if is_utf16 else "UTF-8")
+    text = _unfenced(decode(data, path.name, "UTF-16" if is_utf16 else "UTF-8"), path.name)
     delimiter = _delimiter(text, columns)
     rows = list(_cells(text, delimiter, path.name))
     start = next(
@@ -38,10 +47,37 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, dict[st
         0,
     )
     header = _header(*rows[start], columns) if rows else []
-    for where, cells in rows[start + 1 :]:
+    for at, (where, cells) in enumerate(rows[start + 1 :], start + 1):
+        if cells == rows[start][1] or _is_total(where, cells, [above for _, above in rows[start + 1 : at]]):
+            log.warning("%s is a total or the header again, so it is left out.", where)
+            continue
         if any(cell for index, cell in enumerate(cells) if not "".join(header[index : index + 1])):
             raise CanvasError(f"{where} has a cell under no heading. Put quotes around text that holds '{delimiter}'.")
-        yield where, {column: cell for column, cell in zip(header, cells, strict=False) if cell}
+        if row := {column: cell for column, cell in zip(header, cells, strict=False) if cell and column in columns}:
+            yield where, row
+
+
+def _unfenced(text: str, name: str) -> str:
+    """Only what a Markdown code block holds, if there is one. Each line keeps its number."""
+    before, *parts = FENCED.split(text)
+    if len(parts) > 2:
+        raise CanvasError(f"{name} holds several Markdown code blocks. Keep only the table's.")
+    # A lone fence closes the table, if nothing follows it.
+    return "\n" * before.count("\n") + parts[0] if parts and parts[0].strip() else before
+
+
+def _is_total(where: str, cells: list[str], above: list[list[str]]) -> bool:
+    """A label such as Total, with nothing beside it but the sums or the counts of its columns."""
+    (_, label), *others = ((index, cell) for index, cell in enumerate(cells) if cell)
+    if not TOTAL.fullmatch(label) or not all(re.fullmatch(r"[-+.,\s0-9E]+", cell) for _, cell in others):
+        return False
+    for index, cell in others:
+        column = [row[index] for row in above if any(row[index : index + 1])]
+        if cell not in (str(len(column)), str(sum(int(each) for each in column if each.isdecimal()))):
+            raise CanvasError(
+                f"{where} looks like a total. Delete it, or if it is a variant, call it other than '{label}'."
+            )
+    return True
 
 
 def _columns_for(cell: str, columns: Sequence[str]) -> list[str]:
@@ -75,9 +111,10 @@ def _header(where: str, cells: list[str], columns: Sequence[str]) -> list[str]:
     header = []
     for cell in cells:
         found = _columns_for(cell, columns) if cell else [""]
+        found = found or [cell] * bool(NOTES.fullmatch(cell))
         if len(found) != 1:
             fault = f"could be {' or '.join(found)}" if found else "is unknown"
-            raise CanvasError(f"{where} must be the header, but '{cell}' {fault}. Use {', '.join(columns)}.")
+            raise CanvasError(f"{where} must be the header, but '{cell}' {fault}. Use {', '.join(columns)}, or notes.")
         if cell and found[0] in header:
             raise CanvasError(f"{where} names a column twice.")
         header += found

@@ -39,7 +39,7 @@ def _from_row(job: Job, row: dict[str, str], where: str, folder: Path) -> Job:
             raise CanvasError(f"{where} names {row[column]}, which is missing.")
     if "seed" in row:
         job = job.with_seed(_seed(row["seed"], where))
-    return (job.with_prompt(row["prompt"]) if "prompt" in row else job).with_files(swaps.get)
+    return (job.with_prompt(row["prompt"].replace("\xa0", " ")) if "prompt" in row else job).with_files(swaps.get)
 
 
 def variants(job: Job, output: Path, seeds: Sequence[int], table: Path | None) -> dict[Path, Job]:

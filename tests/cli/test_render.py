@@ -126,10 +126,17 @@ def test_tables(tmp_path):
         'sep=;\r\nprompt;seed\r\n"é, 1; 2";7,0\r\n',
         'Shots, week 1, take 2;\n;\nprompt;seed\n"é, 1; 2";7.0',
         "\nprompt\tseed\t\né, 1; 2\t7\t\n",
+        'Here it is:\r\n```csv\r\nprompt,seed\r\n"é, 1; 2",7\r\n```\r\nAnything else?',
+        'prompt,seed\n"é,\xa01; 2",7\n```\n',
+        'name,prompt,seed\na,"é, 1; 2",7\nTotal,,7\n',
+        'name,prompt,seed,Notes\na,"é, 1; 2",7,ask Ann\nname,prompt,seed,Notes\n,,,later\nGrand Total:,,,\n',
     ):
         assert read(text) == read(text, "utf-8-sig") == read(text, "utf-16") == [("é, 1; 2", 7)]
     assert read(f"prompt,seed\na,{2**64 - 1}") == [("a", 2**64 - 1)] and len(read("name\nป่า\nป้า")) == 2
+    assert read("name,prompt,seed\nTotal,an eclipse,7") == [("an eclipse", 7)]
     for text, message in [
+        ("name,seed\na,1\nb,2\nTotal,7", "line 4, looks like a total"),
+        ("```\nseed\nx\n```", "line 3, has the seed 'x'"),
         ("promt\na", "'promt' is unknown"),
         ("prompt\na, b", "line 2, has a cell under no heading"),
         ("seed\n1.2E+15", "whole number"),
