@@ -8,8 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import NUMBER
+from videocanvas_core.whole_files import publish, unfinished
 
-from .jobs import MAX_TEXT_BYTES, Job, numbered, parse_workflow
+from .jobs import MAX_TEXT_BYTES, Job, members, numbered, parse_workflow
 
 PLAIN, WITH_SEQUENCES, WITH_TAKES = b"1", b"2", b"3"  # versions; the lowest that holds the job is written
 STAMP, WORKFLOW = "videocanvas_archive", "workflow.json"
@@ -19,17 +20,15 @@ MOST_INFLATION = 20  # media is stored, not deflated
 def write_archive(job: Job, path: Path) -> None:
     job = job.for_server()
     version = WITH_TAKES if job.takes else WITH_SEQUENCES if any(NUMBER in name for name in job.files) else PLAIN
-    archive = zipfile.ZipFile(path, "x")
-    try:
-        with archive:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with unfinished(path) as partial:
+        with zipfile.ZipFile(partial, "w") as archive:
             archive.writestr(STAMP, version)
             archive.writestr(WORKFLOW, json.dumps(job.workflow, indent=1))
-            for name, source in job.members.items():
+            for name, source in (pair for each in job.files.items() for pair in members(*each).items()):
                 with source.open("rb") as file, archive.open(name, "w", force_zip64=True) as member:
                     shutil.copyfileobj(file, member)
-    except BaseException:
-        path.unlink()
-        raise
+        publish(partial, path)
 
 
 def read_archive(path: Path, folder: Path) -> Job:

@@ -9,11 +9,14 @@ from typing import Any
 
 import aiohttp
 
-from .jobs import Job
+from videocanvas_core.whole_files import written_whole
+
+from .jobs import Job, members, server_name
 from .server import full_url
 
 POLL_SECONDS = 0.5
 PATIENCE = 6  # polls in a row that may fail before the server counts as dead
+NAMES = 10  # that are tried for one upload
 VIDEO_SUFFIXES = (".mp4", ".mov", ".webm", ".mkv")
 NETWORK_ERRORS = (aiohttp.ClientError, asyncio.TimeoutError)
 
@@ -30,7 +33,6 @@ class Client:
     def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
         self.session, self.id = session, uuid.uuid4().hex
         self.url = full_url(url)
-        self.uploaded: set[str] = set()
 
     async def call(self, path: str, body: Any = None, **options: Any) -> Any:
         method = "GET" if body is None and not options else "POST"
@@ -42,30 +44,53 @@ class Client:
             response.raise_for_status()
             return await response.json() if response.content_type == "application/json" else None
 
-    async def upload(self, name: str, path: Path) -> None:
-        if name not in self.uploaded:
-            folder, _, filename = name.rpartition("/")
-            form = aiohttp.FormData({"subfolder": folder, "overwrite": "true"}, quote_fields=False)
-            with path.open("rb") as file:
-                form.add_field("image", file, filename=filename)
-                await self.call("/upload/image", data=form)
-            self.uploaded.add(name)
+    async def _has(self, name: str, path: Path) -> bool:
+        """Sends a file that the server lacks. False if that name is another's, such as one that a crash cut short.
 
-    async def render(self, job: Job, target: Path, progress: Callable[[int, int], None]) -> str:
+        A name says what a file holds, so one of the right size is this one. The host writes an upload only when it has
+        all of it, and never over another file unless it is told to.
+        """
+        folder, _, filename = name.rpartition("/")
+        query = {"filename": filename, "subfolder": folder, "type": "input"}
+        async with self.session.head(f"{self.url}/view", params=query) as response:
+            if response.status == 200 and response.content_length is not None:
+                return response.content_length == path.stat().st_size
+        form = aiohttp.FormData({"subfolder": folder}, quote_fields=False)
+        with path.open("rb") as file:
+            form.add_field("image", file, filename=filename)
+            return (await self.call("/upload/image", data=form))["name"] == filename
+
+    async def upload(self, path: Path) -> str:
+        """The name under which the server has all of a file or sequence."""
+        for attempt in range(NAMES):
+            for member, file in members(name := server_name(path, attempt), path).items():
+                if not await self._has(member, file):
+                    break
+            else:
+                return name
+        raise JobFailed(f"{path.name} does not arrive whole on the server. Check that its disk is not full.")
+
+    async def render(
+        self,
+        job: Job,
+        target: Path,
+        progress: Callable[[int, int], None],
+        arrived: Callable[[int], None] = lambda _: None,
+    ) -> str:
         """Runs a job, downloads its video and gives the text that its nodes showed, such as the report.
 
+        `arrived` gets the video's size just before that gets its name.
         Cancelling this cancels that job on the server, and no other.
         """
-        job, prompt_id = job.for_server(), str(uuid.uuid4())
+        prompt_id = str(uuid.uuid4())
         watcher = asyncio.create_task(self._watch(prompt_id, progress))
         try:
-            for name, path in job.members.items():
-                await self.upload(name, path)
+            job = job.renamed({name: await self.upload(path) for name, path in job.files.items()})
             body = {"prompt": job.workflow, "prompt_id": prompt_id, "client_id": self.id}
             if (reply := await self.call("/prompt", body))["node_errors"]:  # queued all the same, for its other outputs
                 await self.cancel(prompt_id)
                 raise JobFailed(_refusal(reply))
-            await self._download(_video(entry := await self.finished(prompt_id)), target)
+            await self._download(_video(entry := await self.finished(prompt_id)), target, arrived)
             shown = (str(text) for output in entry["outputs"].values() for text in output.get("text") or ())
             return "\n\n".join(dict.fromkeys(shown))
         except NETWORK_ERRORS as error:
@@ -108,19 +133,16 @@ class Client:
                             progress(event["data"]["value"], event["data"]["max"])
             await asyncio.sleep(POLL_SECONDS)
 
-    async def _download(self, file: dict[str, str], target: Path) -> None:
+    async def _download(self, file: dict[str, str], target: Path, arrived: Callable[[int], None]) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.{self.id}")
-        try:
+        with written_whole(target) as partial:
             async with self.session.get(f"{self.url}/view", params=file, raise_for_status=True) as response:
                 with partial.open("wb") as out:
                     async for block in response.content.iter_chunked(1 << 20):
                         out.write(block)
             if not partial.stat().st_size:
                 raise JobFailed("The server's video is empty. Check that its disk is not full.")
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+            arrived(partial.stat().st_size)
 
 
 def _refusal(reply: dict[str, Any]) -> str:

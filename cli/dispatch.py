@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,7 @@ from videocanvas_core.errors import CanvasError
 from .client import Client, JobFailed, ServerLost
 from .jobs import Job
 from .server import LocalServer
+from .writing import write_text
 
 Status = Literal["done", "skipped", "failed", "no_server"]
 
@@ -34,6 +36,13 @@ class Result:
 def _receipt(output: Path) -> Path:
     """Holds the key of the job that made the output, so that a changed job is not taken for finished, and its size."""
     return output.with_name(f".{output.name}.job")
+
+
+def _note(output: Path, job: Job, size: int) -> None:
+    """Before the output is there, so that a kill cannot leave one that a rerun refuses as another job's."""
+    if output.is_file() and output.stat().st_size == size:  # it would pass for the new one
+        output.unlink()
+    write_text(_receipt(output), f"{job.key} {size}")
 
 
 def _noted(output: Path) -> list[str]:
@@ -94,8 +103,7 @@ async def _spread(waiting: deque[tuple[Path, Job]], servers: Sequence[str], resu
                     bar.update(value - bar.n)
 
                 try:
-                    report = await client.render(job, path, progress)
-                    _receipt(path).write_text(f"{job.key} {path.stat().st_size}", "ascii")
+                    report = await client.render(job, path, progress, partial(_note, path, job))
                     results[path] = Result(str(path), "done", client.url, report=report)
                 except (JobFailed, OSError) as error:
                     results[path] = Result(str(path), "failed", client.url, str(error))

@@ -102,14 +102,20 @@ def local_path(folder: Path, name: str, beside: bool = False) -> Path | None:
     return None
 
 
-def server_name(path: Path) -> str:
+def server_name(path: Path, attempt: int = 0) -> str:
+    """Later attempts give other names in the same folder, where a take looks for its sources."""
     pattern = PATTERN.fullmatch(path.name) if sequence_files(path) else None
     parts = (re.sub(r"[^-. 0-9A-Z_a-z]", "_", part) for part in (pattern.group(1, 3) if pattern else [path.name]))
-    return f"{upload_folder(media_digest(path))}/{NUMBER.join(parts)}"
+    return f"{upload_folder(media_digest(path))}/{f'({attempt}) ' * bool(attempt)}{NUMBER.join(parts)}"
 
 
 def numbered(name: str, index: int) -> str:
     return name.replace(NUMBER, f"{index:04}")
+
+
+def members(name: str, path: Path) -> dict[str, Path]:
+    """A file, or a sequence as its pictures, by their names on a server or in an archive."""
+    return {numbered(name, index): file for index, file in enumerate(sequence_files(path) or [path])}
 
 
 @dataclass(frozen=True)
@@ -217,20 +223,13 @@ class Job:
         return Job(workflow, self.files)
 
     def for_server(self) -> "Job":
-        names = {name: server_name(path) for name, path in self.files.items()}
+        return self.renamed({name: server_name(path) for name, path in self.files.items()})
+
+    def renamed(self, names: Mapping[str, str]) -> "Job":
         return Job(
             rename_files(self.workflow, lambda name: names.get(name, name)),
             {names[name]: path for name, path in self.files.items()},
         )
-
-    @property
-    def members(self) -> dict[str, Path]:
-        """The `files` of a job for a server, with each sequence as its pictures."""
-        return {
-            numbered(name, index): file
-            for name, path in self.files.items()
-            for index, file in enumerate(sequence_files(path) or [path])
-        }
 
     @property
     def key(self) -> str:

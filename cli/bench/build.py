@@ -19,6 +19,7 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.training.masks import random_rectangle
 
+from ..writing import write_png, write_text
 from .sources import ANCHORS, Source, anchor_frames, read_sources, save_still, standardised
 from .suite import Case, Suite, Task, layout_path
 
@@ -124,7 +125,7 @@ def build(args: argparse.Namespace) -> int:
     if (args.out / "suite.json").exists():
         raise CanvasError(f"{args.out} already holds a benchmark. Choose a new folder.")
     (folder / "media").mkdir(parents=True, exist_ok=True)
-    Image.new("RGB", (1, 1), "white").save(folder / "media" / "hole.png")
+    write_png(folder / "media" / "hole.png", Image.new("RGB", (1, 1), "white"))
     left_out: list[str] = []
 
     def usable(found: Iterator[Source | str], most: int | None = None) -> list[Source]:
@@ -172,10 +173,10 @@ def build(args: argparse.Namespace) -> int:
             "length": canvas.length,
             "fps": canvas.fps,
         }
-        layout_path(args.out, cases[-1]).write_text(
-            Layout.model_validate(settings | {"placements": placements}).write(), "utf-8"
+        write_text(
+            layout_path(args.out, cases[-1]), Layout.model_validate(settings | {"placements": placements}).write()
         )
-    (args.out / "suite.json").write_text(Suite(cases=cases, left_out=left_out).model_dump_json(indent=1), "utf-8")
+    write_text(args.out / "suite.json", Suite(cases=cases, left_out=left_out).model_dump_json(indent=1))
     print(
         f"{', '.join(f'{count} {task}' for task, count in numbers.items())} cases from {len(videos)} clips, in "
         f"{folder}. Left out {len(left_out)} files."

@@ -19,6 +19,7 @@ from ..browser_workflows import converter
 from ..dispatch import Servers, render_all
 from ..jobs import EDITOR, Convert, Job, inputs_of
 from ..render import EXAMPLE_MEDIA, SKETCH_WORKFLOW, exit_code
+from ..writing import write_text
 from .fidelity import fidelity, read_video
 from .motion import join_step, own_motion
 from .run import measured_job
@@ -118,9 +119,9 @@ def _check(args: argparse.Namespace, servers: Servers, convert: Convert) -> int:
     jobs, cases = {}, _cases(length := min(max(33, own[0].empty().length), LONGEST))
     for name, case in cases.items():
         layout = args.out / f"{name}.json"
-        layout.write_text(
+        write_text(
+            layout,
             Layout.model_validate({"version": 1, "width": width, "height": height, "fps": own[0].fps, **case}).write(),
-            "utf-8",
         )
         jobs[layout.with_suffix(".mp4")] = job = measured_job(args.workflow, layout, convert=convert)
         if name == "long":

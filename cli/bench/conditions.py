@@ -9,6 +9,8 @@ from videocanvas_core.compose import compose
 from videocanvas_core.compose.frames import zero_padded
 from videocanvas_core.media.writer import as_bytes
 
+from ..writing import write_png
+
 WIDTH, GAP, CAPTION, MOST = 220, 8, 20, 5
 
 
@@ -23,4 +25,4 @@ def draw_conditions(canvas: Canvas, path: Path) -> None:
             page.paste(Image.fromarray(as_bytes(zero_padded(frame.rgba)).numpy()), (left, 0))
         ImageDraw.Draw(page).text((left, height + 3), f"frame {t} of {canvas.length}", "#1d2026", font_size=13)
     path.parent.mkdir(exist_ok=True)
-    page.save(path)
+    write_png(path, page)

@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment
 from matplotlib.figure import Figure
 
+from ..writing import write_text
 from .suite import Suite
 
 TASKS = {
@@ -65,6 +66,4 @@ def write_page(path: Path, result: dict[str, Any], suite: Suite) -> None:
         for case in suite.cases
     ]
     words = {"tasks": TASKS, "directions": {metric: _direction(metric) for metric in result["labels"]}}
-    path.write_text(
-        template.render(**result, **words, cases=cases, left_out=suite.left_out, plot=_plot(result)), "utf-8"
-    )
+    write_text(path, template.render(**result, **words, cases=cases, left_out=suite.left_out, plot=_plot(result)))

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import inside
 
+from ..writing import write_text
 from .conditions import draw_conditions
 from .fidelity import fidelity, read_video
 from .learned import METRICS, Measure, frechet_distance
@@ -96,7 +97,7 @@ def report(args: argparse.Namespace) -> int:
     measures, missing = load_measures(args.learned)
     found = {run.name: measure_run(args.folder, run, suite.cases, measures) for run in runs}
     result = {"version": 1, "labels": LABELS, "not_measured": missing, "runs": found}
-    (args.folder / "report.json").write_text(json.dumps(result, indent=1), "utf-8")
+    write_text(args.folder / "report.json", json.dumps(result, indent=1))
     for case in suite.cases:
         draw_conditions(
             canvas_of(layout_path(args.folder, case)), inside(args.folder / "conditions", f"{case.name}.png")

@@ -10,6 +10,7 @@ from ..dispatch import Servers, render_all
 from ..jobs import Convert, Job, inputs_of
 from ..render import SKETCH_WORKFLOW, exit_code
 from ..variants import file_stem
+from ..writing import write_text
 from .suite import Suite, layout_path
 
 
@@ -40,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         results = render_all(jobs, servers, args.overwrite)
     out.mkdir(parents=True, exist_ok=True)
     by_case = {case.name: asdict(result) for case, result in zip(suite.cases, results, strict=True)}
-    (out / "results.json").write_text(json.dumps({"version": 1, "results": by_case}, indent=1), "utf-8")
+    write_text(out / "results.json", json.dumps({"version": 1, "results": by_case}, indent=1))
     failures = [f"{name}: {result['error']}" for name, result in by_case.items() if result["error"]]
     print(
         f"{len(results) - len(failures)} of {len(results)} cases are in {out}. {len(failures)} failed.",

@@ -15,6 +15,9 @@ from videocanvas_core.compose.frames import zero_padded
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import media_files, open_patch, read_caption
 from videocanvas_core.media.writer import as_bytes, write_playable
+from videocanvas_core.whole_files import written_whole
+
+from ..writing import write_png
 
 LEAST_SHARPNESS, LEAST_MOTION, LEAST_SECONDS = 200, 5, 5
 ANCHORS = ("start", "middle", "end")
@@ -46,7 +49,7 @@ def standardised(patch: Patch, canvas: Canvas) -> Tensor:
 
 
 def save_still(pixels: Tensor, path: Path) -> None:
-    Image.fromarray(as_bytes(pixels).numpy()).save(path, compress_level=1)
+    write_png(path, Image.fromarray(as_bytes(pixels).numpy()), compress_level=1)
 
 
 def _check(patch: Patch, video: Tensor) -> None:
@@ -82,7 +85,8 @@ def read_sources(
             # Without the filters a short clip is kept, and plays forwards and back to fill the length.
             swing = torch.arange(canvas.length) % max(1, 2 * len(video) - 2)
             video = video[torch.minimum(swing, 2 * len(video) - 2 - swing)]
-            write_playable(out / f"{stem}.mp4", video, canvas.size, canvas.fps)
+            with written_whole(out / f"{stem}.mp4") as partial:
+                write_playable(partial, video, canvas.size, canvas.fps)
             video = standardised(open_patch(out / f"{stem}.mp4"), canvas)
         stills, found = {}, dict[str, Path]()
         for anchor, frame in anchor_frames(canvas.length).items():
