@@ -71,6 +71,11 @@ def _add_render(commands: Any) -> None:
     _add_job(share, "the .zip to write")
     _add_servers(share)
     share.add_argument(
+        "--whole",
+        action="store_true",
+        help="where only a render can tell what shows of a file, send it with nothing blanked, but without metadata",
+    )
+    share.add_argument(
         "--originals", action="store_true", help="send each file as it is: whole, and with any location that it holds"
     )
 

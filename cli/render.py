@@ -20,6 +20,7 @@ from .jobs import EDITOR, Job, inputs_of, local_path
 from .server import PACK
 from .sharing.preparing import fit_to_send
 from .variants import variants
+from .writing import write_png
 
 SKETCH_WORKFLOW = PACK / "workflows" / "api" / "sketch_editor.json"
 EXAMPLE_MEDIA = PACK / "workflows" / "media"
@@ -45,7 +46,7 @@ def _job(args: argparse.Namespace, scratch: Path, servers: Servers) -> Job:
 def _write_sheet(job: Job, video: Path) -> None:
     (inputs,) = inputs_of(job.workflow, EDITOR)
     canvas = Layout.read(inputs["layout"]).canvas(lambda name: open_patch(job.files[name]))
-    contact_sheet(open_patch(video), canvas).save(sheet := video.with_name(f"{video.stem}_sheet.png"))
+    write_png(sheet := video.with_name(f"{video.stem}_sheet.png"), contact_sheet(open_patch(video), canvas))
     print(f"sheet: {sheet}", file=sys.stderr)
 
 
@@ -81,6 +82,6 @@ def share(args: argparse.Namespace) -> int:
         job = _job(args, Path(scratch), servers)
         if missing := [name for name in job.names if name not in job.files]:
             raise CanvasError(f"{missing[0]} is missing. Put it beside the workflow, or give its folder with --media.")
-        write_archive(fit_to_send(job, Path(scratch), args.originals), args.output)
+        write_archive(fit_to_send(job, Path(scratch), args.originals, args.whole), args.output)
     print(f"Wrote {args.output}: {args.output.stat().st_size / 1e6:,.1f} MB.", file=sys.stderr)
     return 0

@@ -4,49 +4,54 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from videocanvas_core.canvas import Canvas
 from videocanvas_core.media.sequences import media_digest
-from videocanvas_core.render.take_file import TakeFile
 
-from ..jobs import Job, server_name
+from ..jobs import Job
+from .canvases import Canvases
 from .stripping import stripped
-from .usage import ALL, Use, as_set, placed, uses
+from .takes import SharedTake
+from .usage import finished_canvases, needs_of
 
 log = logging.getLogger(__name__)
 
 
-def _uses_in(take: TakeFile, name: str) -> list[Use]:
-    found, plan = [], take.plan
-    for p in plan.placements:
-        for source in (source for source in plan.patches[p.patch].files() if source.file == name):
-            is_plain = source is plan.patches[p.patch].shown_file and source.trim == (0, 0)
-            use = placed(take.empty_canvas, p.frame, p.trim, p.duration, p.role)
-            found.append(as_set(use, p.role, p.strength > 0, p.audio.use) if is_plain else ALL)
-    return found
+def _folder(scratch: Path, name: str) -> Path:
+    (folder := scratch / name).mkdir()
+    return folder
 
 
-def fit_to_send(job: Job, scratch: Path, originals: bool) -> Job:
+def _new_keys(before: dict[str, Canvas], after: dict[str, Canvas]) -> dict[str, str]:
+    pairs = (pair for key in before for pair in zip(before[key].placements, after[key].placements, strict=True))
+    return {old.patch.key: new.patch.key for old, new in pairs}
+
+
+def fit_to_send(job: Job, scratch: Path, originals: bool, may_go_whole: bool) -> Job:
     """Its takes are made to name the copies, so that they find them, and an update sees no edit in them."""
-    takes = {name: TakeFile.read(job.files[name], name) for name in job.takes}
-    files, by_content = dict(job.files), dict[str, list[str]]()
-    for name in (name for name in files if name not in takes):
-        by_content.setdefault(media_digest(files[name]), []).append(name)
-    copies = {}
-    for number, (digest, names) in enumerate(by_content.items()):
-        used = [
-            use for name in names for use in (*uses(job, name), *(u for t in takes.values() for u in _uses_in(t, name)))
-        ]
-        (folder := scratch / f"media_{number}").mkdir()
-        copies[digest] = files[names[0]] if originals else stripped(files[names[0]], used, folder)
-        files |= dict.fromkeys(names, copies[digest])
-    for number, (name, take) in enumerate(takes.items()):
-        for source in take.files():
-            if copy := copies.get(source.digest):
-                source.file, source.digest = server_name(copy), media_digest(copy)
-            else:
-                log.warning(
-                    "%s was made from %s, which is not here or has changed, so it is left out.", name, source.file
-                )
-        (folder := scratch / f"take_{number}").mkdir()
-        files[name] = folder / files[name].name
-        take.write(files[name])
+    canvases = Canvases(job)
+    takes = [SharedTake(name, canvases) for name in job.takes]
+    digests = {name: media_digest(path) for name, path in job.files.items() if name not in job.takes}
+    copies = {digest: job.files[name] for name, digest in digests.items()}
+    if not originals:
+        finished = finished_canvases(canvases, may_go_whole)
+        needs = needs_of(canvases, finished, may_go_whole)
+        for take in takes:
+            take.add_to(needs)
+        wanted = {digests.get(name) for name in job.names}
+        wanted |= {source.digest for take in takes if take.is_decoded for source in take.file.files()}
+        copies = {
+            digest: stripped(path, needs.found[digest], _folder(scratch, digest), canvases.pictures.get(digest))
+            for digest, path in copies.items()
+            if digest in wanted
+        }
+        if any(p.role == "overlay" and p.strength for canvas in finished.values() for p in canvas.placements):
+            log.warning("What lies under an overlay is sent, as the model sees it. To keep it back, paint it out.")
+    files = {name: copies[digest] for name, digest in digests.items() if digest in copies}
+    if takes and not originals:
+        keys = _new_keys(finished, finished_canvases(Canvases(replace(job, files=files)), may_go_whole))
+    for number, take in enumerate(takes):
+        folder = _folder(scratch, f"take_{number}")
+        file = take.relinked(copies) if originals else take.stripped(copies, keys, finished, needs, folder)
+        files[take.name] = folder / job.files[take.name].name
+        file.write(files[take.name])
     return replace(job, files=files)

@@ -1,127 +1,138 @@
-"""Which seconds of each clip and sound a workflow uses. When in doubt, all of them."""
+"""What a job's render needs of each of its files."""
 
+import logging
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from contextlib import suppress
 
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.canvas.layout import Layout, LayoutPlacement, in_frames
-from videocanvas_core.conditions.references import LONGEST
-from videocanvas_core.media.files import open_patch
+from videocanvas_core.canvas.masks import as_mask
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.sequences import media_digest
+from videocanvas_core.render.family import Family
 
-from ..jobs import EDITOR, FILE_INPUTS, Job, inputs_of
+from ..host import host_path
+from ..jobs import EDITOR, FILE_INPUTS, LOAD_TAKE
+from .canvases import Canvases, Unknown
+from .graph import BUILDERS, CANVASES, LOAD
+from .needs import ALL, NONE, Needs
 
-RUN_ON = 2  # seconds of sound past the canvas's end, which a model still hears
-
-
-class _Unsure(Exception):
-    """A number comes from another node."""
-
-
-@dataclass(frozen=True)
-class Use:
-    """From `start` to `stop` frames of a canvas at `fps`, counted back from the source's end if they are negative."""
-
-    start: float = 0
-    stop: float = math.inf
-    fps: float = 1
-    runs_on: bool = False
-    is_seen: bool = True
-    is_heard: bool = True
-
-    def seconds(self, length: int) -> tuple[float, float]:
-        """Of a source that lasts `length` such frames."""
-        start = max(0, length + self.start) if self.start < 0 else self.start
-        return start / self.fps, self.stop / self.fps
+log = logging.getLogger(__name__)
+LEAST_SCALE = 0.05  # of Encode Conditions
+SKETCH_SIDE = 64  # pixels; the sketch model shrinks no canvas to less along its longer side
+WAY_OUT = "Save that node's result as a file and load that, or add --whole to send such files with nothing blanked."
 
 
-ALL = Use()
+def finished_canvases(canvases: Canvases, may_go_whole: bool) -> dict[str, Canvas]:
+    """By their nodes. The files of one that cannot be built here are `unplaced`."""
+    graph, found = canvases.graph, {}
+    for key in graph.finished:
+        behind = graph.behind([key])
+        names = graph.files(behind)
+        try:
+            if any(graph.kind(each) not in (EDITOR, LOAD) for each in behind):
+                _require_host(key, may_go_whole or not names)
+            (found[key],) = canvases.outputs(key)
+        except Unknown as unknown:
+            if names and not may_go_whole:
+                node = graph.label(unknown.args[0])
+                raise CanvasError(
+                    f"What shows of {names[0]} depends on {node}, which only a render can run. {WAY_OUT}"
+                ) from None
+            canvases.unplaced.update(names)
+            canvases.is_exact = False
+    return found
 
 
-def _number(inputs: dict[str, Any], name: str, default: float = 0) -> Any:
-    if isinstance(value := inputs.get(name, default), list):
-        raise _Unsure
-    return value
-
-
-def _canvas(job: Job, node: dict[str, Any]) -> Canvas:
-    """The empty one at the start of a node's chain."""
-    inputs = node["inputs"]
-    if isinstance(link := inputs.get("canvas"), list):
-        return _canvas(job, job.workflow[link[0]])
-    if node["class_type"] == EDITOR:
-        layout = Layout.read(_number(inputs, "layout"))
-        return layout.empty(None if layout.like is None else open_patch(job.files[layout.like]))
-    if node["class_type"] != "VideoCanvasEmpty":
-        raise _Unsure
-    canvas = Canvas(1, 1, _number(inputs, "length"), _number(inputs, "fps", 24))
-    if not (like := inputs.get("like")):
-        return canvas
-    return canvas.like(open_patch(job.files[_number(job.workflow[like[0]]["inputs"], "file")]))
-
-
-def placed(canvas: Canvas, frame: int, trim: int, duration: float, role: str | None, is_final: bool = True) -> Use:
-    """Unless its length `is_final`, the canvas may grow."""
-    if role == "reference":
-        return Use(trim, trim + LONGEST * canvas.fps + 1, canvas.fps)
-    room = canvas.length - frame % canvas.length if is_final else math.inf
-    return Use(trim, trim + min(duration, room), canvas.fps, runs_on=duration > room)
-
-
-def as_set(use: Use, role: str | None, is_on: bool, sound: str) -> Use:
-    """Less what its placement's settings leave out."""
-    is_heard = sound == "play" and role != "control"
-    return replace(use, is_seen=is_on and role != "sound", is_heard=is_on and is_heard)
-
-
-def _in_layout(job: Job, editor: dict[str, Any], p: LayoutPlacement) -> Use:
-    canvas = _canvas(job, editor)
-    frame, trim = in_frames(p.frame, canvas.fps), in_frames(p.trim, canvas.fps)
-    duration = (
-        math.inf
-        if p.duration is None or inputs_of(job.workflow, "VideoCanvasMove")
-        else in_frames(p.duration, canvas.fps)
-    )
-    use = placed(canvas, frame, trim, duration, p.role, not inputs_of(job.workflow, "VideoCanvasTransition"))
-    return as_set(use, p.role, p.strength > 0 and not p.hidden, p.sound)
-
-
-def _of_output(job: Job, node_id: str) -> Iterator[Use]:
-    for key, node in job.workflow.items():
-        kind, inputs = node["class_type"], node["inputs"]
-        for name in (name for name, value in inputs.items() if isinstance(value, list) and value[:1] == [node_id]):
-            if (kind, name) == ("VideoCanvasPatch", "source"):
-                yield from _of_output(job, key)
-            elif kind == "PlaceOnTimeline":
-                lengthened = inputs_of(job.workflow, "VideoCanvasMove", "VideoCanvasCamera")
-                frame, trim, duration = (_number(inputs, each) for each in ("frame", "trim", "duration"))
-                moved = any(each.get("canvas", [None])[0] == key for each in lengthened)
-                is_final = not inputs_of(job.workflow, "VideoCanvasTransition")
-                duration = math.inf if moved or (duration == 1 and lengthened) else duration or math.inf
-                use = placed(_canvas(job, node), frame, trim, duration, role := _number(inputs, "role"), is_final)
-                yield as_set(use, role, inputs.get("strength") != 0, _number(inputs, "sound") or "play")
-            elif kind == EDITOR:
-                layout = Layout.read(_number(inputs, "layout"))
-                yield from (_in_layout(job, node, p) for p in layout.placements if p.socket == name)
-            elif kind == "VideoCanvasTransition" and (context := _number(inputs, "context")):
-                fps = _canvas(job, node).fps
-                yield Use(-context, math.inf, fps) if name == "first" else Use(0, context, fps)
-            elif (kind, name) != ("VideoCanvasEmpty", "like"):
-                yield ALL
-
-
-def uses(job: Job, name: str) -> list[Use]:
-    found: list[Use] = []
+def _require_host(key: str, may_do_without: bool) -> None:
     try:
-        for key, node in job.workflow.items():
-            if node["inputs"].get(FILE_INPUTS.get(node["class_type"], "")) == name:
-                found += _of_output(job, key)
-            if node["class_type"] == EDITOR:
-                for p in Layout.read(_number(node["inputs"], "layout")).placements:
-                    found += [ALL] if p.matte == name else [_in_layout(job, node, p)] if p.file == name else []
-    except (_Unsure, KeyError):
-        return [ALL]
-    # A camera move holds a placement of one frame to the end, and a clip then plays on.
-    held = inputs_of(job.workflow, "VideoCanvasCamera")
-    return [replace(use, stop=math.inf, runs_on=False) if held and use.stop - use.start == 1 else use for use in found]
+        host_path()
+    except CanvasError as error:
+        if may_do_without:
+            raise Unknown(key) from None
+        raise CanvasError(
+            f"To find what shows, share runs the workflow's canvas nodes. {error} "
+            "Or add --whole to send the files with nothing blanked."
+        ) from None
+
+
+def _step(canvases: Canvases, canvas: Canvas) -> float:
+    """The most pixels of the canvas that one of the model's may stand for."""
+    graph, scale = canvases.graph, 1.0
+    for key in (key for key in graph.live if graph.kind(key) == "EncodeConditions"):
+        scale = min(
+            scale, LEAST_SCALE if "scale" in graph.links(key) else max(LEAST_SCALE, canvases.value(key, "scale", 1))
+        )
+    # On a larger canvas, the rim that the sketch model reads would hold a whole face, so that is not sent.
+    if max(canvas.size) <= 4 * SKETCH_SIDE and any(graph.kind(key) == "VideoCanvasSketchModel" for key in graph.live):
+        return max(max(canvas.size) / SKETCH_SIDE, 1 / scale)
+    return max(1, math.sqrt(canvas.width * canvas.height / Family.areas[1])) / scale
+
+
+def _other_readers(canvases: Canvases, key: str, needs: Needs) -> Iterator[str]:
+    """The nodes that get a loader's pixels or sound other than through a canvas."""
+    graph = canvases.graph
+    for reader, name, slot in graph.readers(key):
+        kind, is_alpha = graph.kind(reader), slot == 1 and graph.kind(key).startswith("LoadImage")
+        if graph.kind(key) == "LoadImageMask":
+            yield from [reader] * (graph.nodes[key]["inputs"].get("channel") != "alpha")
+        elif is_alpha or kind in CANVASES:
+            continue
+        elif kind in BUILDERS or _passes_file_on(canvases, reader):
+            yield from _other_readers(canvases, reader, needs)
+        elif (kind, name, graph.kind(key)) == ("VideoCanvasRedo", "mask", LOAD) and not graph.links(key):
+            mask = as_mask(canvases.outputs(key)[0])
+            needs.note(mask, {index: {ALL} for index in range(mask.count)})
+        else:
+            yield reader
+
+
+def _passes_file_on(canvases: Canvases, key: str) -> bool:
+    """As the host's nodes that trim or crop a clip do, on its way to a canvas."""
+    if not any(key in canvases.graph.behind([root]) for root in canvases.graph.finished):
+        return False
+    with suppress(Unknown, CanvasError):
+        return [type(each).__name__ for each in canvases.outputs(key)] == ["VideoFromFile"]
+    return False
+
+
+def needs_of(canvases: Canvases, finished: dict[str, Canvas], may_go_whole: bool) -> Needs:
+    graph, files, needs = canvases.graph, canvases.job.files, Needs(canvases.loaded)
+    for canvas in finished.values():
+        needs.add(canvas, _step(canvases, canvas))
+    whole = dict.fromkeys(canvases.unplaced, "a node that only a render can run")
+    for key, node in graph.nodes.items():
+        if key not in graph.live and graph.kind(key) in BUILDERS:  # a preview still builds it
+            for name in _mattes(canvases, key):
+                needs.found[media_digest(files[name])].is_matte = True
+        name = node["inputs"].get(FILE_INPUTS.get(graph.kind(key), ""))
+        if not isinstance(name, str) or graph.kind(key) == LOAD_TAKE:
+            continue
+        need = needs.found[media_digest(files[name])]
+        if graph.kind(key).startswith("LoadImage"):
+            for index in range((picture := canvases.open(name)).count):
+                need.frames[index].add(NONE)
+            need.is_whole |= not picture.is_still and key in graph.live  # the host counts its frames in its own way
+        for reader in _other_readers(canvases, key, needs):
+            whole[name] = graph.label(reader)
+    for name in sorted(whole.keys() - set(canvases.job.takes)):
+        if not may_go_whole:
+            _refuse_if_hidden(canvases, name, whole[name])
+        log.warning("%s goes with nothing blanked, as it is needed by %s.", name, whole[name])
+        needs.found[media_digest(files[name])].is_whole = True
+    return needs
+
+
+def _mattes(canvases: Canvases, key: str) -> list[str]:
+    graph = canvases.graph
+    if layout := graph.layout(key):
+        return [p.matte for p in layout.placements if p.matte]
+    return graph.files(graph.behind([link[0]])) if (link := graph.links(key).get("mask")) else []
+
+
+def _refuse_if_hidden(canvases: Canvases, name: str, reader: str) -> None:
+    graph = canvases.graph
+    for key in graph.finished:
+        shown = graph.behind([key], but="mask")
+        if name in graph.pictures(shown) and any(map(graph.removes, shown)):
+            raise CanvasError(f"All of {name} is needed by {reader}, even what you masked or cropped out. {WAY_OUT}")

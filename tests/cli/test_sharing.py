@@ -13,32 +13,10 @@ from videocanvas.cli.jobs import Job, inputs_of
 from videocanvas.cli.main import main
 from videocanvas.cli.render import SKETCH_WORKFLOW
 from videocanvas.cli.server import LocalServer
+from videocanvas.tests.support.archives import PLACE, TONE, shared
 from videocanvas.tests.support.cards import card, encode, ffmpeg
 from videocanvas_core.canvas.layout import Layout
-from videocanvas_core.compose import compose
-from videocanvas_core.compose.mixing import restore_sound
 from videocanvas_core.media.files import open_patch
-
-PLACE = b"+48.8577+002.2950"
-TONE = "-f lavfi -i sine=440:d=4"
-
-
-def shared(folder, *placements, options=(), **layout):
-    """The archive's bytes, its canvas, and the canvas that it was made from."""
-    text = json.dumps({"version": 2, "width": 96, "height": 64, "length": 24, "placements": placements, **layout})
-    (folder / "layout.json").write_text(text)
-    assert main(["share", str(folder / "layout.json"), "-o", str(folder / "job.zip"), *options]) == 0
-    (unpacked := folder / "unpacked").mkdir()
-    job = read_archive(folder / "job.zip", unpacked)
-    sent = Layout.read(inputs_of(job.workflow, "VideoCanvasEditor")[0]["layout"]).canvas(
-        lambda n: open_patch(job.files[n])
-    )
-    own = Layout.read(text).canvas(lambda name: open_patch(folder / name))
-    for a, b in zip(*(compose(canvas, range(canvas.length)) for canvas in (sent, own)), strict=True):
-        assert a is b is None or torch.allclose(a.rgba, b.rgba, atol=2e-5, rtol=0)
-    if sound := restore_sound(own, None):
-        torch.testing.assert_close(restore_sound(sent, None).read(), sound.read(), atol=1e-4, rtol=0)
-    return (folder / "job.zip").read_bytes(), sent
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "tiff", "heic"])
@@ -99,7 +77,6 @@ def test_songs_and_sequences_are_cut_too_and_originals_go_as_they_are(tmp_path):
     song, shots = (placement.patch for placement in sent.placements)
     assert PLACE not in data and not song.sound.read(0, song.sound.rate).any()
     assert [bool(rgba[:3].any()) for rgba in shots.read(range(6))] == [False, False, True, True, False, False]
-    shutil.rmtree(tmp_path / "unpacked"), (tmp_path / "job.zip").unlink()
     assert PLACE in shared(tmp_path, *placements, options=["--originals"])[0]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import torch
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from torch import Tensor
 
 from ..blocks import in_blocks, mapped
@@ -13,6 +13,7 @@ from ..canvas.masks import Hole, Mask, MaskedPatch, Matte, TensorMask
 from ..canvas.paint import Paint, Painted
 from ..canvas.patch import Patch, TensorPatch, TensorSound, Timing
 from ..errors import CanvasError
+from ..limits import MAX_FPS, MAX_FRAMES, MAX_SIDE, MAX_STILL_PIXELS
 from ..media.clips import PixelRect, VideoFile
 from ..media.files import exists, open_patch
 from ..media.pictures import PictureFile
@@ -20,63 +21,100 @@ from ..media.sequences import PictureSequence, media_digest
 from ..media.sounds import SoundFile
 from ..waveform import Blocks, Sound
 
+MAX_SAMPLE_RATE, MAX_REACH = 3_072_000, 512 * MAX_SIDE
+
 Locate = Callable[[Path], str | None]  # a file's name, if it has one that will last
 Find = Callable[["FileSource"], Path]
+Seconds = Annotated[float, Field(ge=0)]
+Count = Annotated[int, Field(ge=0, le=MAX_FRAMES * MAX_FPS)]
+Side = Annotated[int, Field(ge=1, le=MAX_STILL_PIXELS)]
+Rate = Annotated[int, Field(ge=0, le=MAX_SAMPLE_RATE)]
+Reach = Annotated[int, Field(ge=-MAX_REACH, le=MAX_REACH)]
 
 
-class FileSource(BaseModel):
+class Record(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class FileSource(Record):
     kind: Literal["file"] = "file"
     file: str
     digest: str
-    trim: tuple[float, float] = (0, 0)
+    trim: tuple[Seconds, Seconds] = (0, 0)
     crop: PixelRect | None = None
 
 
-class CarriedSource(BaseModel):
+class CarriedSource(Record):
     """`tensors` name the values, and then any sound that goes with pixels."""
 
     kind: Literal["pixels", "sound", "mask", "clip"]
-    tensors: list[str]
-    fps: float | None = None
-    rate: int = 0
-    trim: tuple[float, float] = (0, 0)
+    tensors: list[str] = Field(min_length=1)
+    fps: float | None = Field(None, ge=0)
+    rate: Rate = 0
+    trim: tuple[Seconds, Seconds] = (0, 0)
     crop: PixelRect | None = None
 
+    def opened(self, name: str, tensors: Mapping[str, Tensor]) -> Patch:
+        first, *rest = (
+            mapped(tensors[key], lambda block: block / 255, torch.float32) if key.endswith(".bytes") else tensors[key]
+            for key in self.tensors
+        )
+        if not self.rate and (rest or self.kind == "sound"):
+            raise ValueError("a sound with no rate")
+        if self.kind == "clip":
+            return VideoFile(first.numpy().tobytes(), name, *self.trim, self.crop)
+        if self.kind == "pixels":
+            return TensorPatch(first, name, self.fps, (rest[0], self.rate) if rest else None)
+        return TensorSound(first, self.rate) if self.kind == "sound" else TensorMask(first)
 
-class CutSource(BaseModel):
+
+class CutSource(Record):
     """A matte has a `patch` and a hole a `mask`. A masked patch has both."""
 
     kind: Literal["matte", "masked", "hole"]
     patch: "Source | None" = None
     mask: "Source | None" = None
     marks_kept: bool = False
-    fps: float | None = None
-    frames: list[int] = []
-    grow: int = 0
-    feather: int = 0
+    fps: float | None = Field(None, ge=0)
+    frames: list[Count] = []
+    grow: Reach = 0
+    feather: Annotated[Reach, Field(ge=0)] = 0
 
 
-class PaintSource(BaseModel):
+class PaintSource(Record):
     kind: Literal["paint"] = "paint"
     paint: Paint
-    size: tuple[int, int]
-    times: list[int]
+    size: tuple[Annotated[Side, Field(le=MAX_SIDE)], Annotated[Side, Field(le=MAX_SIDE)]]
+    times: list[int] = Field(min_length=1)
 
 
 Source = Annotated[FileSource | CarriedSource | CutSource | PaintSource, Field(discriminator="kind")]
 
 
-class StoredPatch(BaseModel):
-    """With what a canvas needs to know of it when its files are gone. `sound` is its rate and samples."""
+class StoredPatch(Record):
+    """With what a canvas needs to know of it when its files are gone. `sound` is its rate and samples.
+
+    If it `is_blanked`, what it carries has lost all that does not show, and no longer gives its `key`.
+    """
 
     source: Source
     name: str
     key: str
-    size: tuple[int, int]
-    count: int
+    size: tuple[Side, Side]
+    count: Count
     timing: Timing | None
     opaque: bool
-    sound: tuple[int, int] | None
+    sound: tuple[Annotated[Rate, Field(ge=1)], int] | None
+    is_blanked: bool = False
+
+    @model_validator(mode="after")
+    def _has_a_time_for_each_frame(self) -> "StoredPatch":
+        if timing := self.timing:
+            times = [*timing.starts, timing.end]
+            is_sound = len(timing.starts) == self.count and 0 <= timing.precision < 1 and times[0] == 0
+            if not (is_sound and times == sorted(times) and (timing.end > 0 or self.count == 1)):
+                raise ValueError("the timing is not its frames'")
+        return self
 
     @staticmethod
     def of(patch: Patch, locate: Locate, tensors: dict[str, Tensor]) -> "StoredPatch":
@@ -91,13 +129,8 @@ class StoredPatch(BaseModel):
     def files(self) -> Iterator[FileSource]:
         return (source for source in _leaves(self.source) if isinstance(source, FileSource))
 
-    @property
-    def shown_file(self) -> Source | None:
-        """What its pixels come from, as against any mask."""
-        source: Source | None = self.source
-        while isinstance(source, CutSource) and source.kind == "masked":
-            source = source.patch
-        return source
+    def carried(self) -> Iterator[CarriedSource]:
+        return (source for source in _leaves(self.source) if isinstance(source, CarriedSource))
 
     def opened(self, find: Find, tensors: Mapping[str, Tensor]) -> Patch:
         for source in self.files():
@@ -106,7 +139,9 @@ class StoredPatch(BaseModel):
             if media_digest(path) != source.digest:
                 return Absent(self, tensors, f"{source.file} has changed since the take was made from it.")
         patch = _patch(self.source, self, find, tensors)
-        patch.name, patch.timing = self.name, self.timing
+        if patch.count != self.count:
+            raise ValueError("not the patch that is described")
+        patch.name, patch.timing, patch.key = self.name, self.timing, self.key if self.is_blanked else patch.key
         return patch
 
 
@@ -114,9 +149,8 @@ class Absent(Patch):
     """Stands for a patch whose file is missing or has changed, and says so when it is read."""
 
     def __init__(self, stored: StoredPatch, tensors: Mapping[str, Tensor], fault: str) -> None:
-        carried = (source for source in _leaves(stored.source) if isinstance(source, CarriedSource))
         self.stored, self.fault = stored, fault
-        self.tensors = {name: tensors[name] for source in carried for name in source.tensors}
+        self.tensors = {name: tensors[name] for source in stored.carried() for name in source.tensors}
         self.name, self.key, self.size, self.count = stored.name, stored.key, stored.size, stored.count
         self.timing, self.opaque, self.has_picture = stored.timing, stored.opaque, stored.count > 0
         self.sound = stored.sound and Sound(*stored.sound, self._refuse)
@@ -201,23 +235,15 @@ def _patch(source: Source | None, stored: StoredPatch, find: Find, tensors: Mapp
         path, name = find(source), source.file
         return open_patch(path, name) if is_whole else VideoFile(path, name, *source.trim, source.crop)
     if isinstance(source, CarriedSource):
-        first, *rest = (
-            mapped(tensors[name], lambda block: block / 255, torch.float32)
-            if name.endswith(".bytes")
-            else tensors[name]
-            for name in source.tensors
-        )
-        if source.kind == "clip":
-            return VideoFile(first.numpy().tobytes(), stored.name, *source.trim, source.crop)
-        if source.kind == "pixels":
-            return TensorPatch(first, stored.name, source.fps, (rest[0], source.rate) if rest else None)
-        return TensorSound(first, source.rate) if source.kind == "sound" else TensorMask(first)
+        return source.opened(stored.name, tensors)
     if isinstance(source, PaintSource):
         return Painted(source.paint, source.size, source.times)
     if source is None:
         raise ValueError("no source")
     if source.kind == "hole":
-        return Hole(mask(source.mask), source.frames, stored.size, source.marks_kept, source.grow, source.feather)
+        if source.frames != sorted(source.frames) or source.frames[-1] >= (marks := mask(source.mask)).count:
+            raise ValueError("not the mask's frames")
+        return Hole(marks, source.frames, stored.size, source.marks_kept, source.grow, source.feather)
     inner = _patch(source.patch, stored, find, tensors)
     return (
         Matte(inner) if source.kind == "matte" else MaskedPatch(inner, mask(source.mask), source.marks_kept, source.fps)

@@ -1,24 +1,26 @@
 """A take as one safetensors file. Described in docs/takes.md."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field, model_validator
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
+from ..bounds import Bounds
 from ..canvas import Canvas
 from ..canvas.canvas import Prompt
 from ..canvas.placement import Audio, Pin, Placement, Role, View
 from ..errors import CanvasError
 from ..geometry import Align, Fit, Rect
 from ..geometry import Path as BoxPath
-from ..limits import MAX_FRAMES
+from ..limits import LEAST_GAIN, MAX_FPS, MAX_FRAMES, MAX_SIDE, MOST_GAIN
 from ..timegrid import SoundGrid, TokenGrid
+from ..waveform import SAMPLE_RATE
 from .shots import Region, Shot
-from .stored_patches import FileSource, Find, Locate, StoredPatch
+from .stored_patches import Count, FileSource, Find, Locate, Record, StoredPatch
 from .take import Pass, Take, TakePlan
 from .tensor_files import read_tensor, write_tensors
 from .timeline import Timeline, end_to_end
@@ -26,65 +28,82 @@ from .timeline import Timeline, end_to_end
 VERSION_KEY, PLAN_KEY, VERSION = "videocanvas_take", "videocanvas_plan", 1
 STREAMS = "picture", "sound"
 
-Span = tuple[int, int]  # start and stop
+MOST_SCALE = 4  # of Encode Conditions
+
+Frame = Annotated[int, Field(ge=0, le=MAX_FRAMES)]
+Span = tuple[Frame, Frame]  # start and stop
+Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
+WorkingSide = Annotated[int, Field(ge=1, le=MOST_SCALE * MAX_SIDE)]
 
 
-class _Placement(BaseModel):
-    patch: int
-    frame: int
-    duration: int
+def _require(*conditions: object) -> None:
+    if not all(conditions):
+        raise ValueError("no render gives this value")
+
+
+class _Placement(Record):
+    patch: Count
+    frame: Frame
+    duration: Count = Field(ge=1)
     path: BoxPath
     fit: Fit
-    strength: float
-    trim: int
+    strength: float = Field(ge=0, le=1)
+    trim: Count
     crop: Rect
     pin: Pin
     erases: bool
     views: tuple[View, ...]
-    follows: int
+    follows: Count
     asked: int | None
     role: Role
     align: Align
     restore: bool
     audio: Audio
-    fade_in: int
-    fade_out: int
-    split_off: tuple[int, int] = (0, 0)
+    fade_in: Count
+    fade_out: Count
+    split_off: tuple[Count, Count] = (0, 0)
+
+    @model_validator(mode="after")
+    def _can_be_drawn(self) -> "_Placement":
+        _require(self.path.keys, LEAST_GAIN <= self.audio.gain <= MOST_GAIN)
+        _require(*(view.path.keys and 1 / MAX_SIDE <= view.aspect <= MAX_SIDE for view in self.views))
+        _require(min(self.crop[:2]) >= 0, min(self.crop[2:]) > 0, max(self.crop) <= 1)
+        return self
 
 
-class _Prompt(BaseModel):
+class _Prompt(Record):
     frames: Span
     text: str
     cut: bool
     origin: str
 
 
-class _Shot(BaseModel):
-    start: int
+class _Shot(Record):
+    start: Frame
     shown: Span
     region: Region | None = None
 
 
-class _Sound(BaseModel):
+class _Sound(Record):
     shape: tuple[int, ...]
-    rate: float
-    headroom: float
-    lead: float
+    rate: float = Field(gt=0, le=SAMPLE_RATE)
+    headroom: float = Field(ge=0)
+    lead: float = Field(ge=0, le=MAX_FPS)
 
 
-class _Plan(BaseModel):
+class _Plan(Record):
     version: Literal[1] = 1
-    width: int
-    height: int
-    length: int
-    fps: float
+    width: Side
+    height: Side
+    length: Frame = Field(ge=1)
+    fps: float = Field(ge=1, le=MAX_FPS)
     loop: bool
     patches: list[StoredPatch]
     placements: list[_Placement]
     prompts: list[_Prompt]
     family: str
     grid: TokenGrid
-    size: tuple[int, int]
+    size: tuple[WorkingSide, WorkingSide]
     window: int = Field(ge=1, le=MAX_FRAMES)
     context: int = Field(ge=1, le=MAX_FRAMES)
     shots: list[_Shot] = Field(min_length=1)
@@ -92,6 +111,20 @@ class _Plan(BaseModel):
     heard: bool
     passes: tuple[Pass, ...]
     stale: list[Span]
+
+    @model_validator(mode="after")
+    def _is_one_render(self) -> "_Plan":
+        grid, canvas = self.grid, Bounds.of((self.width, self.height))
+        steps = grid.time.stride, grid.latent_pixels, grid.token_latents, grid.channels
+        _require(min(steps) >= 1, max(steps) <= MAX_SIDE, grid.time.chunk is None or grid.time.chunk >= 2)
+        _require(*(p.frame < self.length and p.patch < len(self.patches) for p in self.placements))
+        _require(*(start < stop <= self.length for start, stop in (p.frames for p in self.prompts)))
+        _require(self.sound is None or self.sound.shape.count(0) == 1)
+        for shot in self.shots:
+            _require(shot.start <= shot.shown[0] <= shot.shown[1] <= self.length)
+            if region := shot.region:
+                _require(region.corners, *(canvas.within(at := region.at(t)) == at for t in range(len(region.corners))))
+        return self
 
 
 def _span(frames: range) -> Span:
@@ -152,10 +185,6 @@ class TakeFile:
         own = {VERSION_KEY: str(VERSION), PLAN_KEY: self.plan.model_dump_json()}
         write_tensors(path, self.tensors, {**self.metadata, **own})
 
-    @property
-    def empty_canvas(self) -> Canvas:
-        return Canvas(self.plan.width, self.plan.height, self.plan.length, self.plan.fps, self.plan.loop)
-
     def files(self) -> Iterator[FileSource]:
         """They may be changed before it is written again."""
         return (source for patch in self.plan.patches for source in patch.files())
@@ -163,14 +192,11 @@ class TakeFile:
     def take(self, find: Find, name: str) -> Take:
         try:
             take = self._take(find)
+            _check(take)
         except CanvasError:
             raise
-        except (LookupError, ValueError, RuntimeError, ZeroDivisionError) as error:
+        except (LookupError, ValueError, RuntimeError, ArithmeticError) as error:
             raise _damaged(name) from error
-        (video, *_), plan = take.streams, take.plan
-        fits = video.ndim == 5 and video.shape[1:3] == (self.plan.grid.channels, plan.latent_count)
-        if not (fits and len(take.streams) == 1 + bool(plan.sound) and all(s.isfinite().all() for s in take.streams)):
-            raise _damaged(name)
         return take
 
     def _take(self, find: Find) -> Take:
@@ -181,7 +207,7 @@ class TakeFile:
             Placement(patches[p.patch], **{name: getattr(p, name) for name in names}) for p in plan.placements
         )
         prompts = (Prompt(range(*p.frames), p.text, cut=p.cut, origin=p.origin) for p in plan.prompts)
-        canvas = replace(self.empty_canvas, placements=tuple(placements), prompts=tuple(prompts))
+        canvas = Canvas(plan.width, plan.height, plan.length, plan.fps, plan.loop, tuple(placements), tuple(prompts))
         shots = (Shot(shot.start, range(*shot.shown), shot.region) for shot in plan.shots)
         timelines = end_to_end(
             [Timeline(canvas, shot, plan.grid, plan.size, plan.window, plan.context) for shot in shots]
@@ -196,6 +222,20 @@ class TakeFile:
             (tensors["picture"], *(tensors[name] for name in STREAMS[1:] if name in tensors)),
             tuple(tensors[f"{name}_mask"] for name in STREAMS if f"{name}_mask" in tensors),
         )
+
+
+def _check(take: Take) -> None:
+    plan, (video, *sound) = take.plan, take.streams
+    _require(video.ndim == 5, video.shape[1:3] == (plan.timelines[0].grid.channels, plan.latent_count))
+    _require(len(sound) == bool(plan.sound))
+    for p in plan.canvas.placements:
+        _require(p.patch.sound or not p.is_heard, p.patch.has_picture or p.role in ("sound", "reference"))
+    # An upscaler enlarges the latents, and leaves the size that they were sampled at.
+    _require(
+        video.shape[3] >= plan.timelines[0].latent_shape.height, video.shape[4] >= plan.timelines[0].latent_shape.width
+    )
+    _require(plan.marks().shape == (plan.canvas.length,), *(stream.isfinite().all() for stream in take.streams))
+    _require(not plan.sound or sound[0].shape[1:] == plan.sound.shape_of(sound[0].shape[plan.sound.axis]))
 
 
 def _damaged(name: str) -> CanvasError:

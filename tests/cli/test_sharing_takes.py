@@ -1,0 +1,84 @@
+"""A take in an archive holds nothing that was removed, and still saves its sampling."""
+
+import json
+import shutil
+
+import pytest
+import torch
+from PIL import Image
+
+from videocanvas.cli.jobs import Job, inputs_of
+from videocanvas.cli.main import main
+from videocanvas.cli.render import SKETCH_WORKFLOW
+from videocanvas.nodes.host.latents import take_of
+from videocanvas.tests.support.archives import PLACE, lit, noise, noise_clip, share_graph, unpacked
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas.masks import MaskedPatch
+from videocanvas_core.canvas.patch import TensorPatch, TensorSound
+from videocanvas_core.compose import compose
+from videocanvas_core.media.clips import VideoFile
+from videocanvas_core.media.files import open_patch
+from videocanvas_core.render.take_file import TakeFile
+
+NOTE = "the client is difficult"
+
+
+def test_what_a_take_carries_is_stripped_and_it_decodes_the_same(sketch, inference, tmp_path):
+    tagged = f"-pix_fmt yuv420p -metadata location={PLACE.decode()}/ -movflags use_metadata_tags"
+    noise_clip(tmp_path / "clip.mp4", 12, tagged)
+    left = torch.arange(96).expand(1, 64, -1).lt(48).float()
+    face = MaskedPatch(TensorPatch(torch.from_numpy(noise(6)) / 255), left, marks_kept=True)
+    canvas = Canvas(96, 64, 9).place(VideoFile((tmp_path / "clip.mp4").read_bytes(), "video"), trim=4, duration=3)
+    canvas = canvas.place(face, 5, duration=2).place(TensorSound(torch.rand(2, 48_000) / 2, 48_000), duration=6)
+    take = take_of(sketch.sample(sketch.encode(canvas), steps=1))
+    TakeFile.of(take, lambda _: None, {"workflow": NOTE}).write(path := tmp_path / "a.take.safetensors")
+    nodes = {"take": ("VideoCanvasLoadTake", {"file": path.name}), "video": ("DecodeVideo", {"latent": ["take", 0]})}
+    code, job = share_graph(tmp_path, nodes)
+    for secret in (PLACE, NOTE.encode()):
+        assert code == 0 and secret in path.read_bytes() and secret not in (tmp_path / "graph.zip").read_bytes()
+    (file,) = job.files.values()
+    sent = TakeFile.read(file, "a").take(lambda _: file, "a")
+    clip, cut_out, song = (p.patch for p in sent.plan.canvas.placements)
+    assert lit(clip).flatten(1).any(1).nonzero().flatten().tolist() == [4, 5, 6]
+    assert not lit(cut_out.patch)[2:].any() and not lit(cut_out.patch)[..., 48:].any()
+    assert song.sound.read(0, 12_000).equal(canvas.placements[2].patch.sound.read(0, 12_000))
+    assert not song.sound.read(13_000).any()
+    for a, b in zip(*(compose(each, range(9)) for each in (sent.plan.canvas, canvas)), strict=True):
+        assert a is b is None or torch.equal(a.rgba, b.rgba)
+    assert torch.equal(sent.streams[0], take.streams[0])
+    assert [p.patch.key for p in sent.plan.canvas.placements] == [p.patch.key for p in canvas.placements]
+
+
+@pytest.mark.parametrize("locked", [[], [{"first": 76, "last": 84}]])
+def test_a_layer_deleted_since_the_take_stays_here_and_the_update_is_the_same(server, tmp_path, capsys, locked):
+    noise_clip(tmp_path / "clip.mp4", 20)
+    Image.fromarray(noise(1, seed=1)[0]).save(tmp_path / "stranger.png")
+    kept = {"file": "clip.mp4", "duration": 5, "paint": {"shapes": [{"points": [0.5, 0.5], "radius": 0.2}]}}
+    layout = {"version": 2, "width": 72, "height": 48, "length": 93, "placements": [kept]}
+    first = {"placements": [kept, {"file": "stranger.png", "frame": 80}]}
+    (tmp_path / "layout.json").write_text(json.dumps(layout | first))
+    workflow = Job.load(SKETCH_WORKFLOW, tmp_path / "layout.json").workflow
+    inputs_of(workflow, "VideoCanvasSampler")[0]["steps"] = 2
+    inputs = {"latent": inputs_of(workflow, "DecodeVideo")[0]["latent"], "filename_prefix": f"{tmp_path.name}/a"}
+    (path := tmp_path / "w.json").write_text(
+        json.dumps(workflow | {"keep": {"class_type": "VideoCanvasSaveTake", "inputs": inputs}})
+    )
+
+    def render(name, *given):
+        assert main(["render", *map(str, given), "--server", server.url, "--json", "-o", str(tmp_path / name)]) == 0
+        return open_patch(tmp_path / name), json.loads(capsys.readouterr().out)["results"][0]["report"]
+
+    render("first.mkv", "--workflow", path)
+    take = shutil.copy(next(server.folder.glob(f"output/{tmp_path.name}/a_*")), tmp_path / "a.take.safetensors")
+    (tmp_path / "layout.json").write_text(json.dumps(layout | {"take": {"files": [take.name], "locked": locked}}))
+    arguments = [str(tmp_path / "layout.json"), "--workflow", str(path)]
+    assert main(["share", *arguments, "-o", str(tmp_path / "job.zip")]) == 0
+    assert b"stranger" in take.read_bytes() and b"stranger" not in (tmp_path / "job.zip").read_bytes()
+    files = {file.suffix: file for file in unpacked(tmp_path / "job.zip").files.values()}
+    before, after = (TakeFile.read(file, "a").tensors["picture"] for file in (take, files[".safetensors"]))
+    assert files.keys() == {".mp4", ".safetensors"}
+    assert (before != after).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == ([] if locked else [20])
+    (own, report), (sent, sent_report) = render("own.mkv", *arguments), render("sent.mkv", tmp_path / "job.zip")
+    assert all(map(torch.equal, own.read(range(93)), sent.read(range(93))))
+    lines = [[line for line in each.splitlines() if line.startswith("Sampled")] for each in (report, sent_report)]
+    assert lines[0] and lines[0] == lines[1]
