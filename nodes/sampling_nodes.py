@@ -16,10 +16,18 @@ from videocanvas_core.limits import MAX_FRAMES
 from videocanvas_core.render.redo import Redo, typed_ranges
 from videocanvas_core.render.report import revision_lines, window_lines
 
+from .backbones.base import Loaded
 from .engine.decode import video_of
 from .engine.denoise import Schedule, prompts_of
 from .engine.encode import Conditions, encode_conditions
-from .engine.other_readers import other_readers, readers_fingerprint, refuse_decoders
+from .engine.other_readers import (
+    advice_for_readers,
+    advised,
+    other_readers,
+    readers_fingerprint,
+    refuse_decoders,
+    stock_decoding,
+)
 from .engine.prompts import Prompts, runs_along_the_video
 from .engine.resume import Resume, window_store
 from .engine.sample import apply, render
@@ -41,6 +49,12 @@ def _made_by(hidden: Any, settings: dict[str, Any]) -> dict[str, str]:
     )
     plain = {name: str(value) for name, value in settings.items() if isinstance(value, str | int | float)}
     return {"videocanvas": __version__, "comfyui": host_version, "files": ", ".join(dict.fromkeys(files)), **plain}
+
+
+def _sampled(hidden: Any, socket: str, model: ModelPatcher, conditions: Conditions) -> Loaded:
+    """Outside a workflow, its files are taken to be those that Encode Conditions was told of."""
+    files = files_behind(hidden.dynprompt, hidden.unique_id, socket) if hidden else conditions.backbone.files
+    return Loaded(model, files=files)
 
 
 def _needs_whole(
@@ -309,7 +323,8 @@ class VideoCanvasSampler(io.ComfyNode):
         if take is not None:
             conditions = conditions.revising(take_of(take), Redo(locked=kept), follows_edits=True)
         refuse_decoders(conditions.plan.take, others)
-        prompts = Prompts(conditions, given, prompt, clip, schedule.guider.model_patcher)
+        sampled = _sampled(cls.hidden, "guider" if guider else "model", schedule.guider.model_patcher, conditions)
+        prompts = Prompts(conditions, given, prompt, clip, sampled)
         graph = here and upstream(cls.hidden.dynprompt, cls.hidden.unique_id, CODE_INPUTS)
         saved = Resume(window_store() if resume else None, graph)
         lines = list(revision_lines(conditions.revision) if conditions.revision else window_lines(conditions.plan))
@@ -319,6 +334,8 @@ class VideoCanvasSampler(io.ComfyNode):
         announce(cls.hidden, "\n".join(lines))
         result = render(conditions, schedule, prompts, seed, latent, saved, _made_by(cls.hidden, settings))
         lines += [f"Resumed: {saved.resumed} of them."] * bool(saved.resumed) + [saved.doubt] * bool(saved.doubt)
+        if advice := advice_for_readers(take_of(result), cls.hidden):
+            announce(cls.hidden, "\n".join(lines := [*advice, *lines]))
         return sockets.reported(result, "\n".join(lines))
 
 
@@ -342,6 +359,7 @@ class VideoCanvasApply(io.ComfyNode):
                     "guided_latent", "latent", tooltip="The latent to sample, with known content in place."
                 ),
             ],
+            hidden=[io.Hidden.dynprompt, io.Hidden.unique_id],
         )
 
     @classmethod
@@ -356,8 +374,10 @@ class VideoCanvasApply(io.ComfyNode):
         prompt: str = "",
     ) -> io.NodeOutput:
         conditions = conditions.unfocused()
-        prompts = Prompts(conditions, {"positive": positive, "negative": negative}, prompt, clip, model)
-        return io.NodeOutput(*apply(model, conditions, prompts, latent))
+        sampled = _sampled(cls.hidden, "model", model, conditions)
+        prompts = Prompts(conditions, {"positive": positive, "negative": negative}, prompt, clip, sampled)
+        *guided, latent = apply(model, conditions, prompts, latent)
+        return advised(cls.hidden, stock_decoding(take_of(latent)), *guided, latent)
 
 
 class DecodeVideo(io.ComfyNode):

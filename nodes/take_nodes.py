@@ -17,7 +17,7 @@ from videocanvas_core.render.redo import Redo, frames_between, region_of
 from .engine.comparison import compared
 from .engine.encode import Conditions
 from .engine.masters import FORMATS, previewing, save_master
-from .engine.other_readers import other_readers, readers_fingerprint, refuse_decoders
+from .engine.other_readers import advice_for_readers, advised, other_readers, readers_fingerprint, refuse_decoders
 from .host import sockets
 from .host.finished_video import FileBackedVideo, as_video
 from .host.inputs import video_patch
@@ -97,7 +97,7 @@ class VideoCanvasLoadTake(io.ComfyNode):
     def execute(cls, file: str) -> io.NodeOutput:
         take = load_take(file)
         refuse_decoders(take.plan, other_readers(cls.hidden.dynprompt, cls.hidden.unique_id) if cls.hidden else [])
-        return io.NodeOutput(latent_of(take))
+        return advised(cls.hidden, advice_for_readers(take, cls.hidden), latent_of(take))
 
 
 class VideoCanvasRedo(io.ComfyNode):

@@ -17,7 +17,8 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import inside
 from videocanvas_core.training.settings import Settings
 
-from .backbones.registry import backbone_for
+from .backbones.registry import backbone_for, check_vae
+from .host.listing import files_under
 from .host.model_files import source_file
 from .host.sockets import CATEGORY
 from .host.temporary_videos import temporary_folder
@@ -92,7 +93,7 @@ class VideoCanvasTrainLoRA(io.ComfyNode):
     @classmethod
     def fingerprint_inputs(cls, folder: str | None = None, **_: object) -> object:
         try:
-            return [(str(path), path.stat().st_mtime_ns) for path in sorted(_folder(folder or "").rglob("*"))]
+            return sorted(files_under(_folder(folder or "")))
         except CanvasError:
             return float("nan")
 
@@ -118,9 +119,8 @@ class VideoCanvasTrainLoRA(io.ComfyNode):
             raise CanvasError(
                 "Training starts from the model's file. Connect a stock loader directly, with no LoRA between."
             )
-        text = (
-            own_text(backbone_for(model).family) if clip is None else TextEncoder("connected", lambda: encoder_of(clip))
-        )
+        check_vae(vae, family := backbone_for(model).family)
+        text = own_text(family) if clip is None else TextEncoder("connected", lambda: encoder_of(clip))
         if text is None:
             raise CanvasError("The captions need a text encoder. Connect it to the clip input.")
         progress, losses = comfy.utils.ProgressBar(options["steps"]), []

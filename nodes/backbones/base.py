@@ -7,7 +7,7 @@ from functools import cached_property
 
 from comfy.latent_formats import LatentFormat
 from comfy.model_patcher import ModelPatcher
-from comfy.sd import CLIP, VAE
+from comfy.sd import CLIP
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.conditions.adapter import Adapter
@@ -31,7 +31,7 @@ PARITY = "whole frames give the same result as ComfyUI's own nodes, on a tiny ra
 
 @dataclass(frozen=True, eq=False)
 class Loaded:
-    """A model, with what Encode Conditions knows beside it. `files` are those named on the way to it in the graph."""
+    """A model, with what a node knows beside it. `files` are those named on the way to it in the graph."""
 
     model: ModelPatcher
     method: str = "auto"
@@ -50,10 +50,6 @@ class Route(ABC):
     @abstractmethod
     def wrapper(self, encoded: EncodedWindow) -> Wrapper | None:
         """The DIFFUSION_MODEL wrapper that delivers a window, or None if the host's own code will do."""
-
-    def accepts(self, vae: VAE) -> bool:
-        """Beyond having the right shape."""
-        return True
 
     def suited(self, recipe: Recipe, canvas: Canvas) -> Recipe:
         """Another recipe, where an official template gives this kind of canvas another form."""
@@ -90,7 +86,7 @@ class Route(ABC):
         """Whether text is encoded for each window, by `tokenize`. `main_prompt` says that the sampler was given one."""
         return False
 
-    def check_window(self, planned: PlannedWindow, model: ModelPatcher, has_text: bool) -> None:
+    def check_window(self, planned: PlannedWindow, sampled: Loaded, has_text: bool) -> None:
         """Refuse what the sampler's own inputs leave a window without. `has_text` says that `tokenize` is called."""
         return
 
@@ -111,6 +107,7 @@ class Backbone:
     latent_format: LatentFormat
     architecture: object
     control_net: ModelPatcher | None
+    files: tuple[str, ...]
 
     @staticmethod
     def of(
@@ -131,7 +128,16 @@ class Backbone:
             raise CanvasError(f"{family.name} takes no ControlNet. Disconnect control_net from Encode Conditions.")
         latent_format = model.get_model_object("latent_format")
         return Backbone(
-            family, route, method, recipe, evidence, adapter, latent_format, architecture_of(model), loaded.control_net
+            family,
+            route,
+            method,
+            recipe,
+            evidence,
+            adapter,
+            latent_format,
+            architecture_of(model),
+            loaded.control_net,
+            loaded.files,
         )
 
 

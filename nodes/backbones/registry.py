@@ -4,6 +4,7 @@ A folder has `facts.py`, with FAMILIES, and `backbone.py`, with `create`. It may
 """
 
 from collections.abc import Container, Iterable, Mapping
+from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,8 +16,9 @@ from comfy.sd import VAE
 from videocanvas_core.conditions.recipe import METHODS
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.family import Family
+from videocanvas_core.render.take import TakePlan
 
-from ..host.codec import fits_grid
+from ..host.codec import fits_grid, fits_sound
 from ..host.model_files import file_metadata
 from .base import Backbone, Loaded
 from .host_changes import host_changed, model_internals
@@ -84,8 +86,23 @@ def trainable_family(weight_names: Iterable[str], metadata: Mapping[str, str]) -
     return None
 
 
-def check_vae(vae: VAE, backbone: Backbone) -> None:
-    family = backbone.family
+def family_of(take: TakePlan) -> Family:
+    """Of one that this release does not have, only the grid is known."""
+    unknown = Family(take.family, take.family, (), take.timelines[0].grid, 1, 1, 1, 1)
+    return replace(next((family for family in FAMILIES if family.name == take.family), unknown), sound=take.sound)
+
+
+def _is_one_of(vae: VAE, parts: Iterable[str]) -> bool:
+    kind = type(vae.first_stage_model)
+    return any(part in f"{kind.__module__}.{kind.__name__}".lower() for part in parts)
+
+
+def check_vae(vae: VAE, family: Family) -> None:
     fits = fits_grid(vae, family.grid) and _mark_in(file_metadata(vae.patcher)) == family.file_mark
-    if not (fits and backbone.route.accepts(vae)):
+    if not (fits and _is_one_of(vae, family.vae_code)):
         raise CanvasError(f"This VAE belongs to another model. Connect the video VAE that comes with {family.name}.")
+
+
+def check_audio_vae(vae: VAE, family: Family) -> None:
+    if not (family.sound and fits_sound(vae, family.sound) and _is_one_of(vae, family.audio_vae_code)):
+        raise CanvasError(f"The audio VAE belongs to another model. Connect the one that comes with {family.name}.")

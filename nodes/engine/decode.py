@@ -21,7 +21,8 @@ from videocanvas_core.render.take import Take
 from videocanvas_core.spans import runs
 from videocanvas_core.waveform import Sound
 
-from ..host.codec import check_audio_vae, decode, fits_grid
+from ..backbones.registry import check_audio_vae, check_vae, family_of
+from ..host.codec import decode
 from .decode_sound import decode_sound
 
 T = TypeVar("T")
@@ -31,7 +32,7 @@ def _sound(take: Take, audio_vae: VAE | None, restore: bool) -> Sound | None:
     plan, generated = take.plan, None
     canvas, last = plan.canvas, plan.timelines[-1]
     if audio_vae and plan.sound and len(take.streams) > 1:
-        check_audio_vae(audio_vae, plan.sound)
+        check_audio_vae(audio_vae, family_of(plan))
         gaps = [range(int(gap.start / canvas.fps), ceil(gap.stop / canvas.fps)) for gap in unknown_sound(canvas)]
         seconds, overrun = canvas.length / canvas.fps, last.context * last.closes_loop / canvas.fps
         generated = decode_sound(take.streams[1], plan.sound, audio_vae, seconds, overrun, gaps if restore else None)
@@ -56,9 +57,8 @@ def _with_progress(frames: Iterator[T], count: int) -> Iterator[T]:
 def video_of(take: Take, vae: VAE, restore: bool, audio_vae: VAE | None, frames: range | None = None) -> Video:
     """By default, all its frames."""
     plan, latents, canvas = take.plan, take.streams[0], take.plan.canvas
-    grid, shown = plan.timelines[0].grid, frames or range(canvas.length)
-    if not fits_grid(vae, grid):
-        raise CanvasError(f"This VAE belongs to another model. Connect the video VAE that comes with {plan.family}.")
+    shown = frames or range(canvas.length)
+    check_vae(vae, family_of(plan))
     if len(latents) > 1:
         raise CanvasError(f"The latent is a batch of {len(latents)} videos. Pick one with Latent From Batch.")
     refuse_absent(plan, restore)

@@ -27,8 +27,8 @@ from videocanvas_core.render.take import Take, TakePlan
 from videocanvas_core.render.timeline import Timeline
 
 from ..backbones.base import Backbone
-from ..backbones.registry import FAMILIES, backbone_for, check_vae
-from ..host.codec import Codec, check_audio_vae
+from ..backbones.registry import FAMILIES, backbone_for, check_audio_vae, check_vae
+from ..host.codec import Codec
 from ..host.take_files import load_take
 from .stills import with_whole_stills_prepared
 
@@ -174,9 +174,10 @@ def encode_conditions(
     **options: Any,
 ) -> Conditions:
     """`files` are the names on the way to the model."""
-    check_vae(vae, backbone := backbone_for(model, method, files, control_net))
+    backbone = backbone_for(model, method, files, control_net)
+    check_vae(vae, backbone.family)
     if heard := audio_vae and backbone.family.sound:
-        check_audio_vae(audio_vae, heard)
+        check_audio_vae(audio_vae, backbone.family)
     codec = Codec(vae, backbone.latent_format, audio_vae)
     return Conditions.of(canvas, backbone, codec, hears=bool(heard), **options).retaken().opened()
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+from comfy_api.latest import io
 from comfy_execution.graph import DynamicPrompt
 
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.take import TakePlan
+from videocanvas_core.render.take import Take, TakePlan
 
 from ..backbones.registry import FAMILIES
-from ..host.graph import readers, running_prompt
+from ..host.graph import announce, readers, running_prompt
 
 # Each gives out what has the shots and regions of the latent that it takes.
 PASSING = ("VideoCanvasSampler", "VideoCanvasUpscale", "VideoCanvasRedo", "VideoCanvasPickTake")
@@ -39,6 +40,31 @@ def readers_fingerprint(hidden: Any) -> object:
 
 def _decoders(others: list[str]) -> list[str]:
     return [kind for kind in others if "VAEDecode" in kind or kind in SPLITTING]
+
+
+def stock_decoding(take: Take) -> list[str]:
+    """A line of advice, if a stock decoder would not give the canvas."""
+    canvas, grid, (*_, latents, rows, columns) = take.plan.canvas, take.plan.timelines[0].grid, take.streams[0].shape
+    given = f"{grid.time.length(latents)} frames at {columns * grid.latent_pixels}x{rows * grid.latent_pixels}"
+    wanted = f"{canvas.length} frames at {canvas.width}x{canvas.height}"
+    if any(placement.role == "overlay" for placement in canvas.placements):
+        given, wanted = f"{given}, without the overlays", f"{wanted}, with them"
+    return [f"Use Decode Video: VAE Decode gives {given}, where the canvas has {wanted}."] * (given != wanted)
+
+
+def advice_for_readers(take: Take, hidden: Any) -> list[str]:
+    """For a node whose latent goes to a stock decoder, and not on to a later stage."""
+    if not hidden or not _decoders(other_readers(hidden.dynprompt, hidden.unique_id)):
+        return []
+    after = {kind for _, kind, _ in readers(hidden.dynprompt, hidden.unique_id)}
+    return stock_decoding(take) if _decoders(list(after)) or "VideoCanvasPickTake" in after else []
+
+
+def advised(hidden: Any, advice: list[str], *outputs: object) -> io.NodeOutput:
+    """For a node that has no report."""
+    for line in advice:
+        announce(hidden, line)
+    return io.NodeOutput(*outputs, ui={"text": advice} if advice else None)
 
 
 def refuse_decoders(take: TakePlan, others: list[str]) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from comfy.model_patcher import ModelPatcher
 from comfy.sd import CLIP
 
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.plan import PlannedWindow
 from videocanvas_core.render.roles.base import Sources
 
+from ..backbones.base import Loaded
 from ..backbones.registry import FAMILIES
 from ..host.latents import Conditioning
 from .encode import Conditions
@@ -40,7 +40,7 @@ class Prompts:
         given: Mapping[str, Conditioning],
         text: str,
         clip: CLIP | None,
-        model: ModelPatcher,
+        sampled: Loaded,
     ) -> None:
         if not given.get("positive"):
             raise CanvasError("This guider has no positive conditioning. Use another guider, or cfg on the sampler.")
@@ -51,7 +51,7 @@ class Prompts:
         self._encoded: dict[str, Conditioning] = {}
         self._last: tuple[object, Conditioning] = None, []
         for planned in conditions.plan.windows:
-            self.route.check_window(planned, model, self.with_pictures and self._text(planned) is not None)
+            self.route.check_window(planned, sampled, self.with_pictures and self._text(planned) is not None)
             self.identity(planned)
 
     def identity(self, planned: PlannedWindow) -> object:

@@ -5,6 +5,7 @@ from typing import Any
 
 import comfy.utils
 from comfy.model_patcher import ModelPatcher
+from comfy.weight_adapter import LoRAAdapter
 
 from videocanvas_core.conditions.adapter import Adapter
 
@@ -41,12 +42,12 @@ def _candidates(model: ModelPatcher) -> Iterator[Adapter | None]:
 
 
 def _weights(patch: tuple[Any, ...]) -> list[Any]:
-    """A patch is (strength, adapter, ...), and a LoRA's weights are (up, down, alpha, ...)."""
-    return list(getattr(patch[1], "weights", ()))
+    """A patch is (strength, adapter, ...), and a LoRA's weights are (up, down, alpha, ...). Other kinds give none."""
+    return list(patch[1].weights) if isinstance(patch[1], LoRAAdapter) else []
 
 
 def _applies(model: ModelPatcher, name: str, patch: tuple[Any, ...]) -> bool:
     """A LoRA for another size of a model matches its names. The host then only logs that the shapes do not."""
     layer = comfy.utils.get_attr(model.model, name.rpartition(".")[0])
     sides = [weight.shape[axis] for axis, weight in enumerate(_weights(patch)[:2])]
-    return patch[0] > 0 and sides == [getattr(layer, f"{side}_features", None) for side in ("out", "in")]
+    return patch[0] > 0 and sides in ([], [getattr(layer, f"{side}_features", None) for side in ("out", "in")])

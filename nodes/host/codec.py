@@ -12,7 +12,6 @@ from comfy.sd import VAE
 from torch import Tensor
 
 from videocanvas_core.compose.frames import Fill, Frame, filled
-from videocanvas_core.errors import CanvasError
 from videocanvas_core.timegrid import SoundGrid, TokenGrid
 from videocanvas_core.waveform import Sound
 
@@ -28,9 +27,8 @@ def fits_grid(vae: VAE, grid: TokenGrid) -> bool:
     return shape == (3, grid.channels, grid.latent_pixels)
 
 
-def check_audio_vae(vae: VAE, grid: SoundGrid) -> None:
-    if vae.latent_dim != 2 or vae.latent_channels != grid.shape[0] or vae.output_channels != 2:
-        raise CanvasError("The audio VAE belongs to another model. Connect the one that comes with this model.")
+def fits_sound(vae: VAE, grid: SoundGrid) -> bool:
+    return (vae.latent_dim, vae.latent_channels, vae.output_channels) == (2, grid.shape[0], 2)
 
 
 def video_of(frames: Sequence[Frame | None], fill: Fill) -> Tensor:

@@ -62,7 +62,7 @@ def running_prompt() -> DynamicPrompt:
 
 
 def announce(hidden: Any, text: str) -> None:
-    """Shows on the running node, before its work."""
+    """Shows on the running node at once."""
     if hidden:
         from server import PromptServer
 

@@ -16,6 +16,7 @@ from videocanvas_core.media.sequences import media_digest, sequence_names
 from videocanvas_core.media.sounds import SUFFIXES
 
 from .finished_video import FileBackedVideo, as_clip
+from .listing import files_under
 
 UNLISTED_KINDS = (".heic", ".heif", ".avif", ".exr", ".webp", ".ts", ".mts", ".m2ts", ".mxf", ".mkv", ".wmv", ".vob")
 
@@ -27,12 +28,10 @@ def input_path(name: str) -> Path:
 
 
 def input_files() -> list[str]:
-    files, _ = folder_paths.recursive_search(folder_paths.get_input_directory())
+    files = [name for name, _ in files_under(folder_paths.get_input_directory(), follows_links=True)]
     # The host asks the system what a suffix means, and systems differ.
     listed = {*folder_paths.filter_files_content_types(files, ["image", "video", "audio"])}
-    names = [
-        Path(name).as_posix() for name in files if name in listed or name.lower().endswith(UNLISTED_KINDS + SUFFIXES)
-    ]
+    names = [name for name in files if name in listed or name.lower().endswith(UNLISTED_KINDS + SUFFIXES)]
     pictures = set(folder_paths.filter_files_content_types(names, ["image"]))
     return sorted(names) + sorted(sequence_names(n for n in names if n in pictures or n.lower().endswith(".exr")))
 

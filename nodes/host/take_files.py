@@ -14,6 +14,7 @@ from videocanvas_core.render.take import Take
 from videocanvas_core.render.take_file import TakeFile
 
 from .inputs import input_path
+from .listing import files_under
 from .output_files import new_outputs
 
 SUFFIX = ".safetensors"
@@ -22,12 +23,11 @@ ENDING = f".take{SUFFIX}"
 
 def take_names() -> list[str]:
     """The newest first."""
-    found = []
-    for kind, note in (("output", " [output]"), ("input", "")):
-        folder = Path(folder_paths.get_directory_by_type(kind))
-        found += [
-            (-p.stat().st_mtime, p.relative_to(folder).as_posix() + note) for p in folder.rglob(f"*.take*{SUFFIX}")
-        ]
+    found = [
+        (-changed, name + note)
+        for kind, note in (("output", " [output]"), ("input", ""))
+        for name, changed in files_under(folder_paths.get_directory_by_type(kind), f"*.take*{SUFFIX}")
+    ]
     return [name for _, name in sorted(found)]
 
 
@@ -49,7 +49,8 @@ def _find(source: FileSource) -> Path:
     named = input_path(source.file)
     if exists(named) and media_digest(named) == source.digest:
         return named
-    uploads = sorted((folder := input_path(upload_folder(source.digest))).glob("*"))
+    folder = input_path(upload_folder(source.digest))
+    uploads = sorted(folder / name for name, _ in files_under(folder))
     sequences = [folder / name for name in sequence_names(upload.name for upload in uploads)]
     return next((path for path in (*sequences, *uploads[:1]) if media_digest(path) == source.digest), named)
 

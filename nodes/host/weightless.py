@@ -23,7 +23,7 @@ def weightless_model(names: tuple[str, ...]) -> ModelPatcher | None:
 
 
 def lora_metadata(names: tuple[str, ...]) -> list[dict[str, str]]:
-    paths = (folder_paths.get_full_path("loras", name) for name in names if name.endswith(".safetensors"))
+    paths = (folder_paths.get_full_path("loras", name) for name in names if name.endswith((".safetensors", ".sft")))
     return [read_header(Path(path))[1] for path in paths if path]
 
 

@@ -133,11 +133,26 @@ def _narrowed(module: Any, name: str, **sizes: Any) -> Any:
         return _vae(kind(**sizes))
 
 
+LTX_VAE = {
+    "dims": 3,
+    "latent_channels": 128,
+    "blocks": [["res_x", 1], *[["compress_all", 1]] * 3, ["res_x", 1]],
+    "patch_size": 4,
+    "norm_layer": "pixel_norm",
+    "latent_log_var": "uniform",
+    "encoder_base_channels": 4,
+    "decoder_base_channels": 4,
+}
+
+
 def _ltx_vae() -> Any:
-    blocks = [["res_x", 1], *[["compress_all", 1]] * 3, ["res_x", 1]]
-    config = {"dims": 3, "latent_channels": 128, "blocks": blocks, "patch_size": 4, "norm_layer": "pixel_norm"}
-    config |= {"latent_log_var": "uniform", "encoder_base_channels": 4, "decoder_base_channels": 4}
-    return _vae(causal_video_autoencoder.VideoVAE(config=config), {"vae": config})
+    return _vae(causal_video_autoencoder.VideoVAE(config=LTX_VAE), {"vae": LTX_VAE})
+
+
+def save_ltx_vae(folder: Path) -> Path:
+    weights = random_weights(causal_video_autoencoder.VideoVAE(config=LTX_VAE))
+    save_file(weights, path := folder / "ltx_vae.safetensors", {"config": json.dumps({"vae": LTX_VAE})})
+    return path
 
 
 def _ltx_audio_vae() -> Any:

@@ -53,6 +53,9 @@ class Family:
     areas: tuple[int, int] = (512 * 512, 1280 * 720)  # the least and most pixels of a frame that it was trained on
     draft_scale: float = 0  # that of a first stage, if it has an upscaler
     file_mark: str | None = None  # a key in the metadata of its model's and its VAE's files
+    # Other models' VAEs have the same shape. The full name of the class of its own holds one of these, in lower case.
+    vae_code: tuple[str, ...] = ("",)
+    audio_vae_code: tuple[str, ...] = ("",)
     roles: tuple[str, ...] = ("picture",)
     sound: SoundGrid | None = None
     reference_kinds: tuple[Kind, ...] = ()

@@ -6,7 +6,6 @@ from types import SimpleNamespace
 
 from comfy.ldm.lightricks.av_model import LTXAVModel
 from comfy.ldm.lightricks.vae.audio_vae import AudioVAE
-from comfy.model_patcher import ModelPatcher
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.conditions.recipe import Recipe
@@ -48,6 +47,7 @@ class LtxRoute(Route):
         return replace(recipe, opening_in_place=False) if is_first_last else recipe
 
     def review(self, plan: RenderPlan) -> list[str]:
+        remarks = set()
         for index, placement in enumerate(plan.canvas.placements):
             if placement.role not in ("reference", "control") or not placement.strength:
                 continue
@@ -62,16 +62,20 @@ class LtxRoute(Route):
                     f"{label} is a {placement.role}, which LTX follows only with an IC-LoRA for it. Load one before "
                     "Encode Conditions. It is known by its metadata, or by ic-lora in its file's name."
                 )
+            if not is_voice and not self.shrink:
+                remarks.add("The IC-LoRA states no size for its guides, so they are at full size.")
+            elif not is_voice and self.shrink != 1:
+                remarks.add(f"The IC-LoRA takes its guides at 1/{self.shrink} of the size.")
         for planned in plan.windows:
             pictures, frames = in_context.pictures_of(planned.references), planned.window.new_frames
             if len(planned.references) > len(pictures) + 1:
                 raise CanvasError(f"LTX takes one reference voice at a time, but has several on frame {frames.start}.")
             if len({picture.placement.strength for picture in pictures}) > 1:
                 raise CanvasError("LTX takes its reference pictures as one sheet. Give them all the same strength.")
-        return []
+        return list(remarks)
 
-    def check_window(self, planned: PlannedWindow, model: ModelPatcher, has_text: bool) -> None:
-        if self.shrink and in_context.stated_shrink(model) != self.shrink and planned.added_tokens:
+    def check_window(self, planned: PlannedWindow, sampled: Loaded, has_text: bool) -> None:
+        if self.shrink and planned.added_tokens and in_context.stated_shrink(sampled) != self.shrink:
             raise CanvasError(
                 "The model on Encode Conditions has an IC-LoRA that the sampler's lacks. Connect the same."
             )
@@ -108,7 +112,7 @@ def _sound_grid(network: LTXAVModel) -> SoundGrid:
 
 
 def create(loaded: Loaded) -> Backbone:
-    model, shrink = loaded.model, in_context.stated_shrink(loaded.model)
+    model, shrink = loaded.model, in_context.stated_shrink(loaded)
     network, family = model.model.diffusion_model, LTX_VIDEO
     if type(model.model).__name__ in LTX_2.kinds:
         family = LTX_2_3 if network.cross_attention_adaln else LTX_2

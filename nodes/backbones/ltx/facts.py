@@ -49,6 +49,7 @@ LTX_2 = replace(
     roles=("picture", "sound", "reference", "control"),
     reference_kinds=("picture", "voice"),
     stills=StillRecipe(33, True, "area", opening_cropped=True),
+    audio_vae_code=("lightricks", "ltx"),
     splitting_node="LTXVSeparateAVLatent",
 )
 LTX_2_3 = replace(LTX_2, name="LTX-2.3", stills=replace(LTX_2.stills, crf=18, filter_with_sound="lanczos"))

@@ -7,7 +7,6 @@ from dataclasses import replace
 from math import ceil
 
 import torch
-from comfy.model_patcher import ModelPatcher
 from torch import Tensor
 
 from videocanvas_core.compose.frames import Frame
@@ -18,17 +17,21 @@ from videocanvas_core.timegrid import TokenShape
 
 from ...host.adapters import lora_notes
 from ...host.codec import Codec
+from ...host.weightless import lora_metadata
+from ..base import Loaded
 from .facts import LTX_GRID
 from .guides import attention_entry, with_guides
 
 BLACK = 0.0  # what the official template pads a reference sheet with
 
 
-def stated_shrink(model: ModelPatcher) -> int | None:
-    """By how much the sides of its guides are divided, if a LoRA's metadata says that it is an in-context one."""
-    values = (
-        v for note in lora_notes(model) for name, v in note.items() if name.endswith("reference_downscale_factor")
-    )
+def stated_shrink(loaded: Loaded) -> int | None:
+    """By how much the sides of its guides are divided, if a LoRA's metadata says that it is an in-context one.
+
+    Lightricks' own loader leaves no metadata on the model, so the files on the way to it are asked too.
+    """
+    notes = *lora_notes(loaded.model), *lora_metadata(loaded.files)
+    values = (v for note in notes for name, v in note.items() if name.endswith("reference_downscale_factor"))
     return next((max(1, round(float(value))) for value in values if re.fullmatch(r"\d+(\.\d*)?", value)), None)
 
 

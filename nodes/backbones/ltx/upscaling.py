@@ -13,6 +13,7 @@ from videocanvas_core.render.streams import Stream
 
 from ...host.latents import KEY, Latent, as_latent, masked_streams, plan_of, take_of
 from ...host.memory import release_buffers
+from ..registry import check_vae, family_of
 from .facts import LTX_GRID
 
 MARGIN = 8  # latents upsampled on each side of a chunk and thrown away
@@ -23,8 +24,7 @@ def upscaled(latent: Latent, upscale_model: object, vae: VAE) -> Latent:
     plan = plan_of(latent)
     if plan is None or plan.timelines[0].grid != LTX_GRID:
         raise CanvasError("This latent was not sampled from a canvas on LTX. Upscale it with ComfyUI's own nodes.")
-    if vae.latent_channels != LTX_GRID.channels:
-        raise CanvasError("This VAE belongs to another model. Connect the video VAE that Encode Conditions has.")
+    check_vae(vae, family_of(plan))
     network = getattr(upscale_model, "model", None)
     if not getattr(network, "spatial_upsample", False) or getattr(network, "temporal_upsample", False):
         raise CanvasError("The upscale model is not LTX's spatial upscaler. Load the one that comes with this model.")

@@ -68,7 +68,7 @@ class H3Route(Route):
             )
         return list(dict.fromkeys(remarks))
 
-    def check_window(self, planned: PlannedWindow, model: ModelPatcher, has_text: bool) -> None:
+    def check_window(self, planned: PlannedWindow, sampled: Loaded, has_text: bool) -> None:
         timeline = planned.setting.timeline
         if planned.references and not has_text:
             whose = f"Give the prompt for {planned.prompt} as text, and connect" if planned.prompt else "Connect"
@@ -76,7 +76,7 @@ class H3Route(Route):
                 f"H3's text encoder must see the references together with the prompt. {whose} the sampler's clip and "
                 "prompt inputs, with no other node's references on positive."
             )
-        if control_net.is_applied(model) and (planned.window.origin or len(timeline.windows) > 1):
+        if control_net.is_applied(sampled.model) and (planned.window.origin or len(timeline.windows) > 1):
             raise CanvasError(
                 "The model holds H3's ControlNet, whose video cannot be cut into windows. Place that video as a "
                 "control, and connect the ControlNet to Encode Conditions instead."

@@ -22,6 +22,7 @@ H3 = Family(
     areas=(640 * 640, 1344 * 768),
     roles=("picture", "sound", "reference", "control"),
     reference_kinds=("picture", "clip", "voice"),
+    audio_vae_code=("minimax",),
     has_control_net=True,
     stills=StillRecipe(lanczos=True),
     reads={"minimax_keyframes": "H3 keyframes", "minimax_refs": "H3 references"},

@@ -37,7 +37,7 @@ class ImageToVideo(WanRoute):
         return replace(encoded, channels={"concat_latent_image": codec.raw(frames, "grey"), "concat_mask": mask})
 
     def review(self, plan: RenderPlan) -> list[str]:
-        ends = {t for setting in plan.settings for t in (setting.timeline.shot.start, setting.timeline.shot.shown[-1])}
+        ends = {t for shot in plan.take.shots for t in (shot.start, *shot.shown[-1:])}
         if {t for usage in plan.usages for t in usage.served} - ends:
             return ["Stock weights were trained on whole first and last frames; other frames may be followed loosely."]
         return []

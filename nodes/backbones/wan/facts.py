@@ -25,6 +25,7 @@ TEXT_TO_VIDEO = Family(
     context=9,
     units_per_frame=1 / WAN_GRID.time.stride,
     training=TRAINING,
+    vae_code=(".wan.", "taehv"),
     uncut={"context_latents": "Wan context latents", "time_dim_concat": "Wan's appended frames"},
 )
 IMAGE_TO_VIDEO = replace(

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from comfy.latent_formats import LatentFormat
 from comfy.model_patcher import ModelPatcher
-from comfy.sd import VAE
 
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.encoded import EncodedWindow
@@ -28,9 +27,6 @@ class WanRoute(Route):
 
     def wrapper(self, encoded: EncodedWindow) -> Wrapper | None:
         return InContext(encoded) if encoded.tokens.appended or encoded.tokens.in_place.any() else None
-
-    def accepts(self, vae: VAE) -> bool:
-        return any(part in type(vae.first_stage_model).__module__ for part in (".wan.", "taehv"))
 
     def review(self, plan: RenderPlan) -> list[str]:
         for index, placement in enumerate(plan.canvas.placements):
