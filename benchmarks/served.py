@@ -30,6 +30,8 @@ def served(workflow: Workflow, *files: Path) -> Spent:
         with LocalServer(Path(name), cpu=True) as server:
             events_of(server, {"model": workflow["model"], "loaded": node("PreviewAny", source=["model", 0])})
             process = psutil.Process(server.process.pid)
+            while process.cpu_percent(0.5):  # the host collects its garbage after that run
+                pass
             before = sum(process.cpu_times()[:2])
             events_of(server, workflow | {"save": save_video("saved")})
             seconds = sum(process.cpu_times()[:2]) - before

@@ -54,14 +54,14 @@ def correction(generated: Tensor, source: Tensor) -> Tensor | None:
     generated, source = generated[None], source[None]
     if (coverage := source[:, 3:]).min() >= 1 or coverage.max() <= 0:
         return None
-    difference = torch.cat([source[:, :3] - generated * coverage, coverage], 1)
+    difference = torch.cat([torch.addcmul(source[:, :3], generated, coverage, value=-1), coverage], 1)
     coarse = _in_cells(coverage, FADE_CELLS)
     nearness = _in_cells(functional.max_pool2d(coarse, 5, 1, 2), FADE_CELLS, 1)
     nearness, continuity = (
         functional.interpolate(weight, source.shape[2:], mode="bilinear")
         for weight in (nearness, _continuity(generated, difference))
     )
-    return (edge_extended(difference) * (nearness * continuity))[0]
+    return edge_extended(difference).mul_(nearness.mul_(continuity))[0]
 
 
 @lru_cache(16)
@@ -71,9 +71,21 @@ def _averages(count: int, cells: int, reach: int) -> Tensor:
     return functional.avg_pool1d(pooled, 2 * reach + 1, 1, reach, count_include_pad=False)[0]
 
 
+@lru_cache(16)
+def _bags(count: int, cells: int, reach: int) -> tuple[Tensor, Tensor, Tensor]:
+    """That matrix without its zeros: the lines that the cells take, where each cell's begin, and their weights."""
+    matrix = _averages(count, cells, reach).T
+    cell, line = matrix.nonzero().T.contiguous()
+    return line, torch.searchsorted(cell, torch.arange(cells)), matrix[cell, line]
+
+
 def _in_cells(values: Tensor, cells: int, reach: int = 0) -> Tensor:
-    down, across = (_averages(count, cells, reach) for count in values.shape[2:])
-    return down.T @ (values @ across)
+    lines, starts, weights = _bags(values.shape[2], cells, reach)
+    rows = [
+        functional.embedding_bag(lines, plane.contiguous(), starts, mode="sum", per_sample_weights=weights)
+        for plane in values[0]
+    ]
+    return torch.stack(rows)[None] @ _averages(values.shape[3], cells, reach)
 
 
 def _continuity(generated: Tensor, difference: Tensor) -> Tensor:
