@@ -334,9 +334,8 @@ class VideoCanvasSampler(io.ComfyNode):
         announce(cls.hidden, "\n".join(lines))
         result = render(conditions, schedule, prompts, seed, latent, saved, _made_by(cls.hidden, settings))
         lines += [f"Resumed: {saved.resumed} of them."] * bool(saved.resumed) + [saved.doubt] * bool(saved.doubt)
-        if advice := advice_for_readers(take_of(result), cls.hidden):
-            announce(cls.hidden, "\n".join(lines := [*advice, *lines]))
-        return sockets.reported(result, "\n".join(lines))
+        report = "\n".join([*(advice := advice_for_readers(take_of(result), cls.hidden)), *lines])
+        return advised(advice, result, report, report=report)
 
 
 class VideoCanvasApply(io.ComfyNode):
@@ -377,7 +376,7 @@ class VideoCanvasApply(io.ComfyNode):
         sampled = _sampled(cls.hidden, "model", model, conditions)
         prompts = Prompts(conditions, {"positive": positive, "negative": negative}, prompt, clip, sampled)
         *guided, latent = apply(model, conditions, prompts, latent)
-        return advised(cls.hidden, stock_decoding(take_of(latent)), *guided, latent)
+        return advised(stock_decoding(take_of(latent)), *guided, latent)
 
 
 class DecodeVideo(io.ComfyNode):

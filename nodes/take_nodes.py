@@ -97,7 +97,7 @@ class VideoCanvasLoadTake(io.ComfyNode):
     def execute(cls, file: str) -> io.NodeOutput:
         take = load_take(file)
         refuse_decoders(take.plan, other_readers(cls.hidden.dynprompt, cls.hidden.unique_id) if cls.hidden else [])
-        return advised(cls.hidden, advice_for_readers(take, cls.hidden), latent_of(take))
+        return advised(advice_for_readers(take, cls.hidden), latent_of(take))
 
 
 class VideoCanvasRedo(io.ComfyNode):

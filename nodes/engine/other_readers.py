@@ -1,5 +1,6 @@
 """Other packs' nodes that are given a latent of ours. They know nothing of focus."""
 
+import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.take import Take, TakePlan
 
 from ..backbones.registry import FAMILIES
-from ..host.graph import announce, readers, running_prompt
+from ..host.graph import readers, running_prompt
 
 # Each gives out what has the shots and regions of the latent that it takes.
 PASSING = ("VideoCanvasSampler", "VideoCanvasUpscale", "VideoCanvasRedo", "VideoCanvasPickTake")
@@ -60,11 +61,12 @@ def advice_for_readers(take: Take, hidden: Any) -> list[str]:
     return stock_decoding(take) if _decoders(list(after)) or "VideoCanvasPickTake" in after else []
 
 
-def advised(hidden: Any, advice: list[str], *outputs: object) -> io.NodeOutput:
-    """For a node that has no report."""
+def advised(advice: list[str], *outputs: object, report: str = "") -> io.NodeOutput:
+    """The browser shows the advice as a warning. Other clients find it in the text, or in a report that holds it."""
     for line in advice:
-        announce(hidden, line)
-    return io.NodeOutput(*outputs, ui={"text": advice} if advice else None)
+        logging.warning("VideoCanvas: %s", line)
+    shown = {"text": [report] if report else advice, "videocanvas_advice": advice}
+    return io.NodeOutput(*outputs, ui={name: lines for name, lines in shown.items() if lines} or None)
 
 
 def refuse_decoders(take: TakePlan, others: list[str]) -> None:

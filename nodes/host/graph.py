@@ -62,7 +62,7 @@ def running_prompt() -> DynamicPrompt:
 
 
 def announce(hidden: Any, text: str) -> None:
-    """Shows on the running node at once."""
+    """Shows on the running node, before its work."""
     if hidden:
         from server import PromptServer
 
