@@ -91,7 +91,9 @@ class Client:
                 await self.cancel(prompt_id)
                 raise JobFailed(_refusal(reply))
             await self._download(_video(entry := await self.finished(prompt_id)), target, arrived)
-            shown = (str(text) for output in entry["outputs"].values() for text in output.get("text") or ())
+            # A saver's sentence names a file on the server, and not the one that was downloaded.
+            outputs = (output for output in entry["outputs"].values() if not output.keys() & {"takes", "masters"})
+            shown = (str(text) for output in outputs for text in output.get("text") or ())
             return "\n\n".join(dict.fromkeys(shown))
         except NETWORK_ERRORS as error:
             raise ServerLost(f"{self.url} does not answer: {error or type(error).__name__}") from error

@@ -8,6 +8,7 @@ import folder_paths
 from comfy_api.latest import ComfyExtension, io
 
 from videocanvas_core import cancelling
+from videocanvas_core.whole_files import written_whole
 
 from . import canvas_nodes, editor_node, feature_nodes, sampling_nodes, take_nodes, training_node
 from .backbones.registry import node_modules
@@ -25,7 +26,8 @@ def copy_examples() -> None:
             target = Path(folder_paths.get_input_directory(), source.relative_to(EXAMPLES))
             if not target.exists():
                 target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(source, target)
+                with written_whole(target) as written:
+                    shutil.copyfile(source, written)
     except OSError as error:
         logging.warning("VideoCanvas could not copy its example media to the input folder: %s", error)
 

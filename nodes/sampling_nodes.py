@@ -1,5 +1,6 @@
 """Nodes that encode a canvas, sample it and decode the result."""
 
+from functools import partial
 from typing import Any
 
 import comfy.samplers
@@ -35,6 +36,7 @@ from .host import sockets
 from .host.finished_video import FinishedVideo
 from .host.graph import announce, files_behind, readers, upstream
 from .host.latents import Conditioning, Latent, plan_of, streams_of, take_of
+from .host.rewriting import note_written, written_fingerprint
 from .host.sockets import CATEGORY, ConditionsSocket
 
 CODE_INPUTS = ("model", "low_noise_model", "guider", "sampler", "clip")  # what comes through these may hold code
@@ -402,8 +404,15 @@ class DecodeVideo(io.ComfyNode):
                 io.Vae.Input("audio_vae", optional=True, tooltip="For a model that makes sound, to decode it."),
             ],
             outputs=[io.Video.Output("video", "video", tooltip="For Save Video or Get Video Components.")],
+            hidden=[io.Hidden.unique_id],
         )
 
     @classmethod
+    def fingerprint_inputs(cls, **_: object) -> object:
+        """Save Video does not notice that its file has gone, but runs again if this node does."""
+        return written_fingerprint(cls.hidden)
+
+    @classmethod
     def execute(cls, latent: Latent, vae: VAE, restore: str = "auto", audio_vae: VAE | None = None) -> io.NodeOutput:
-        return io.NodeOutput(FinishedVideo(video_of(take_of(latent), vae, restore == "auto", audio_vae)))
+        video = video_of(take_of(latent), vae, restore == "auto", audio_vae)
+        return io.NodeOutput(FinishedVideo(video, partial(note_written, cls.hidden)))

@@ -127,7 +127,7 @@ class Needs:
             self.note(patch.mask, {patch.frames[index]: {ALL} for index in frames})
         elif isinstance(patch, Matte):
             probes = (0, patch.count // 2, patch.count - 1) if frames else ()
-            read = {i: {NONE} for i in (*frames, *probes)} if patch._by_alpha else {i: {ALL} for i in frames}
+            read = {i: {NONE} for i in (*frames, *probes)} if patch.is_by_alpha else {i: {ALL} for i in frames}
             self.note(patch.patch, read, is_matte=True)
         else:
             need = self.of(patch)

@@ -1,7 +1,7 @@
 """The VIDEO that Decode Video gives: exact for other nodes, and true in colour once it is saved."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from fractions import Fraction
 from functools import partial
@@ -9,6 +9,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+import folder_paths
 import torch
 from comfy_api.latest import Input, InputImpl, Types
 from torch import Tensor
@@ -106,13 +107,19 @@ class FileBackedVideo(InputImpl.VideoFromFile):
 class FinishedVideo(FileBackedVideo):
     """A whole one. Its frames go straight from the decoder to whoever asks, with no file between."""
 
-    def __init__(self, video: Video) -> None:
+    def __init__(self, video: Video, on_saved: Callable[[list[Path]], None] = lambda _: None) -> None:
+        self.on_saved = on_saved
         self.whole, self.temporary = video, TemporaryVideo(partial(write_video, form=INTERMEDIATE, video=video))
         super().__init__(str(self.temporary.path))
 
     @property
     def video(self) -> Video:
         return self.whole
+
+    def save_to(self, path: str | BytesIO, *args: Any, **kwargs: Any) -> None:
+        super().save_to(path, *args, **kwargs)
+        if not isinstance(path, BytesIO) and Path(path).is_relative_to(folder_paths.get_output_directory()):
+            self.on_saved([Path(path)])
 
     def get_dimensions(self) -> tuple[int, int]:
         return self.whole.size

@@ -52,7 +52,7 @@ def _find(source: FileSource) -> Path:
     folder = input_path(upload_folder(source.digest))
     uploads = sorted(folder / name for name, _ in files_under(folder))
     sequences = [folder / name for name in sequence_names(upload.name for upload in uploads)]
-    return next((path for path in (*sequences, *uploads[:1]) if media_digest(path) == source.digest), named)
+    return next((path for path in (*sequences, *uploads) if media_digest(path) == source.digest), named)
 
 
 def take_fingerprint(name: str) -> object:

@@ -11,7 +11,7 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.family import Family
 from videocanvas_core.training.settings import Settings
 
-from ..backbones.registry import shipped_weights, trainable_family
+from ..backbones.registry import check_vae, shipped_weights, trainable_family
 from ..host.latents import Conditioning
 from ..host.model_files import read_header
 from .examples import TextEncoder
@@ -54,6 +54,7 @@ def open_sources(settings: Settings) -> tuple[Path, comfy.sd.VAE, TextEncoder]:
         comfy.utils.state_dict_prefix_replace(weights, {"vae.": ""}, filter_keys=not settings.vae), metadata=metadata
     )
     vae.throw_exception_if_invalid()
+    check_vae(vae, family)
     kind = comfy.sd.CLIPType[family.training.text_encoder]
     identity = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in settings.text_encoder], kind
     return (

@@ -137,6 +137,8 @@ def test_takes_whose_videos_were_moved_stay_and_a_master_is_written_again(ui, se
     ui.run()
     old, new = ui.takes()
     assert (new["video"], old["video"], old["files"]) == (first["video"], None, first["files"])
+    move_videos()
+    assert ui.run() == 2 and ui.takes()[1]["video"]  # with nothing changed, which the host would take from its cache
 
 
 def test_the_takes_that_a_workflow_of_0_4_1_lists_open(ui, server):

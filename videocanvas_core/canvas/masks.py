@@ -59,7 +59,7 @@ class Matte(Mask):
         self.timing, self.key = patch.timing if patch.count > 1 else None, digest(("matte", patch.key))
 
     @cached_property
-    def _by_alpha(self) -> bool:
+    def is_by_alpha(self) -> bool:
         return any(rgba[3].min() < 1 for rgba in self.patch.outlines(sorted({0, self.count // 2, self.count - 1})))
 
     def levels(self, indices: Sequence[int]) -> Iterator[Tensor]:
@@ -67,7 +67,7 @@ class Matte(Mask):
 
     def marks(self, indices: Sequence[int]) -> Iterator[Marks]:
         for picture in self.patch.pictures(indices):
-            marks = (picture.marks() if self._by_alpha else picture.brightness()).changed(snapped)
+            marks = (picture.marks() if self.is_by_alpha else picture.brightness()).changed(snapped)
             yield marks.changed(without_ringing, RINGING_MARGIN) if self.patch.rings else marks
 
 

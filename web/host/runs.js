@@ -27,7 +27,8 @@ function showRefusals() {
   const queuePrompt = app.api.queuePrompt.bind(app.api);
   const show = guarded((/** @type {any} */ data, /** @type {any} */ answer, /** @type {string} */ otherwise) => {
     const refusals = refusalsIn(answer);
-    for (const text of new Set(refusals.filter(({ isOurs }) => isOurs).map(({ text }) => text))) warn(text);
+    for (const text of new Set(refusals.filter(({ isOurs }) => isOurs).map(({ text }) => text)))
+      warn(text, answer.prompt_id);
     const failure = [...new Set(refusals.map(({ text }) => text))].join(" ") || otherwise;
     if (failure) tell(data?.workflow?.id, failure);
   });
@@ -52,7 +53,13 @@ export function followRuns() {
   });
   // The user may have moved files meanwhile.
   window.addEventListener("focus", () => seats.forEach((seat) => seat.listTakes()));
-  app.api.addEventListener("execution_success", dismissWarnings);
+  app.api.addEventListener("execution_success", (/** @type {CustomEvent} */ { detail }) =>
+    dismissWarnings(detail.prompt_id),
+  );
+  // From a node whose run succeeds, but will not give what the canvas shows.
+  app.api.addEventListener("executed", (/** @type {CustomEvent} */ { detail }) => {
+    for (const advice of detail.output?.videocanvas_advice ?? []) warn(advice, detail.prompt_id, "warn");
+  });
   // The host's dialog puts the sentence under its report.
   app.api.addEventListener("execution_error", (/** @type {CustomEvent} */ { detail }) => {
     if (detail.exception_type.endsWith("CanvasError")) warn(detail.exception_message.trim());
