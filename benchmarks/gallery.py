@@ -4,11 +4,15 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 from ..cli.host import import_host
 from ..tests.support.feature_figures import Figures, focus, long_video, loop, over_seeds, painting, pan, savings
+from ..tests.support.shape_figures import shapes
 from .sketch_lab import table
 
 MEASURES: dict[str, tuple[Callable[[Any, int], Figures], int]] = {
+    "shapes": (shapes, 128),
     "long_video": (long_video, 6),
     "loop": (loop, 32),
     "pan": (pan, 18),
@@ -18,6 +22,7 @@ MEASURES: dict[str, tuple[Callable[[Any, int], Figures], int]] = {
 }
 
 
+@torch.inference_mode()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(MEASURES), help=", ".join(MEASURES))

@@ -15,7 +15,7 @@ from torch import Tensor
 from videocanvas_core.conditions.adapter import Adapter
 from videocanvas_core.training.sketch.autoencoder import CHANNELS, WIDTH, Autoencoder
 from videocanvas_core.training.sketch.scenes import PROMPT_WIDTH
-from videocanvas_core.training.sketch.transformer import Transformer
+from videocanvas_core.training.sketch.transformer import Size, Transformer
 
 from .loading import SKETCH_KEY
 
@@ -66,6 +66,17 @@ def stock_autoencoder(vae: Autoencoder) -> dict[str, Tensor]:
     return weights
 
 
+def _stock_name(name: str) -> str:
+    return name.replace(".prompt.", ".cross_attn.o.")
+
+
+def load_transformer(path: Path, size: Size) -> Transformer:
+    """The inverse of `save_transformer`."""
+    model, weights = Transformer(size), load_file(path)
+    model.load_state_dict({name: weights[_stock_name(name)].view_as(ours) for name, ours in model.state_dict().items()})
+    return model
+
+
 def stock_transformer(model: Transformer) -> dict[str, Tensor]:
     size = model.size
     network = WanModel(
@@ -78,7 +89,7 @@ def stock_transformer(model: Transformer) -> dict[str, Tensor]:
     )
     weights = _blank(network)
     for name, ours in model.state_dict().items():
-        stock = weights[name.replace(".prompt.", ".cross_attn.o.")]
+        stock = weights[_stock_name(name)]
         stock.copy_(ours.view_as(stock))
     for layer in range(size.layers):
         weights[f"blocks.{layer}.cross_attn.v.weight"] = torch.eye(size.width)

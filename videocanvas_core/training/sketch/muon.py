@@ -27,7 +27,7 @@ class Muon:
         self.groups: dict[torch.Size, list[Tensor]] = defaultdict(list)
         for matrix in matrices:
             self.groups[matrix.flatten(1).shape].append(matrix)
-        self.momenta = [torch.zeros(len(group), *shape) for shape, group in self.groups.items()]
+        self.momenta = [group[0].new_zeros(len(group), *shape) for shape, group in self.groups.items()]
         self.adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0, fused=True)
 
     @torch.no_grad()

@@ -57,11 +57,14 @@ def mixed_batches(vae: Autoencoder, mix: str, shape: Callable[[Random, float], S
     return lambda rng, done: fresh_batches(rng, shape(rng, done), vae, draw)
 
 
-def train_transformer(model: Transformer, budget: Budget, checkpoint: Path, source: Source) -> Transformer:
-    """Train on batches from `source(rng, fraction done)`."""
+def optimiser_for(model: Transformer) -> Muon:
     hidden = {name: p for name, p in model.blocks.named_parameters() if p.ndim == 2 and "prompt" not in name}
     others = [p for name, p in model.named_parameters() if name.removeprefix("blocks.") not in hidden]
-    optimiser = Muon(list(hidden.values()), others, 0.006, 1.5e-3)
+    return Muon(list(hidden.values()), others, 0.006, 1.5e-3)
+
+
+def train_transformer(model: Transformer, budget: Budget, checkpoint: Path, source: Source) -> Transformer:
+    """Train on batches from `source(rng, fraction done)`."""
     for block in model.blocks:
         block.compile(dynamic=True)
     shelf: list[Batch] = []
@@ -78,5 +81,5 @@ def train_transformer(model: Transformer, budget: Budget, checkpoint: Path, sour
             total += loss.item()
         return total
 
-    train_for(budget, model, optimiser, backward, checkpoint)
+    train_for(budget, model, optimiser_for(model), backward, checkpoint)
     return model.requires_grad_(False)

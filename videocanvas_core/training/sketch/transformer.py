@@ -30,13 +30,16 @@ class Size:
         return self.width // HEAD_WIDTH
 
 
-def _frequencies() -> list[Tensor]:
-    return [10000 ** (-torch.arange(pairs) / pairs) for pairs in ROPE_PAIRS]
+def _frequencies(count: int, device: torch.device) -> Tensor:
+    return 10000 ** (-torch.arange(count, device=device) / count)
 
 
 def rope_angles(positions: Tensor) -> Tensor:
     """[..., 3] positions as [..., 16] angles."""
-    return torch.cat([positions[..., axis, None] * omega for axis, omega in enumerate(_frequencies())], -1)
+    return torch.cat(
+        [positions[..., axis, None] * _frequencies(pairs, positions.device) for axis, pairs in enumerate(ROPE_PAIRS)],
+        -1,
+    )
 
 
 class Attention(nn.Module):
@@ -63,7 +66,7 @@ class Attention(nn.Module):
             swapped = y.unflatten(-1, (-1, 2)).flip(-1).flatten(-2)
             return (y * cos + swapped * sin).transpose(1, 2)
 
-        q, k = rotated(self.norm_q(self.q(x))), rotated(self.norm_k(self.k(x)))
+        q, k = rotated(self.norm_q(self.q(x).float())), rotated(self.norm_k(self.k(x).float()))
         v = self.v(x).unflatten(-1, (-1, HEAD_WIDTH)).transpose(1, 2)
         return self.o(functional.scaled_dot_product_attention(q, k, v, padding).transpose(1, 2).flatten(2))
 
@@ -92,8 +95,9 @@ class Block(nn.Module):
         self, x: Tensor, time: Tensor, is_condition: Tensor, text: Tensor, cos: Tensor, sin: Tensor, padding: Tensor
     ) -> Tensor:
         m = _per_token(time + self.modulation, is_condition)
-        x = x + m[2] * self.self_attn(_modulated(x, m[0], m[1]), cos, sin, padding) + self.prompt(text)
-        return x + m[5] * self.ffn(_modulated(x, m[3], m[4]))
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=x.is_cuda):
+            x = x + m[2] * self.self_attn(_modulated(x, m[0], m[1]), cos, sin, padding) + self.prompt(text)
+            return x + m[5] * self.ffn(_modulated(x, m[3], m[4]))
 
 
 class Head(nn.Module):
@@ -122,11 +126,11 @@ class Transformer(nn.Module):
         self, tokens: Tensor, positions: Tensor, sigmas: Tensor, is_condition: Tensor, valid: Tensor, prompts: Tensor
     ) -> Tensor:
         """Velocities for `tokens` [batch, token, (c y x)]. `sigmas` [batch, 2] are the target's and conditions'."""
-        phase = 1000 * sigmas[..., None] * 10000 ** (-torch.arange(128) / 128)
+        phase = 1000 * sigmas[..., None] * _frequencies(128, sigmas.device)
         time = self.time_embedding(torch.cat([phase.cos(), phase.sin()], -1))
         rows, text = self.time_projection(time).unflatten(-1, (6, -1)), self.text_embedding(prompts)
         angles = rope_angles(positions).repeat_interleave(2, -1)[:, :, None]
-        cos, sin = angles.cos(), angles.sin() * torch.tensor([-1.0, 1.0]).repeat(HEAD_WIDTH // 2)
+        cos, sin = angles.cos(), angles.sin() * (torch.arange(HEAD_WIDTH, device=angles.device) % 2 * 2 - 1)
         padding, is_condition = valid.float().log()[:, None, None], is_condition[..., None].float()
         x = self.patch_embedding(tokens)
         for block in self.blocks:
