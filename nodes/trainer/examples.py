@@ -125,7 +125,6 @@ def _cache_captions(captions: dict[str, Path], text: TextEncoder) -> None:
             save_whole([[embedding, plain]], path)
 
 
-@torch.no_grad()
 def prepare(
     settings: Settings, backbone: Backbone, codec: Codec, text: TextEncoder, accelerator: Accelerator
 ) -> Material:

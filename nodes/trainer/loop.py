@@ -123,8 +123,11 @@ def train(
     with training_mode():
         dtype = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(accelerator.mixed_precision, torch.float32)
         trainable = TrainableModel(model_file, settings, dtype)
-    material = prepare(settings, trainable.backbone, Codec(vae, trainable.backbone.latent_format), text, accelerator)
-    comfy.model_management.unload_all_models()
+    # Weights that the host loaded in inference mode are ruined if they move to another device outside it.
+    with torch.inference_mode():
+        codec = Codec(vae, trainable.backbone.latent_format)
+        material = prepare(settings, trainable.backbone, codec, text, accelerator)
+        comfy.model_management.unload_all_models()
     identity[CLIPS] = material.checksum
     state = state and _resumed(checkpoint, settings, identity)
 

@@ -36,7 +36,8 @@ def write_samples(
             .latents.to(x)
             .lerp(x, is_target)
         )
-        video, (keyframe, t) = decode(vae, trainable.backbone.latent_format.process_out(x)), example.keyframe
+        with torch.inference_mode():  # as when the VAE encoded
+            video, (keyframe, t) = decode(vae, trainable.backbone.latent_format.process_out(x)), example.keyframe
         write_playable(
             stem.with_name(f"{stem.name}_{number}.mp4"), video, (video.shape[3], video.shape[2]), example.fps
         )
