@@ -21,6 +21,7 @@ for name in ("input", "custom_nodes", "user"):
     Path(BASE.name, name).mkdir()
 ON_CPU = not os.environ.get("VIDEOCANVAS_GPU")
 import_host(Path(BASE.name), cpu=ON_CPU)
+torch.backends.cudnn.allow_tf32 = False  # a GPU would round float32 convolutions to 10 bits
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

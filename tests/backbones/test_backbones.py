@@ -106,7 +106,8 @@ def test_apply_with_ksampler_equals_the_sampler_and_leaves_the_model_alone(tiny,
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_lora_fp8_easycache_and_attention_override(tiny, checkpoints, family):
+def test_lora_fp8_easycache_and_attention_override(tiny, checkpoints, family, monkeypatch):
+    monkeypatch.setattr("comfy.model_management.supports_fp8_compute", lambda *_: False)  # too narrow for its kernels
     p = tiny(family)
     conditions = p.encode(mixed(family), method(family))
     plain = p.sample(conditions)

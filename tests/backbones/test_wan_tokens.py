@@ -2,6 +2,7 @@
 
 from random import Random
 
+import comfy.model_management
 import comfy.sd
 import pytest
 import torch
@@ -52,6 +53,7 @@ def test_tokens_in_context_also_reach_vace_and_5b(tiny, inference, family):
 
 def test_a_patch_on_5b_equals_the_hosts_own_timestep_for_each_token(tiny, inference):
     p = tiny("wan_5b")
+    comfy.model_management.unload_all_models()  # to the CPU, where these inputs are
     guide = p.encode(Canvas(96, 64, 9).place(patch(5), box=HALF)).opening
     network, known = p.model.model.diffusion_model, guide.tokens.known()[None, None]
     x, text = torch.randn(1, 48, 3, 4, 6).lerp(guide.tokens.latents[None], known), p.conditioning[0][0]

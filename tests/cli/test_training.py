@@ -42,6 +42,12 @@ def write_clips(folder, count=3, frames=22):
     return folder
 
 
+@pytest.fixture(autouse=True)
+def in_float32(monkeypatch):
+    """A GPU would train in bf16, and a process can have only one precision."""
+    monkeypatch.setattr(comfy.model_management, "should_use_bf16", lambda *_, **__: False)
+
+
 @pytest.fixture(scope="module")
 def clips(tmp_path_factory):
     return write_clips(tmp_path_factory.mktemp("clips"))
@@ -81,7 +87,9 @@ def test_loss_falls_and_the_stock_loader_reproduces_the_trainer(tiny, checkpoint
         start = [torch.zeros(1, *guide.tokens.latents.shape)]
         noise = torch.randn(start[0].shape, generator=torch.Generator().manual_seed(0))
         # One Euler step from pure noise lands on noise - velocity.
-        velocity, _ = trainable.velocity(noise, torch.ones(1), Example(start[0][0], guide.tokens, 24), p.conditioning)
+        velocity, _ = trainable.cpu().velocity(
+            noise, torch.ones(1), Example(start[0][0], guide.tokens, 24), p.conditioning
+        )
         if backbone.family.sound:
             start.append(
                 backbone.family.sound.zeros(

@@ -60,7 +60,7 @@ def test_each_window_gets_its_own_part_of_a_vace_control_video(tiny, loop):
     timed = torch.cat([redrawn, redrawn[:, :, 1:]], 2)
     assert len(seen) > 2
     for window, context in zip(conditions.plan.timeline.windows, seen, strict=True):
-        torch.testing.assert_close(context[:, 0, 16:32], timed[:, :, window.latents])
+        torch.testing.assert_close(context[:, 0, 16:32].cpu(), timed[:, :, window.latents])
 
 
 def h3_keyframes(p, length, **frames):
