@@ -43,6 +43,12 @@ def no_dead_model():
     loaded[:] = [model for model in loaded if not model.is_dead()]
 
 
+@pytest.fixture(autouse=True)
+def exact_loras(monkeypatch):
+    """On a GPU the host adds a LoRA to resident weights in float16, whatever their own precision."""
+    monkeypatch.setattr("comfy.model_management.lora_compute_dtype", lambda _: torch.float32)
+
+
 @pytest.fixture
 def inference():
     with torch.inference_mode():

@@ -51,8 +51,6 @@ def test_half_precision_stays_near_float32(tiny, family, dtype):
 @needs_a_gpu
 @pytest.mark.parametrize("family", FAMILIES)
 def test_offloaded_weights_give_the_same_video(tiny, checkpoints, family, monkeypatch):
-    # On a GPU the host adds a LoRA to resident weights in float16, and to offloaded ones in their own precision.
-    monkeypatch.setattr(model_management, "lora_compute_dtype", lambda _: torch.float32)
     p = tiny(family)
     conditions = encoded(p, family)
     resident = p.sample(conditions, model=lora_on(p.model), cfg=2.0)
