@@ -4,6 +4,7 @@ These are smaller, seeded versions of docs/measurements.md. Each is a statistic 
 """
 
 import itertools
+from dataclasses import replace
 
 import cv2
 import pytest
@@ -13,7 +14,9 @@ from videocanvas.nodes.backbones.sketch.loading import sketch_conditioning
 from videocanvas.tests.support import feature_figures
 from videocanvas.tests.support.footage import patch_of, unseen_scene
 from videocanvas.tests.support.keyframe_figures import measure
+from videocanvas.tests.support.shape_figures import kept, shapes
 from videocanvas_core.canvas import Canvas
+from videocanvas_core.training.sketch.scenes import Shape
 
 pytestmark = pytest.mark.usefixtures("inference")
 
@@ -39,6 +42,23 @@ def test_a_patch_peaks_on_its_frame(sketch):
     assert measure(sketch, 32, 17, patches=True).peaks.within(0) >= 0.65
 
 
+def test_shapes_keep_their_colour_and_number_in_about_half_of_the_frames(sketch):
+    found = means(shapes, sketch, 16)
+    assert found["made: number kept"] >= 0.35 and found["made: colour kept"] >= 0.35 and found["true: both kept"] >= 0.8
+
+
+def test_the_measure_of_shapes_sees_a_tint_a_loss_and_a_split():
+    scene = replace(unseen_scene("measure", 0), base=(0.5, 0.5, 0.5), waves=())
+    red, blue = Shape(False, 6, (0.9, 0.1, 0.1), (12, 12), (0, 0)), Shape(True, 6, (0.1, 0.1, 0.9), (40, 40), (0, 0))
+
+    def judged(*shown):
+        return list(kept(replace(scene, shapes=shown).render([0]), replace(scene, shapes=(red, blue))).values())
+
+    assert judged(red, blue) == [1, 1, 1] and judged(red) == [0, 0.5, 0]
+    assert judged(red, replace(blue, colour=(0.1, 0.3, 0.9))) == [1, 0.5, 0]
+    assert judged(red, blue, replace(blue, start=(12, 50))) == [0, 1, 0]
+
+
 def test_a_long_video_keeps_its_background_its_motion_and_its_appointment(sketch):
     found = means(lambda *arguments: feature_figures.long_video(*arguments, length=400, keyframe=351), sketch, 3)
     assert found["frames"] == 400 and found["keyframe's error, frames"] <= 1
@@ -49,8 +69,8 @@ def test_a_long_video_keeps_its_background_its_motion_and_its_appointment(sketch
 def test_motion_keeps_its_direction_and_speed_through_a_loops_wrap(sketch):
     found = means(feature_figures.loop, sketch, 16)
     assert found["wrap: direction kept"] > 0.15 > 0 > found["control's wrap: direction kept"]
-    for kept in ("direction kept", "speed kept"):
-        assert found[f"wrap: {kept}"] > found[f"middle: {kept}"] - 0.15
+    for figure in ("direction kept", "speed kept"):
+        assert found[f"wrap: {figure}"] > found[f"middle: {figure}"] - 0.15
 
 
 def test_a_pan_moves_as_far_as_it_is_asked_to(sketch):
@@ -78,10 +98,13 @@ def rightward_drift(video):
 
 
 def test_prompt_ranges_nudge_their_own_frames(sketch):
-    drift = torch.zeros(2)
-    for seed, (sign, first, second) in itertools.product(range(5), ((1, "right", "left"), (-1, "left", "right"))):
-        canvas = Canvas(64, 64, 49).place(patch_of(unseen_scene("prompts", seed).render([0])))
-        canvas = canvas.prompted(0, 24, first).prompted(25, -1, conditioning=sketch_conditioning(second))
-        video = sketch.frames(sketch.sample(sketch.encode(canvas), seed, cfg=3.0))
-        drift += sign * torch.tensor([rightward_drift(part) for part in video.split(25)]) / 10
-    assert drift[0] > 1 and drift[1] < -1
+    """Motion carries on into the next range, so the opposite word slows it, beside a control that repeats the first."""
+    drift = torch.zeros(2, 2)  # [repeated or opposed, range]
+    for seed, (sign, *words) in itertools.product(range(5), ((1, "right", "left"), (-1, "left", "right"))):
+        start = Canvas(64, 64, 49).place(patch_of(unseen_scene("prompts", seed).render([0]))).prompted(0, 24, words[0])
+        for arm, second in enumerate(words):
+            canvas = start.prompted(25, -1, conditioning=sketch_conditioning(second))
+            video = sketch.frames(sketch.sample(sketch.encode(canvas), seed, cfg=3.0))
+            drift[arm] += sign * torch.tensor([rightward_drift(part) for part in video.split(25)]) / 10
+    (first, repeated), (same_first, opposed) = drift.tolist()
+    assert first > 1 and same_first == pytest.approx(first, abs=0.01) and opposed < repeated - 1

@@ -1,5 +1,6 @@
 """What users stored with 0.2.0 still opens. Every file in tests/stored was written by that release."""
 
+import copy
 import json
 import shutil
 import zipfile
@@ -13,6 +14,7 @@ from videocanvas.cli.bench.suite import Suite, canvas_of
 from videocanvas.cli.main import main
 from videocanvas.nodes.host.adapters import find_adapter
 from videocanvas.nodes.host.model_files import read_header
+from videocanvas.nodes.trainer import loop
 from videocanvas.tests.support import STORED
 from videocanvas.tests.support.browser import open_comfy
 from videocanvas_core.conditions.adapter import EVERY_FORM
@@ -48,24 +50,23 @@ def test_an_adapter_applies(sketch):
     )
 
 
-def test_a_checkpoint_goes_on_to_where_its_own_release_went(tmp_path):
+def test_a_checkpoint_goes_on_from_its_own_weights_moments_and_step(tmp_path, monkeypatch):
+    """It cannot end where its own release did, which had other sketch weights."""
     (tmp_path / "adapter_run").mkdir()
     shutil.copy(STORED / "checkpoint.pt", tmp_path / "adapter_run")
-    out = tmp_path / "adapter.safetensors"
+    out, before, take_step = tmp_path / "adapter.safetensors", [], loop.take_step
+
+    def watched(accelerator, model, optimiser, *rest):
+        before.append(copy.deepcopy((accelerator.unwrap_model(model).trained, optimiser.state_dict()["state"])))
+        return take_step(accelerator, model, optimiser, *rest)
+
+    monkeypatch.setattr(loop, "take_step", watched)
     assert main(["train", *TRAINING.split(), "--data", str(STORED / "clips"), "--out", str(out), "--resume"]) == 0
-    halfway = torch.load(STORED / "checkpoint.pt")["weights"]
-    ours, theirs, start = (
-        torch.cat(
-            [weight.detach().flatten() for name, weight in sorted(weights.items()) if "blocks" in name and part in name]
-        )
-        for weights, part in (
-            (load_file(out), "lora_up"),
-            (load_file(STORED / "adapter.safetensors"), "lora_up"),
-            (halfway, "lora_B"),
-        )
-    )
-    # Clips are decoded more exactly now, so the lessons differ a little.
-    assert (ours - theirs).norm() < 0.2 * (start - theirs).norm()
+    stored = torch.load(STORED / "checkpoint.pt")
+    halfway = stored["weights"], stored["optimiser"]["state"]
+    torch.testing.assert_close(before[0], halfway, atol=0, rtol=0, check_device=False)
+    assert len(before) == 4 - stored["step"] == 2
+    assert load_file(out).keys() == load_file(STORED / "adapter.safetensors").keys()
 
 
 def test_a_benchmark_suite_opens(tmp_path):
