@@ -48,7 +48,7 @@ def test_shapes_keep_their_colour_and_number_in_about_half_of_the_frames(sketch)
 
 
 def test_the_measure_of_shapes_sees_a_tint_a_loss_and_a_split():
-    scene = replace(unseen_scene("measure", 0), base=(0.5, 0.5, 0.5), waves=())
+    scene = replace(unseen_scene("measure", 0), base=(0.5, 0.5, 0.5), waves=((0, 0, 0, 0, 0, 0),))
     red, blue = Shape(False, 6, (0.9, 0.1, 0.1), (12, 12), (0, 0)), Shape(True, 6, (0.1, 0.1, 0.9), (40, 40), (0, 0))
 
     def judged(*shown):

@@ -5,10 +5,10 @@ from random import Random
 import torch
 from safetensors.torch import load_file
 
-from videocanvas.benchmarks.refine_sketch import main
 from videocanvas.nodes.backbones.sketch.export import load_autoencoder, load_transformer, stock_transformer
 from videocanvas.nodes.backbones.sketch.loading import AUTOENCODER, TRANSFORMER, WEIGHTS
 from videocanvas_core.training.sketch import refine
+from videocanvas_core.training.sketch.schedule import Budget
 from videocanvas_core.training.sketch.shelves import Shelf, by_length
 from videocanvas_core.training.sketch.train_transformer import mixed_batches
 from videocanvas_core.training.sketch.transformer import Size
@@ -36,9 +36,12 @@ def test_a_shelf_gives_back_its_latest_examples_and_padding_changes_no_predictio
         assert set(errors.argmin(1).tolist()) == latest and errors.amin(1).max() < 5e-3
 
 
-def test_refining_starts_from_the_shipped_weights(tmp_path, monkeypatch):
+def test_refining_goes_on_from_the_given_weights_and_then_from_its_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)  # a minute of compiling, for two steps
     for name, value in {"BATCH": 4, "FIRST_LOTS": 1, "SHAPES_A_LOT": 1}.items():
         monkeypatch.setattr(refine, name, value)
-    main(["--out", str(tmp_path), "--minutes", "0.005"])
-    before, after = (load_file(folder / TRANSFORMER)["blocks.0.ffn.0.weight"].float() for folder in (WEIGHTS, tmp_path))
-    assert 0 < (after - before).norm() < 0.1 * before.norm()
+    shipped, refined, resumed = (load_transformer(WEIGHTS / TRANSFORMER, Size()) for _ in range(3))
+    for model in (refined, resumed):
+        refine.refine(model, load_autoencoder(WEIGHTS / AUTOENCODER), Budget(steps=2), tmp_path / "refined.pt")
+    before, after, again = (model.get_parameter("blocks.0.ffn.0.weight") for model in (shipped, refined, resumed))
+    assert 0 < (after - before).norm() < 0.1 * before.norm() and again.equal(after)
