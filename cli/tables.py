@@ -6,7 +6,7 @@ import io
 import logging
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -35,7 +35,7 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, dict[st
     """Each row under the header, with words for its place. Titles of one cell may stand above the header."""
     data = read_bytes(path)
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # Excel's "Unicode Text"
-    text = _unfenced(decode(data, path.name, "UTF-16" if is_utf16 else "UTF-8"), path.name)
+    text = _unfenced(decode(data, path.name, "UTF-16" if is_utf16 else "UTF-8"), path.name, columns)
     delimiter = _delimiter(text, columns)
     rows = list(_cells(text, delimiter, path.name))
     start = next(
@@ -48,7 +48,7 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, dict[st
     )
     header = _header(*rows[start], columns) if rows else []
     for at, (where, cells) in enumerate(rows[start + 1 :], start + 1):
-        if cells == rows[start][1] or _is_total(where, cells, [above for _, above in rows[start + 1 : at]]):
+        if cells == rows[start][1] or _is_total(where, cells, (above for _, above in islice(rows, start + 1, at))):
             log.warning("%s is a total or the header again, so it is left out.", where)
             continue
         if any(cell for index, cell in enumerate(cells) if not "".join(header[index : index + 1])):
@@ -57,20 +57,23 @@ def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, dict[st
             yield where, row
 
 
-def _unfenced(text: str, name: str) -> str:
+def _unfenced(text: str, name: str, columns: Sequence[str]) -> str:
     """Only what a Markdown code block holds, if there is one. Each line keeps its number."""
     before, *parts = FENCED.split(text)
     if len(parts) > 2:
         raise CanvasError(f"{name} holds several Markdown code blocks. Keep only the table's.")
-    # A lone fence closes the table, if nothing follows it.
-    return "\n" * before.count("\n") + parts[0] if parts and parts[0].strip() else before
+    # A lone fence closes the table if a header stands above it.
+    cells = (re.split(r"[,;\t]", line) for line in before.splitlines())
+    is_above = len(parts) == 1 and any(_columns_for(cell.strip(' "'), columns) for line in cells for cell in line)
+    return "\n" * before.count("\n") + parts[0] if parts and not is_above else before
 
 
-def _is_total(where: str, cells: list[str], above: list[list[str]]) -> bool:
+def _is_total(where: str, cells: list[str], rows_above: Iterable[list[str]]) -> bool:
     """A label such as Total, with nothing beside it but the sums or the counts of its columns."""
     (_, label), *others = ((index, cell) for index, cell in enumerate(cells) if cell)
     if not TOTAL.fullmatch(label) or not all(re.fullmatch(r"[-+.,\s0-9E]+", cell) for _, cell in others):
         return False
+    above = list(rows_above)
     for index, cell in others:
         column = [row[index] for row in above if any(row[index : index + 1])]
         if cell not in (str(len(column)), str(sum(int(each) for each in column if each.isdecimal()))):

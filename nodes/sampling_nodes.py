@@ -13,7 +13,7 @@ from videocanvas_core import __version__
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.conditions.recipe import METHODS
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.limits import MAX_FRAMES
+from videocanvas_core.limits import LEAST_SCALE, MAX_FRAMES, MOST_SCALE
 from videocanvas_core.render.redo import Redo, typed_ranges
 from videocanvas_core.render.report import revision_lines, window_lines
 
@@ -22,19 +22,19 @@ from .engine.decode import video_of
 from .engine.denoise import Schedule, prompts_of
 from .engine.encode import Conditions, encode_conditions
 from .engine.other_readers import (
+    advice_for_later,
     advice_for_readers,
     advised,
     other_readers,
     readers_fingerprint,
     refuse_decoders,
-    stock_decoding,
 )
 from .engine.prompts import Prompts, runs_along_the_video
 from .engine.resume import Resume, window_store
 from .engine.sample import apply, render
 from .host import sockets
 from .host.finished_video import FinishedVideo
-from .host.graph import announce, files_behind, readers, upstream
+from .host.graph import announce, files_behind, readers, running_prompt, upstream
 from .host.latents import Conditioning, Latent, plan_of, streams_of, take_of
 from .host.rewriting import note_written, written_fingerprint
 from .host.sockets import CATEGORY, ConditionsSocket
@@ -125,8 +125,8 @@ class EncodeConditions(io.ComfyNode):
                 io.Float.Input(
                     "scale",
                     default=1.0,
-                    min=0.05,
-                    max=4,
+                    min=LEAST_SCALE,
+                    max=MOST_SCALE,
                     step=0.05,
                     optional=True,
                     tooltip="The working size, as a share of the canvas's. The video still comes back at full size.",
@@ -378,7 +378,7 @@ class VideoCanvasApply(io.ComfyNode):
         sampled = _sampled(cls.hidden, "model", model, conditions)
         prompts = Prompts(conditions, {"positive": positive, "negative": negative}, prompt, clip, sampled)
         *guided, latent = apply(model, conditions, prompts, latent)
-        return advised(stock_decoding(take_of(latent)), *guided, latent)
+        return advised(advice_for_later(take_of(latent), cls.hidden), *guided, latent)
 
 
 class DecodeVideo(io.ComfyNode):
@@ -409,8 +409,10 @@ class DecodeVideo(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, **_: object) -> object:
-        """Save Video does not notice that its file has gone, but runs again if this node does."""
-        return written_fingerprint(cls.hidden)
+        """Save Video does not notice that its file has gone, but runs again if this node does. So would all else that
+        reads this node, which may be hours of work."""
+        kinds = [kind for _, kind, _ in readers(running_prompt(), cls.hidden.unique_id)]
+        return written_fingerprint(cls.hidden) if kinds == ["SaveVideo"] else 0
 
     @classmethod
     def execute(cls, latent: Latent, vae: VAE, restore: str = "auto", audio_vae: VAE | None = None) -> io.NodeOutput:

@@ -13,6 +13,7 @@ MAX_LAYOUT_BYTES = 4_000_000
 MAX_FPS = 240
 MAX_SOUND_SECONDS = 3 * 3600
 LEAST_GAIN, MOST_GAIN = -96, 24  # decibels
+LEAST_SCALE, MOST_SCALE = 0.05, 4  # the working size, in canvases
 MAX_BOX = 100  # in canvases
 
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from filelock import FileLock
 
 SCRATCH = ".videocanvas-partial"
+YOUNG = 60  # seconds
 PATIENCE = 50  # tenths of a second
 
 
@@ -32,6 +33,8 @@ def remove_leftovers(folder: Path, deep: bool = False) -> None:
     for parent, folders, _ in os.walk(folder):
         for scratch in (Path(parent, name) for name in folders if name.endswith(SCRATCH)):
             with contextlib.suppress(OSError, NotImplementedError):  # still held, or not ours to remove
+                if not (scratch / ".begun").exists() and time.time() - scratch.stat().st_mtime < YOUNG:
+                    continue  # its writer may be about to lock it
                 with FileLock(scratch / ".lock", timeout=0):
                     pass
                 remove(scratch)
@@ -50,6 +53,7 @@ def unfinished(path: Path) -> Iterator[Path]:
     try:
         with contextlib.suppress(OSError, NotImplementedError):  # some network drives have no locks
             lock.acquire()
+        (scratch / ".begun").touch()
         yield scratch / ".data"
     finally:
         lock.release()

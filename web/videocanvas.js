@@ -9,7 +9,7 @@ import { Seat, seats } from "./host/seat.js";
 import { growSockets } from "./host/sockets.js";
 import { orderTemplates, showTemplate } from "./host/templates.js";
 import { followTheme } from "./host/theme.js";
-import { afterLoading, beforeLoading } from "./host/workflows.js";
+import { afterLoading, beforeLoading, recordFront } from "./host/workflows.js";
 
 /** The editor that was last clicked, dropped on or tabbed into gets the keys, even if the focus has fallen to the page. */
 function shareKeyboard() {
@@ -56,7 +56,10 @@ app.registerExtension({
     afterLoading(loading?.graph ?? app.rootGraph);
     showTemplate();
   },
-  afterLoadGraph: () => seats.forEach((seat) => seat.tabChanged()),
+  afterLoadGraph() {
+    recordFront();
+    for (const seat of seats) seat.tabChanged();
+  },
   setup() {
     shareKeyboard();
     followRuns();

@@ -17,7 +17,7 @@ from videocanvas_core.media.sequences import media_digest
 
 from ..jobs import EDITOR, FILE_INPUTS, Job
 from .graph import BUILDERS, INPAINT, LOAD, PATCH, PLACE, Graph
-from .host_nodes import node_class, outputs_of, reading_from
+from .host_nodes import MEDIA, node_class, outputs_of, reading_from
 
 STAND_IN = TensorPatch(torch.zeros(1, 1, 1, 3), "a patch that a model makes")  # placed at strength 0
 UNKNOWN_WORDS = "\0"
@@ -85,7 +85,7 @@ class Canvases:
     def _stock(self, key: str, node: Any, inputs: dict[str, Any]) -> Sequence[Any]:
         try:
             if (name := FILE_INPUTS.get(self.graph.kind(key))) is None:
-                self.is_exact = False
+                self.is_exact &= MEDIA.isdisjoint(map(str, node.RETURN_TYPES))
                 return outputs_of(node, inputs)
             with reading_from((path := self.job.files[inputs[name]].resolve()).parent):
                 return outputs_of(node, inputs | {name: path.name})

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,7 +13,8 @@ from typing import Any
 
 from ..host import import_host
 
-PLAIN = {"IMAGE", "MASK", "VIDEO", "AUDIO", "INT", "FLOAT", "STRING", "BOOLEAN"}
+MEDIA = {"IMAGE", "MASK", "VIDEO", "AUDIO"}
+PLAIN = {*MEDIA, "INT", "FLOAT", "STRING", "BOOLEAN"}
 
 
 @cache
@@ -26,8 +28,12 @@ def _own() -> dict[str, Any]:
 
 @cache
 def _load_extras() -> None:
-    with ThreadPoolExecutor(1) as thread:  # the caller may have an event loop of its own
-        thread.submit(asyncio.run, import_module("nodes").init_builtin_extra_nodes()).result()
+    logging.disable()  # those that need a server say so, and are of no use here
+    try:
+        with ThreadPoolExecutor(1) as thread:  # the caller may have an event loop of its own
+            thread.submit(asyncio.run, import_module("nodes").init_builtin_extra_nodes()).result()
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def node_class(kind: str) -> Any:

@@ -36,7 +36,7 @@ def fit_to_send(job: Job, scratch: Path, originals: bool, may_go_whole: bool) ->
         finished = finished_canvases(canvases, may_go_whole)
         needs = needs_of(canvases, finished, may_go_whole)
         for take in takes:
-            take.add_to(needs)
+            take.add_to(needs, may_go_whole)
         wanted = {digests.get(name) for name in job.names}
         wanted |= {source.digest for take in takes if take.is_decoded for source in take.file.files()}
         copies = {

@@ -12,11 +12,15 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.compose.layers import frame_keys
 from videocanvas_core.digest import digest
+from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.sequences import media_digest
 from videocanvas_core.render.redo import Redo, frames_between, typed_ranges
+from videocanvas_core.render.revision import SAME_SOUND
 from videocanvas_core.render.stored_patches import Absent, CarriedSource, FileSource, Find
-from videocanvas_core.render.take_file import TakeFile
+from videocanvas_core.render.take import TakePlan
+from videocanvas_core.render.take_file import STREAMS, TakeFile
+from videocanvas_core.render.timeline import Timeline
 from videocanvas_core.spans import runs
 
 from ..jobs import LOAD_TAKE, server_name
@@ -56,7 +60,12 @@ class SharedTake:
         self.file = TakeFile.read(files[name], name)
         self.take = self.file.take(_finder({media_digest(path): path for path in files.values()}), name)
 
-    def add_to(self, needs: Needs) -> None:
+    def add_to(self, needs: Needs, may_go_whole: bool) -> None:
+        if not (self.is_decoded or self.canvases.is_exact or may_go_whole):
+            raise CanvasError(
+                f"{self.name} may hold what you have removed since, but part of the canvas is made by a node, so "
+                "only a render can tell. Save that node's result as a file and load that, or add --whole."
+            )
         if self.is_decoded:
             canvas = self.take.plan.canvas
             present = tuple(p for p in canvas.placements if not isinstance(p.patch, Absent))
@@ -98,7 +107,8 @@ class SharedTake:
             is_known = len(finished) == len(self.canvases.graph.finished) and UNKNOWN_WORDS not in texts
             for prompt in (p for p in plan.prompts if is_known and p.text.strip() and p.text not in texts):
                 prompt.text = digest(prompt.text)
-            tensors["picture"] = self._without_edited(finished)
+            if self.canvases.is_exact:
+                tensors |= zip(STREAMS, self._without_removed(finished), strict=False)
         carried = {name for stored in plan.patches for source in stored.carried() for name in source.tensors}
         return TakeFile(plan, {n: t for n, t in tensors.items() if n in carried or not n.startswith("source.")}, {})
 
@@ -118,25 +128,48 @@ class SharedTake:
             else:
                 yield self.take.plan.canvas, ()
 
-    def _without_edited(self, finished: Mapping[str, Canvas]) -> Tensor:
-        """The latents show whatever was removed since. The update makes those frames again, so they can go."""
-        old, video = self.take.plan, self.take.streams[0].clone()
-        updates = self._updates(finished) if self.canvases.is_exact else ()
-        redos = [Redo(tuple(runs(_edited(old.canvas, canvas))), locked=locked) for canvas, locked in updates]
+    def _without_removed(self, finished: Mapping[str, Canvas]) -> list[Tensor]:
+        """The latents hold whatever was removed since. The update makes those frames again or drops them."""
+        old, updates = self.take.plan, list(self._updates(finished))
+        video, *sounds = streams = [stream.clone() for stream in self.take.streams]
+        redos = [Redo(tuple(runs(_edited(old, canvas))), locked=locked) for canvas, locked in updates]
+        length = max((canvas.length for canvas, _ in updates), default=old.canvas.length)
         for timeline in old.timelines if redos else ():
             gone = frozenset.intersection(*(replace(timeline, redo=redo).todo for redo in redos))
-            timeline.own(video)[:, :, sorted(gone)] = 0
-        return video
+            for run in runs(gone.union(_past(timeline, length))):
+                timeline.own(video)[:, :, run.start : run.stop] = 0
+                if old.sound:
+                    frames = timeline.sounding(run, timeline.end)
+                    start, stop = (round(t / old.canvas.fps * old.sound.rate) for t in (frames.start, frames.stop))
+                    sounds[0].movedim(old.sound.axis, 0)[start:stop] = 0
+        return streams
 
 
-def _edited(old: Canvas, new: Canvas) -> Iterator[int]:
-    """Other than in strength, which a first stage changes."""
-    frames = range(min(old.length, new.length))
+def _past(timeline: Timeline, length: int) -> range:
+    """The latents that a canvas of this length has no place for."""
+    shown, total = timeline.shot.shown, timeline.latent_shape.latents
+    if length >= shown.stop:
+        return range(0)
+    shorter = replace(timeline, shot=replace(timeline.shot, shown=range(shown.start, length)))
+    return range(shorter.latent_shape.latents if length > shown.start else 0, total)
+
+
+def _edited(old: TakePlan, new: Canvas) -> set[int]:
+    """Frames that the update is sure to make again. Strength is left out, as a first stage changes it."""
+    frames = range(min(old.canvas.length, new.length))
     before, after = (
-        frame_keys(replace(c, placements=tuple(replace(p, strength=1) for p in c.placements if p.strength)), frames)
-        for c in (old, new)
+        replace(c, placements=tuple(replace(p, strength=1) for p in c.placements if p.strength))
+        for c in (old.canvas, new)
     )
-    return (t for t, a, b in zip(frames, before, after, strict=True) if a != b)
+    found = set[int]()
+    for role in ("picture", "control"):
+        pairs = zip(frame_keys(before, frames, role), frame_keys(after, frames, role), strict=True)
+        found |= {t for t, (a, b) in enumerate(pairs) if a != b}
+    for p in (p for p in before.placements if p.role == "reference"):
+        same = (q for q in after.placements if q.role == "reference" and q.patch.key == p.patch.key)
+        found |= set(p.frames(frames)).difference(*(q.frames(frames) for q in same))
+    heard, now = (plan.marks()[: len(frames)] for plan in (old, replace(old, canvas=new, sound_marks=None)))
+    return found.union((torch.minimum(heard.abs(), (heard - now).abs()) > 2 * SAME_SOUND).nonzero().flatten().tolist())
 
 
 def _blanked(source: CarriedSource, tensors: Mapping[str, Tensor], needs: Needs, folder: Path) -> dict[str, Tensor]:

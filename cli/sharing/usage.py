@@ -8,6 +8,7 @@ from contextlib import suppress
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.masks import as_mask
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.limits import LEAST_SCALE
 from videocanvas_core.media.sequences import media_digest
 from videocanvas_core.render.family import Family
 
@@ -18,7 +19,6 @@ from .graph import BUILDERS, CANVASES, LOAD
 from .needs import ALL, NONE, Needs
 
 log = logging.getLogger(__name__)
-LEAST_SCALE = 0.05  # of Encode Conditions
 SKETCH_SIDE = 64  # pixels; the sketch model shrinks no canvas to less along its longer side
 WAY_OUT = "Save that node's result as a file and load that, or add --whole to send such files with nothing blanked."
 

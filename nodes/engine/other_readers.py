@@ -61,6 +61,13 @@ def advice_for_readers(take: Take, hidden: Any) -> list[str]:
     return stock_decoding(take) if _decoders(list(after)) or "VideoCanvasPickTake" in after else []
 
 
+def advice_for_later(take: Take, hidden: Any) -> list[str]:
+    """For a node whose latent goes through stock samplers, if only a stock decoder then makes the video."""
+    prompt = hidden.dynprompt if hidden else DynamicPrompt({})
+    kinds = [prompt.get_node(each)["class_type"] for each in prompt.all_node_ids()]
+    return stock_decoding(take) if _decoders(kinds) and "DecodeVideo" not in kinds else []
+
+
 def advised(advice: list[str], *outputs: object, report: str = "") -> io.NodeOutput:
     """The browser shows the advice as a warning. Other clients find it in the text, or in a report that holds it."""
     for line in advice:

@@ -1,12 +1,15 @@
 """Follows the jobs that hold an editor, and lists what they make. No browser needs to be open."""
 
 import asyncio
+import json
 import logging
 import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from comfy_execution.graph_utils import is_link
+
+from videocanvas_core.digest import digest
 
 from .take_lists import ListedTake, TakeList
 
@@ -62,6 +65,7 @@ def _take(job: Job, editor: str, outputs: Mapping[str, Any]) -> ListedTake:
         video=_name(videos[-1]) if videos else None,
         files=[_name(file) for output in made for file in output.get("takes", ())],
         inputs=outputs.get(editor, {}).get("videocanvas", [{}])[0],
+        recipe=digest(json.dumps(job.prompt, sort_keys=True)),
         layout=layout if isinstance(layout, str) else None,
     )
 
@@ -127,7 +131,11 @@ class Runs:
                 takes.copy_from(TakeList(asked["original"]))
             if asked.get("listed"):
                 takes.adopt(editor, asked["listed"])
-            return {"takes": takes.shown(), "running": count, "ending": self.endings.get((workflow, editor))}
+            return {
+                "takes": takes.shown(asked.get("after", 0)),
+                "running": count,
+                "ending": self.endings.get((workflow, editor)),
+            }
 
     def saved(self, asked: Mapping[str, Any]) -> str:
         self._collect()

@@ -31,6 +31,7 @@ class ListedTake(BaseModel):
     stamp: str | None = None  # of the video, as the host gives a moved file's name to the next one
     files: list[str]  # the saved takes, one for each stage
     inputs: dict[str, str]  # the token of what each socket was given
+    recipe: str | None = None  # stands for all that was queued
     layout: str | None = None
     mark: str | None = None  # a take that was listed in the workflow itself has this in place of its layout
 
@@ -94,8 +95,8 @@ class TakeList:
                     known.append(take)
                     self._write(take)
 
-    def shown(self) -> list[dict[str, Any]]:
-        """With no video where that file has gone, or is now another."""
+    def shown(self, after: int) -> list[dict[str, Any]]:
+        """With no video where that file has gone, or is now another. The page has the layouts up to take `after`."""
         takes = self.read()
         claimed = {(take.video, take.stamp) for take in takes}
 
@@ -104,11 +105,14 @@ class TakeList:
             # One that was adopted while its video was away takes the file that no other take made.
             return bool(stamp) and (stamp == take.stamp if take.stamp else (take.video, stamp) not in claimed)
 
-        return [take.model_dump() | {"video": take.video if has_video(take) else None} for take in takes]
+        def fields(take: ListedTake) -> dict[str, Any]:
+            return take.model_dump(exclude={"layout"} if 0 < take.number <= after else None)
+
+        return [fields(take) | {"video": take.video if has_video(take) else None} for take in takes]
 
 
 def _is_same(old: ListedTake, new: ListedTake) -> bool:
-    """Either file may have been written again since, if it was moved away."""
-    return bool(new.files and old.files == new.files) or bool(
-        new.stamp and (old.video, old.stamp) == (new.video, new.stamp)
-    )
+    """By its video or, if that has gone and was written again, by what was queued."""
+    if old.stamp and stamp_of(old.video) == old.stamp:
+        return (old.video, old.stamp) == (new.video, new.stamp)
+    return old.recipe == new.recipe

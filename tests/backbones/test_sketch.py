@@ -30,7 +30,7 @@ def means(measurement, sketch, seeds):
 @pytest.mark.parametrize("length", [17, 33])
 def test_likeness_peaks_on_the_keyframe_and_the_video_moves(sketch, length):
     found = measure(sketch, 32, length)
-    assert found.peaks.within(0) >= 0.75 and found.peaks.within(1) >= 0.96
+    assert found.peaks.within(0) >= 0.9 and found.peaks.within(1) >= 0.96
     assert found.peaks.decibels >= 28 and found.motion >= 0.7
 
 

@@ -128,6 +128,7 @@ def test_tables(tmp_path):
         "\nprompt\tseed\t\né, 1; 2\t7\t\n",
         'Here it is:\r\n```csv\r\nprompt,seed\r\n"é, 1; 2",7\r\n```\r\nAnything else?',
         'prompt,seed\n"é,\xa01; 2",7\n```\n',
+        'prompt,seed\n"é, 1; 2",7\n```\nAnything else?',
         'name,prompt,seed\na,"é, 1; 2",7\nTotal,,7\n',
         'name,prompt,seed,Notes\na,"é, 1; 2",7,ask Ann\nname,prompt,seed,Notes\n,,,later\nGrand Total:,,,\n',
     ):

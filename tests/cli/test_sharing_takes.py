@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -10,15 +11,17 @@ from PIL import Image
 from videocanvas.cli.jobs import Job, inputs_of
 from videocanvas.cli.main import main
 from videocanvas.cli.render import SKETCH_WORKFLOW
-from videocanvas.nodes.host.latents import take_of
+from videocanvas.nodes.host.latents import latent_of, take_of
 from videocanvas.tests.support.archives import PLACE, lit, noise, noise_clip, share_graph, unpacked
+from videocanvas.tests.support.cards import ffmpeg
 from videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas.layout import Layout
 from videocanvas_core.canvas.masks import MaskedPatch
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.compose import compose
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.files import open_patch
-from videocanvas_core.render.take_file import TakeFile
+from videocanvas_core.render.take_file import STREAMS, TakeFile
 
 NOTE = "the client is difficult"
 
@@ -82,3 +85,53 @@ def test_a_layer_deleted_since_the_take_stays_here_and_the_update_is_the_same(se
     assert all(map(torch.equal, own.read(range(93)), sent.read(range(93))))
     lines = [[line for line in each.splitlines() if line.startswith("Sampled")] for each in (report, sent_report)]
     assert lines[0] and lines[0] == lines[1]
+
+
+def sent_take(folder, take, layout):
+    TakeFile.of(take, lambda path: path.name, {}).write(folder / "a.take.safetensors")
+    (folder / "layout.json").write_text(json.dumps(layout | {"take": {"files": ["a.take.safetensors"]}}))
+    assert main(["share", str(folder / "layout.json"), "-o", str(folder / "job.zip")]) == 0
+    file = next(path for path in unpacked(folder / "job.zip").files.values() if path.suffix == ".safetensors")
+    tensors = TakeFile.read(file, "a").tensors
+    return replace(take, streams=tuple(tensors[name] for name in STREAMS if name in tensors))
+
+
+@pytest.mark.parametrize(
+    ("family", "removed", "length", "picture"),
+    [
+        ("ltx2_3", {"file": "voice.wav", "frame": 33}, 73, [5, 6]),
+        ("ltx2_3", {"file": "stranger.png", "frame": 60}, 41, [6, 7, 8, 9]),
+        ("h3", {"file": "stranger.png", "frame": 60}, 39, [*range(12, 22)]),
+    ],
+)
+def test_a_deleted_sound_and_a_cut_off_end_stay_here(tiny, vaes, inference, tmp_path, family, removed, length, picture):
+    ffmpeg("-f lavfi -i sine=440:d=0.66 voice.wav", tmp_path)
+    Image.fromarray(noise(1)[0]).save(tmp_path / "stranger.png")
+    layout, model = {"version": 2, "width": 64, "height": 64, "length": 73}, tiny(family)
+    options = {"audio_vae": vaes("ltx_audio")} if family == "ltx2_3" else {}
+
+    def conditions(**fields):
+        canvas = Layout.read(json.dumps(layout | fields)).canvas(lambda name: open_patch(tmp_path / name))
+        return model.encode(canvas, **options)
+
+    take = take_of(model.sample(conditions(placements=[removed])))
+    sent = sent_take(tmp_path, take, layout | {"length": length})
+    assert (~sent.streams[0][0].movedim(1, 0).flatten(1).any(1)).nonzero().flatten().tolist() == picture
+    grid = take.plan.sound
+    sound = sent.streams[1].movedim(grid.axis, 0)
+    assert not sound[round((removed["frame"] + 4) / 24 * grid.rate)].any() and sound[3].any()
+    ours, theirs = (take_of(model.sample(conditions(length=length), take=latent_of(each))) for each in (sent, take))
+    assert all(map(torch.equal, ours.streams, theirs.streams))
+
+
+@pytest.mark.parametrize(("options", "code"), [([], 1), (["--whole"], 0)])
+def test_a_take_is_refused_if_only_a_render_can_tell_what_was_removed(sketch, inference, tmp_path, options, code):
+    take = take_of(sketch.sample(sketch.encode(Canvas(64, 64, 5)), steps=1))
+    TakeFile.of(take, lambda _: None, {}).write(tmp_path / "a.take.safetensors")
+    layout = {"version": 2, "placements": [{"socket": "patch_1"}], "take": {"files": ["a.take.safetensors"]}}
+    nodes = {
+        "made": ("AnotherPacksPatch", {}),
+        "editor": ("VideoCanvasEditor", {"layout": json.dumps(layout), "patch_1": ["made", 0]}),
+        "encode": ("EncodeConditions", {"canvas": ["editor", 0]}),
+    }
+    assert bool(share_graph(tmp_path, nodes, *options)[0]) == code

@@ -248,6 +248,7 @@ def test_a_stock_decoder_that_would_not_give_the_canvas_is_remarked_on(own, advi
     found, text = run(70, 50, 6)
     assert text.startswith(ADVICE.format(found, "6 frames at 70x50"))
     assert "Decode Video" not in run(64, 48, 9)[1]
+    assert "Decode Video" not in str(outputs_of(own, make(editor(70, 50, 7)) | saved()).get(adviser))
 
 
 def test_a_loaded_take_is_remarked_on_only_before_a_stock_decoder(own):

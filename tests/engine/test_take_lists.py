@@ -4,18 +4,21 @@ import json
 import uuid
 
 from videocanvas.tests.support import ROOT
-from videocanvas.tests.support.api import call, until
+from videocanvas.tests.support.api import call, node, until
 from videocanvas.tests.support.graphs import inputs_of
 
 LAYOUT = {"version": 1, "width": 32, "height": 32, "length": 1}
 
 
-def queue(server, workflow, seed, **layout):
+def queue(server, workflow, seed, restore="auto", **layout):
     prompt = json.loads((ROOT / "workflows" / "api" / "sketch_editor.json").read_bytes())
     inputs_of(prompt, "VideoCanvasEditor")[0]["layout"] = json.dumps(LAYOUT | layout)
     inputs_of(prompt, "VideoCanvasSampler")[0].update(seed=seed, steps=1)
+    (decoder,) = inputs_of(prompt, "DecodeVideo")
+    decoder["restore"] = restore
+    prompt["keep"] = node("VideoCanvasSaveTake", latent=decoder["latent"], filename_prefix="listed/take")
     call(server, "/prompt", {"prompt": prompt, "extra_data": {"extra_pnginfo": {"workflow": {"id": workflow}}}})
-    return next(key for key, node in prompt.items() if node["class_type"] == "VideoCanvasEditor")
+    return next(key for key, each in prompt.items() if each["class_type"] == "VideoCanvasEditor")
 
 
 def listed(server, workflow, editor, **more):
@@ -34,6 +37,15 @@ def test_the_31st_run_keeps_take_1_and_a_cached_run_makes_none(server):
     assert [take["number"] for take in answer["takes"]] == [*range(1, 32)] and answer["ending"]["take"] == 31
     assert len({take["video"] for take in answer["takes"]} - {None}) == 31
     assert listed(server, "../another", editor)["takes"] == []
+
+
+def test_another_video_from_the_same_saved_take_is_another_take(server):
+    workflow = str(uuid.uuid4())
+    for restore in ("auto", "off"):
+        editor = queue(server, workflow, 77, restore)
+    first, second = listed(server, workflow, editor, after=1)["takes"]
+    assert first["files"] == second["files"] != [] and None not in (first["video"], second["video"])
+    assert "layout" not in first and second["layout"]
 
 
 def test_a_take_is_on_disk_before_anyone_asks_and_a_torn_line_costs_no_other(server):

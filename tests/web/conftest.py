@@ -45,9 +45,6 @@ def ui(comfy_page):
     page, errors = comfy_page
     (driver := Driver(page)).errors = errors
     yield driver
-    page.screenshot(
-        path="/tmp/shots/" + __import__("os").environ["PYTEST_CURRENT_TEST"].split("::")[1][5:30] + ".png"
-    )  # TMP
     page.unroute_all(behavior="ignoreErrors")
     page.mouse.up()
     driver.dismiss_toasts()

@@ -12,17 +12,17 @@ from playwright.sync_api import expect
 from videocanvas.tests.support import template
 from videocanvas.tests.support.api import post
 from videocanvas.tests.support.cards import ffmpeg
-from videocanvas.tests.support.editor import MEDIA, STILL, node_in
+from videocanvas.tests.support.editor import MEDIA, SMALL, STILL, node_in
 from videocanvas_core.media.files import open_patch
 
 pytestmark = pytest.mark.host
 LOADER = "app.graph.nodes.find((each) => each.type === 'LoadCanvasPatch')"
 
 
-def open_loader(ui, file):
+def open_loader(ui, file, others_stay=False):
     workflow = template("sketch_inpaint")
     node_in(workflow, "LoadCanvasPatch")["widgets_values"][0] = file
-    ui.open(workflow)
+    ui.open(workflow, others_stay)
     ui.page.wait_for_timeout(300)
     ui.centre_on("LoadCanvasPatch")
     return ui.page.locator(".vc-file:visible")
@@ -86,6 +86,21 @@ def test_one_button_and_a_drop_take_every_kind_and_show_it(ui, server, tmp_path)
     ui.page.mouse.click(1300, 960)
     ui.press("Control+z")
     expect(view).to_contain_text("12 frames")
+
+
+def test_an_upload_that_ends_behind_another_tab_reaches_its_node(ui):
+    held = []
+    ui.load(SMALL)
+    view = open_loader(ui, STILL, others_stay=True)
+    ui.page.route("**/upload/image", lambda route: held.append(route))  # noqa: PLW0108
+    box = view.bounding_box()
+    ui.drop((box["x"] + 50, box["y"] + 60), MEDIA / "title.png", wait=False)
+    ui.tab(0)
+    with ui.page.expect_response("**/upload/image"):
+        held[0].continue_()
+    ui.page.locator(".workflow-tabs .workflow-tab").last.click()
+    recorded = "JSON.stringify(app.extensionManager.workflow.activeWorkflow.activeState).includes('title.png')"
+    ui.page.wait_for_function(f"() => {recorded}")
 
 
 def test_a_missing_file_says_what_to_do_on_the_node_and_when_it_is_queued(ui):

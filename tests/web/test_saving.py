@@ -153,6 +153,17 @@ def test_the_takes_that_a_workflow_of_0_4_1_lists_open(ui, server):
     assert ui.run() == 3
 
 
+def test_a_workflow_in_api_format_gets_no_takes_from_the_one_before(ui):
+    ui.load(TINY)
+    ui.run()
+    ui.open(ui.js("return app.graph.serialize()"))
+    ui.until("editor.session.takes.length === 1")
+    ui.js("await app.loadApiJson((await app.graphToPrompt()).output, 'api')")
+    ui.page.wait_for_timeout(300)
+    ui.centre_on("VideoCanvasEditor")
+    assert ui.takes() == []
+
+
 def test_takes_follow_an_editor_into_a_subgraph(ui):
     ui.load(TINY)
     ui.run()

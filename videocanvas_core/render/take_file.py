@@ -16,7 +16,7 @@ from ..canvas.placement import Audio, Pin, Placement, Role, View
 from ..errors import CanvasError
 from ..geometry import Align, Fit, Rect
 from ..geometry import Path as BoxPath
-from ..limits import LEAST_GAIN, MAX_FPS, MAX_FRAMES, MAX_SIDE, MOST_GAIN
+from ..limits import LEAST_GAIN, MAX_FPS, MAX_FRAMES, MAX_SIDE, MOST_GAIN, MOST_SCALE
 from ..timegrid import SoundGrid, TokenGrid
 from ..waveform import SAMPLE_RATE
 from .shots import Region, Shot
@@ -28,7 +28,6 @@ from .timeline import Timeline, end_to_end
 VERSION_KEY, PLAN_KEY, VERSION = "videocanvas_take", "videocanvas_plan", 1
 STREAMS = "picture", "sound"
 
-MOST_SCALE = 4  # of Encode Conditions
 
 Frame = Annotated[int, Field(ge=0, le=MAX_FRAMES)]
 Span = tuple[Frame, Frame]  # start and stop

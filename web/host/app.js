@@ -12,13 +12,6 @@ export const fetchApi = (route, options) => app.api.fetchApi(route, options);
 /** @type {(route: string, body: string) => Promise<any>} */
 export const ask = async (route, body) => (await fetchApi(`/videocanvas/${route}`, { method: "POST", body })).json();
 
-/** Makes what has just changed one step of ComfyUI's own history, which also marks the workflow as changed. */
-export function record() {
-  // Nothing may come between the two: until the second, the host records no change at all, and saves an old workflow.
-  app.canvas.emitBeforeChange();
-  app.canvas.emitAfterChange();
-}
-
 /**
  * For all that the host calls in the middle of its own work, which an error of ours would leave half done.
  * @template {any[]} Given @param {(...args: Given) => void} action @returns {(...args: Given) => void}

@@ -4,14 +4,17 @@ import { el } from "../editor/dom.js";
 import { FileView } from "../editor/file_view.js";
 import { uploadSequence } from "../editor/sequences.js";
 import { chooseFiles, upload } from "../editor/uploads.js";
-import { app, fetchApi, follow, record } from "./app.js";
+import { app, fetchApi, follow } from "./app.js";
 import { dismissWarnings, warn } from "./toasts.js";
 import { addDisplay } from "./widgets.js";
+import { record, untilLoaded, workflowId } from "./workflows.js";
 
 const PAINTABLE = /^(?:(.*)[\\/])?([^#%]*\.(?:png|jpe?g|webp|bmp))(?: \[(input|output|temp)\])?$/i;
 
 /** For each of these nodes that is in a graph, what brings its view up to date. @type {Set<(again?: boolean) => void>} */
 export const loaders = new Set();
+/** By workflow and node, uploads that wait for their node: an undo or a change of tab may have rebuilt it. @type {Map<string, string>} */
+const arrived = new Map();
 
 /** The mask editor opens a node's `images`, and saves to its widget `image`. @type {(node: any, file: any, use: (name: string) => void) => void} */
 function offerMaskEditor(node, file, use) {
@@ -46,23 +49,31 @@ function offerMaskEditor(node, file, use) {
 export function extendLoader(node) {
   const file = node.widgets.find((/** @type {any} */ { name }) => name === "file");
   const view = new FileView(fetchApi);
+  const key = () => `${workflowId(node)} ${node.id}`;
   const update = (again = false) => {
+    const waiting = node.graph && arrived.get(key());
+    if (waiting && arrived.delete(key())) use(waiting);
     view.show(file.value);
     if (again) view.session.media.refresh();
     view.session.changed();
   };
-  const use = (/** @type {string} */ name) => {
+  /** @type {(name: string) => void} */
+  const use = (name) => {
     if (!file.options.values.includes(name)) file.options.values.push(name);
     file.value = name;
     update(true);
-    record();
+    record(node);
   };
   const receive = async (/** @type {File[]} */ files) => {
     if (!files.length) return;
     const announce = (/** @type {File} */ { name }) => view.say(`Uploading ${name}…`);
     announce(files[0]);
     try {
-      use(await (files.length > 1 ? uploadSequence(fetchApi, files, announce) : upload(fetchApi, files[0])));
+      arrived.set(
+        key(),
+        await (files.length > 1 ? uploadSequence(fetchApi, files, announce) : upload(fetchApi, files[0])),
+      );
+      for (const each of loaders) each();
       dismissWarnings();
     } catch (error) {
       warn(/** @type {Error} */ (error).message);
@@ -82,6 +93,6 @@ export function extendLoader(node) {
   offerMaskEditor(node, file, use);
   follow(file, "callback", () => update());
   // Its saved values come after it is added.
-  follow(node, "onAdded", () => (loaders.add(update), queueMicrotask(update)));
+  follow(node, "onAdded", () => untilLoaded().then(() => node.graph && (loaders.add(update), update())));
   follow(node, "onRemoved", () => (loaders.delete(update), view.player.stop()));
 }

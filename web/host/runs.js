@@ -57,7 +57,11 @@ export function followRuns() {
     dismissWarnings(detail.prompt_id),
   );
   // From a node whose run succeeds, but will not give what the canvas shows.
+  /** The host repeats their old outputs, though the user may have taken the advice since. @type {string[]} */
+  let cached = [];
+  app.api.addEventListener("execution_cached", (/** @type {CustomEvent} */ { detail }) => (cached = detail.nodes));
   app.api.addEventListener("executed", (/** @type {CustomEvent} */ { detail }) => {
+    if (cached.includes(detail.node)) return;
     for (const advice of detail.output?.videocanvas_advice ?? []) warn(advice, detail.prompt_id, "warn");
   });
   // The host's dialog puts the sentence under its report.

@@ -6,12 +6,12 @@ import { Editor } from "../editor/editor.js";
 import { add } from "../editor/edits.js";
 import { make } from "../editor/layout.js";
 import { inputTokens, showRuns } from "../editor/takes.js";
-import { app, ask, fetchApi, follow, guarded, record } from "./app.js";
+import { app, ask, fetchApi, follow, guarded } from "./app.js";
 import { connectedInputs, surroundings } from "./graph.js";
 import { queueMaster } from "./masters.js";
 import { growSockets } from "./sockets.js";
 import { addElement } from "./widgets.js";
-import { isInFront, originals, tabOf, untilLoaded, workflowId } from "./workflows.js";
+import { isInFront, originals, record, tabOf, untilLoaded, workflowId } from "./workflows.js";
 
 const PAUSE = 300; // ms without a change, before the server is asked for a plan
 
@@ -28,8 +28,8 @@ export class Seat {
   #asked = "";
   #timer = 0;
   #isAsking = false;
-  /** Whether the layout has changed behind another tab, where the host records nothing. */
-  #isUnrecorded = false;
+  /** All the workflow's, as the server last listed them. @type {Take[]} */
+  #takes = [];
   /** The request for its takes that is under way, and whether another is to follow. */
   #listing = Promise.resolve();
   #willList = false;
@@ -116,15 +116,14 @@ export class Seat {
   }
 
   #save() {
-    this.#isUnrecorded = !isInFront(this.node);
-    if (!this.#isUnrecorded) record();
+    record(this.node);
     this.refresh();
   }
 
   /** Another tab has come to the front. */
   tabChanged() {
     if (!isInFront(this.node)) this.editor?.player.stop();
-    if (this.#isUnrecorded) this.#save();
+    this.listTakes();
     this.editor?.session.changed();
   }
 
@@ -158,16 +157,22 @@ export class Seat {
     this.#willList = false;
     const { node, editor } = this;
     if (!editor) return;
+    const after = this.#takes.at(-1)?.number ?? 0;
     const [workflow, id] = [workflowId(node), String(node.id)];
-    const question = { workflow, editor: id, original: originals.get(workflow), listed: node.properties.takes };
+    const question = { workflow, editor: id, after, original: originals.get(workflow), listed: node.properties.takes };
     // If the server is away, the host says when it is back.
     /** @type {Runs | undefined} */
     const runs = await ask("takes", JSON.stringify(question)).catch(() => undefined);
     if (!runs?.takes || !this.editor) return;
+    const known = new Map(this.#takes.map((take) => [`${take.number} ${take.editor}`, take.layout]));
+    this.#takes = runs.takes.map((take) => ({
+      ...take,
+      layout: take.layout ?? known.get(`${take.number} ${take.editor}`) ?? null,
+    }));
     // An editor that is cut and pasted gets a new id, so the takes of one that is gone show in those that are left.
     const present = [...seats].filter((seat) => workflowId(seat.node) === workflow).map((seat) => String(seat.node.id));
-    const left = runs.takes.filter((take) => !present.includes(take.editor));
-    const byNumber = new Map([...left, ...runs.takes.filter((take) => take.editor === id)].map((t) => [t.number, t]));
+    const left = this.#takes.filter((take) => !present.includes(take.editor));
+    const byNumber = new Map([...left, ...this.#takes.filter((take) => take.editor === id)].map((t) => [t.number, t]));
     const { lastJob } = editor.session;
     showRuns(editor.session, { ...runs, takes: [...byNumber.values()].sort((a, b) => a.number - b.number) });
     if (editor.session.lastJob !== lastJob) this.refresh();

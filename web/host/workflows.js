@@ -23,6 +23,22 @@ export const workflowId = (node) => node.graph.rootGraph.id;
 /** @type {(node: any) => boolean} */
 export const isInFront = (node) => node.graph?.rootGraph === app.rootGraph;
 
+/** The graphs that have changed behind another tab, where the host records nothing. */
+const unrecorded = new WeakSet();
+
+/** Makes what has just changed in a node one step of ComfyUI's own history, which marks its workflow as changed. @param {any} node */
+export function record(node) {
+  unrecorded.add(node.graph.rootGraph);
+  recordFront();
+}
+
+export function recordFront() {
+  if (!unrecorded.delete(app.rootGraph)) return;
+  // Nothing may come between the two: until the second, the host records no change at all, and saves an old workflow.
+  app.canvas.emitBeforeChange();
+  app.canvas.emitAfterChange();
+}
+
 /** The id of the workflow that each copy was made from. @type {Map<string, string>} */
 export const originals = new Map();
 /** @type {string | undefined} */
@@ -47,4 +63,5 @@ export function beforeLoading(incoming) {
 /** The host also gives a new id to a workflow whose own is in use in another tab. @param {any} graph */
 export function afterLoading(graph) {
   if (original && original !== graph.id) originals.set(graph.id, original);
+  original = undefined; // a workflow in API format is loaded with no call before
 }
