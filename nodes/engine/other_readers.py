@@ -11,7 +11,7 @@ from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.take import Take, TakePlan
 
 from ..backbones.registry import FAMILIES
-from ..host.graph import readers, running_prompt
+from ..host.graph import readers, running_prompt, upstream
 
 # Each gives out what has the shots and regions of the latent that it takes.
 PASSING = ("VideoCanvasSampler", "VideoCanvasUpscale", "VideoCanvasRedo", "VideoCanvasPickTake")
@@ -62,10 +62,11 @@ def advice_for_readers(take: Take, hidden: Any) -> list[str]:
 
 
 def advice_for_later(take: Take, hidden: Any) -> list[str]:
-    """For a node whose latent goes through stock samplers, if only a stock decoder then makes the video."""
+    """For Apply Canvas, whose latent reaches any decoder through stock samplers."""
     prompt = hidden.dynprompt if hidden else DynamicPrompt({})
-    kinds = [prompt.get_node(each)["class_type"] for each in prompt.all_node_ids()]
-    return stock_decoding(take) if _decoders(kinds) and "DecodeVideo" not in kinds else []
+    decoders = (each for each in prompt.all_node_ids() if "VAEDecode" in prompt.get_node(each)["class_type"])
+    behind = (kind for each in decoders for kind, _ in upstream(prompt, each, ["samples"]))
+    return stock_decoding(take) if "VideoCanvasApply" in behind else []
 
 
 def advised(advice: list[str], *outputs: object, report: str = "") -> io.NodeOutput:
