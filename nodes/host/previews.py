@@ -5,6 +5,7 @@ from typing import TypeVar
 from weakref import WeakValueDictionary
 
 import torch
+from PIL import Image
 from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
@@ -36,6 +37,12 @@ class CanvasView(Patch):
         for t, frame in zip(frames, compose(self.canvas, frames, (width, height)), strict=True):
             if t in indices:
                 yield frame.rgba if frame else torch.zeros(4, 1, 1)
+
+
+def pillow_image(rgba: Tensor) -> Image.Image:
+    """From premultiplied [4, H, W]."""
+    pixels = rgba.mul(255).round_().clamp_(0, 255).byte().permute(1, 2, 0)
+    return Image.frombytes("RGBa", (pixels.shape[1], pixels.shape[0]), pixels.numpy().tobytes()).convert("RGBA")
 
 
 def keep(shown: Shown) -> Shown:

@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 from aiohttp import web
-from PIL import Image
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.masks import MaskedPatch
@@ -22,7 +21,8 @@ from videocanvas_core.waveform import Reader
 
 from .inputs import load_patch
 from .jobs import in_a_job
-from .previews import CanvasView, shared
+from .paintable import paintable
+from .previews import CanvasView, pillow_image, shared
 from .runs import Runs
 
 STILL_SIDE, CLIP_SIDE, SHEET_FRAMES = 1024, 640, 8
@@ -70,8 +70,7 @@ def _sheet(query: Query) -> web.Response:
     size = math.ceil(patch.size[0] * scale), math.ceil(patch.size[1] * scale)
     pictures = patch.read_smaller(stored, max(1, int(0.75 / scale)))
     small = {index: resized(rgba, *size) for index, rgba in zip(stored, pictures, strict=True)}
-    pixels = torch.cat([small[index] for index in indices], 1).mul(255).round().clamp(0, 255).byte().permute(1, 2, 0)
-    image = Image.frombytes("RGBa", (pixels.shape[1], pixels.shape[0]), pixels.numpy().tobytes()).convert("RGBA")
+    image = pillow_image(torch.cat([small[index] for index in indices], 1))
     image.save(buffer := io.BytesIO(), "PNG", compress_level=1)
     return web.Response(body=buffer.getvalue(), content_type="image/png")
 
@@ -88,6 +87,10 @@ def _sound(query: Query) -> web.Response:
         reader, seconds = Reader(sound.blocks()), range(math.ceil(sound.seconds))
         wave = torch.cat([reader.take(SOUND_RATE).abs().view(2, PEAKS, -1).amax((0, 2)) for _ in seconds])
     return web.Response(body=wave.numpy().tobytes(), content_type="application/octet-stream")
+
+
+def _paintable(query: Query) -> web.Response:
+    return web.json_response({"image": paintable(query["file"])})
 
 
 def _as_json(answer: Callable[[Query], object], query: Query) -> web.Response:
@@ -113,5 +116,5 @@ def add_routes(forecast: Callable[[Query], object]) -> None:
     PromptServer.instance.add_on_prompt_handler(runs.on_prompt)
     for name, answer in (("forecast", forecast), ("takes", runs.takes), ("saved", runs.saved)):
         routes.post(f"/videocanvas/{name}")(_threaded(partial(_as_json, answer)))
-    for name, handler in (("info", _info), ("sheet", _sheet), ("sound", _sound)):
+    for name, handler in (("info", _info), ("sheet", _sheet), ("sound", _sound), ("paintable", _paintable)):
         routes.get(f"/videocanvas/{name}")(_threaded(handler))

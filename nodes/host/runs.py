@@ -11,12 +11,22 @@ from comfy_execution.graph_utils import is_link
 
 from videocanvas_core.digest import digest
 
+from .list_owners import list_of
 from .take_lists import ListedTake, TakeList
 
 EDITOR = "VideoCanvasEditor"
 MASTER = "master"  # the id of the node that the editor queues to save a master
+LIST = "videocanvas_takes"  # in a job's extra data, the name of the list that its takes go into
 CLIPS = (".mp4", ".m4v", ".mov", ".webm", ".mkv")
 POLL_SECONDS = 0.5
+
+
+def _workflow_id(extra: object) -> str:
+    """Empty if a program queued it."""
+    match extra:
+        case {"extra_pnginfo": {"workflow": {"id": str(workflow)}}}:
+            return workflow
+    return ""
 
 
 class Job:
@@ -24,11 +34,7 @@ class Job:
 
     def __init__(self, item: Any) -> None:
         _, self.id, self.prompt, extra, self.targets = item[:5]
-        match extra:
-            case {"extra_pnginfo": {"workflow": {"id": str(workflow)}}}:
-                self.workflow = workflow
-            case _:
-                self.workflow = ""  # queued by a program
+        self.workflow, self.list = _workflow_id(extra), extra.get(LIST, "")
 
     def editors_behind(self, nodes: Iterable[str]) -> set[str]:
         found, pending = set(), list(nodes)
@@ -74,12 +80,16 @@ class Runs:
     def __init__(self, queue: Any) -> None:
         self.queue, self.lock = queue, threading.RLock()
         self.seen: set[str] = set()
-        # By workflow and node: how an editor's last run ended, and what Save Take or Save Master last said.
-        self.endings: dict[tuple[str, str], dict[str, Any]] = {}
-        self.sentences: dict[tuple[str, str], str] = {}
+        self.lists: dict[tuple[str, str], str] = {}  # by page and workflow id: the one that it last asked for
+        self.endings: dict[tuple[str, str], dict[str, Any]] = {}  # by list and editor: how its last run ended
+        self.sentences: dict[tuple[str, str], str] = {}  # by workflow id and saver: what it last said
         self.watcher: asyncio.Task[None] | None = None
 
     def on_prompt(self, request: dict[str, Any]) -> dict[str, Any]:
+        workflow, page = _workflow_id(request.get("extra_data")), request.get("client_id", "")
+        if workflow and any(node.get("class_type") == EDITOR for node in request.get("prompt", {}).values()):
+            with self.lock:
+                request["extra_data"][LIST] = self.lists.get((page, workflow)) or list_of(workflow, None, None, None)
         if not self.watcher or self.watcher.done():
             self.watcher = asyncio.create_task(self._watch())
         return request
@@ -104,37 +114,36 @@ class Runs:
                     logging.exception("VideoCanvas could not list a run as a take.")
 
     def _note(self, job: Job, outputs: Mapping[str, Any], failure: str) -> None:
-        editors = sorted(job.editors_behind(job.targets)) if job.workflow else []
+        editors = sorted(job.editors_behind(job.targets)) if job.list else []
         takes = [_take(job, editor, outputs) for editor in editors]
         made = [take for take in takes if (take.video or take.files) and not failure and MASTER not in job.prompt]
         if made:
-            TakeList(job.workflow).add(made)
+            TakeList(job.list).add(made)
         for node, output in outputs.items():
             if output.keys() & {"takes", "masters"}:
                 self.sentences[job.workflow, _own_id(node)] = " ".join(output.get("text", ()))
         notice = " ".join(outputs.get(MASTER, {}).get("text", ()))
         for take in takes:
             ending = {"job": job.id, "failure": failure, "notice": notice, "take": take.number, "inputs": take.inputs}
-            self.endings[job.workflow, take.editor] = ending
+            self.endings[job.list, take.editor] = ending
 
     def takes(self, asked: Mapping[str, Any]) -> dict[str, Any]:
         """For one editor of a workflow: all the workflow's takes, and the state of that editor's runs."""
         workflow, editor = asked["workflow"], asked["editor"]
+        page, original = asked.get("page", ""), asked.get("original")
         # Before the history, so that a job that ends meanwhile is not missed by both.
         running, waiting = self.queue.get_current_queue_volatile()
-        jobs = (job for job in map(Job, running + waiting) if job.workflow == workflow)
-        count = sum(editor in map(_own_id, job.editors_behind(job.targets)) for job in jobs)
         with self.lock:
             self._collect()
-            takes = TakeList(workflow)
-            if asked.get("original"):
-                takes.copy_from(TakeList(asked["original"]))
+            name = list_of(workflow, asked.get("file"), original, self.lists.get((page, original or workflow)))
+            self.lists[page, workflow], takes = name, TakeList(name)
             if asked.get("listed"):
                 takes.adopt(editor, asked["listed"])
+            jobs = (job for job in map(Job, running + waiting) if job.list == name)
             return {
                 "takes": takes.shown(asked.get("after", 0)),
-                "running": count,
-                "ending": self.endings.get((workflow, editor)),
+                "running": sum(editor in map(_own_id, job.editors_behind(job.targets)) for job in jobs),
+                "ending": self.endings.get((name, editor)),
             }
 
     def saved(self, asked: Mapping[str, Any]) -> str:

@@ -4,7 +4,6 @@ The file holds a JSON object a line, and only grows. A later line for the same t
 """
 
 import contextlib
-import shutil
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,8 +12,8 @@ from typing import Any, Literal
 import folder_paths
 from pydantic import BaseModel, ValidationError
 
-from videocanvas_core.digest import digest
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import inside
 
 from .inputs import input_path
 
@@ -46,12 +45,13 @@ def stamp_of(video: str | None) -> str | None:
         return None
 
 
-class TakeList:
-    """`workflow` is the id that the front end gives it."""
+def lists_folder() -> Path:
+    return Path(folder_paths.get_system_user_directory("videocanvas"), "takes")
 
-    def __init__(self, workflow: str) -> None:
-        folder = Path(folder_paths.get_system_user_directory("videocanvas"), "takes")
-        self.path = folder / f"{digest(workflow)[:32]}.jsonl"
+
+class TakeList:
+    def __init__(self, name: str) -> None:
+        self.path = inside(lists_folder(), f"{name}.jsonl")
 
     def read(self) -> list[ListedTake]:
         takes = {}
@@ -76,11 +76,6 @@ class TakeList:
             take.number = next(same, following)
             if take not in known:
                 self._write(take)
-
-    def copy_from(self, other: "TakeList") -> None:
-        """A copy of a workflow starts with the takes of its original."""
-        if other.path.exists() and not self.path.exists():
-            shutil.copyfile(other.path, self.path)
 
     def adopt(self, editor: str, listed: Sequence[Mapping[str, Any]]) -> None:
         """The takes that a workflow of version 0.4 lists in an editor's properties."""

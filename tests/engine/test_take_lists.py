@@ -50,7 +50,7 @@ def test_another_video_from_the_same_saved_take_is_another_take(server):
 
 def test_a_take_is_on_disk_before_anyone_asks_and_a_torn_line_costs_no_other(server):
     def lists():
-        return set(server.folder.glob("user/*/takes/*"))
+        return set(server.folder.glob("user/*/takes/*.jsonl"))
 
     before, editor = lists(), queue(server, workflow := str(uuid.uuid4()), 1)
     (file,) = until(lambda: lists() - before)

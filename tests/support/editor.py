@@ -195,6 +195,15 @@ class Driver:
         self.page.wait_for_function("() => !app.extensionManager.workflow.activeWorkflow.isTemporary")
         return self.page.request.get(saved.value.url.partition("?")[0]).json()
 
+    def open_saved(self, name):
+        (sidebar := self.page.get_by_role("button", name="Workflows (w)")).click()
+        self.page.get_by_role("treeitem", name=name).last.click()
+        self.page.wait_for_function(
+            "(name) => app.extensionManager.workflow.activeWorkflow.filename === name", arg=name
+        )
+        sidebar.click()
+        self.until("editor.session.forecast.model")
+
     def reload(self):
         self.page.reload()
         until_ready(self.page)

@@ -6,7 +6,7 @@ import io
 import numpy
 import pillow_heif
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 from videocanvas.tests.support import template
@@ -114,7 +114,11 @@ def test_a_missing_file_says_what_to_do_on_the_node_and_when_it_is_queued(ui):
 @pytest.mark.parametrize(("kind", "widget"), [("LoadCanvasPatch", "file"), ("LoadImageMask", "image")])
 def test_paint_from_the_mask_editor_is_what_is_generated(ui, server, tmp_path, kind, widget):
     page = ui.page
-    open_loader(ui, STILL)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6  # as a phone stores it
+    turned = Image.open(MEDIA / "start.png").convert("RGB").transpose(Image.Transpose.ROTATE_90)
+    turned.save(photo := server.folder / "input" / "turned.jpg", exif=exif)
+    open_loader(ui, photo.name)
     node = f"app.graph.nodes.find((node) => node.type === '{kind}')"
     page.evaluate(f"() => {{ app.canvas.centerOnNode({node}); app.canvas.selectItems([{node}]); }}")
     page.wait_for_function(f"() => {node}.imgs?.length")
@@ -132,7 +136,7 @@ def test_paint_from_the_mask_editor_is_what_is_generated(ui, server, tmp_path, k
     assert "painted" in prompt[ids[kind]]["inputs"][widget]
     painted = open_patch(server.folder / "input" / prompt[ids[kind]]["inputs"][widget].removesuffix(" [input]"))
     if kind == "LoadCanvasPatch":  # its own picture, and not another of the folder
-        ours, own = (next(each.read([0]))[:, 128:] for each in (painted, open_patch(MEDIA / "start.png")))
+        ours, own = (next(each.read([0]))[:, 128:] for each in (painted, open_patch(photo)))
         assert (ours - own).abs().max() < 0.01
     prompt = {key: prompt[key] for key in "12345"} | {
         "a": {"class_type": "VideoCanvasPreview", "inputs": {"canvas": [ids["VideoCanvasInpaint"], 0], "last": 0}},

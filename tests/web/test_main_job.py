@@ -66,10 +66,8 @@ def test_every_edit_is_on_disk_and_in_the_video_after_a_reload_and_a_restart(bro
 
     with LocalServer(folder, cpu=True, arguments=front_end()) as server:
         page, later_errors = open_comfy(browser, server.url)
-        page.get_by_role("button", name="Workflows (w)").click()
-        page.get_by_text("day", exact=True).click()
-        page.get_by_role("button", name="Workflows (w)").click()
-        (ui := Driver(page)).until("editor.session.takes.length === 1 && editor.session.forecast.plan")
+        (ui := Driver(page)).open_saved("day")
+        assert len(ui.takes()) == 1
         assert ui.layout() == edited
         assert ui.run() == 2
         video = newest_video(ui)

@@ -89,9 +89,11 @@ def test_a_deleted_node_comes_back_after_a_run(ui):
     ui.js("app.canvas.selectItems([app.graph.nodes.find((each) => each.type === 'PreviewAny')])")
     ui.press("Delete")
     assert ui.js("return app.graph.nodes.length") == count - 1
-    before = ui.js("return JSON.stringify(app.graph.serialize().nodes)")
+    # The host itself makes a node taller for a preview or a line of progress.
+    nodes = "return JSON.stringify(app.graph.serialize().nodes.map(({ size, ...rest }) => rest))"
+    before = ui.js(nodes)
     ui.run(lambda: ui.page.get_by_test_id("queue-button").click())
-    assert ui.js("return JSON.stringify(app.graph.serialize().nodes)") == before
+    assert ui.js(nodes) == before
     ui.press("Control+z")
     ui.until(f"app.graph.nodes.length === {count}")
     assert len(ui.takes()) == 2
@@ -151,6 +153,50 @@ def test_the_takes_that_a_workflow_of_0_4_1_lists_open(ui, server):
     ui.choose("Take", "1")
     ui.assert_says(".vc-badge", "Take 1 · out of date")
     assert ui.run() == 3
+
+
+def test_a_workflow_and_one_from_its_video_keep_their_own_takes(ui, server):
+    def run():
+        new_seed(ui)
+        return ui.run()
+
+    def reopen(name):
+        ui.load(SMALL)
+        ui.open_saved(name)
+        return [take["video"] for take in ui.takes()]
+
+    ui.load(TINY)
+    run()
+    original = fresh_name()
+    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and original in r.request.post_data):
+        ui.save(original)
+    (first,) = ui.takes()
+    ui.load(SMALL)
+    ui.drop(EMPTY_GRAPH, server.folder / "output" / first["video"].removesuffix(" [output]"), wait=False)
+    ui.until("editor.session.layout.width === 64 && editor.session.takes.length === 1")
+    ui.open_saved(original)  # its id is in use
+    assert [run(), run()] == [2, 3]
+    ui.tab(1)
+    assert run() == 2
+    ui.save(copy := fresh_name())
+    own, copied = reopen(original), reopen(copy)
+    assert (len(own), len(copied)) == (3, 2) and set(own) & set(copied) == {first["video"]}
+    ui.js(
+        """const store = app.extensionManager.workflow;
+        await store.renameWorkflow(store.activeWorkflow, `workflows/${argument}.json`)""",
+        renamed := fresh_name(),
+    )
+    assert run() == 3 and len(reopen(renamed)) == 3 and reopen(original) == own
+
+
+def test_a_master_can_leave_the_workflow_out(ui, server):
+    ui.load(TINY)
+    ui.run()
+    for is_embedded in (True, False):
+        ui.run(lambda: ui.choose("Save master", "mp4"))
+        master = server.folder / "output" / ui.root.locator(".vc-status p:visible").inner_text().split()[1]
+        assert (b"VideoCanvasEditor" in master.read_bytes()) == is_embedded
+        ui.choose("Save master", "embed")
 
 
 def test_a_workflow_in_api_format_gets_no_takes_from_the_one_before(ui):

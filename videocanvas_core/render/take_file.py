@@ -174,7 +174,9 @@ class TakeFile:
                 keys = file.keys() if with_tensors else ()
                 return TakeFile(plan, {key: read_tensor(file, key) for key in keys}, metadata)
         except FileNotFoundError:
-            raise CanvasError(f"{name} is missing. Copy it here again, or choose another take.") from None
+            raise CanvasError(
+                f"{name} is missing. Put it back in ComfyUI's output or input folder, or choose another take."
+            ) from None
         except CanvasError:
             raise
         except (SafetensorError, KeyError, ValueError) as error:

@@ -31,7 +31,7 @@ export function setSize(session, width, height) {
 /** Prompts and markers end with the canvas. A placement past the end stays, in reach on the timeline. @type {(session: Session, length: number) => void} */
 export function setLength(session, length) {
   const { layout } = session;
-  const all = layout.prompts.length;
+  const before = { prompts: layout.prompts.length, markers: layout.markers.length };
   layout.length = length;
   for (const frames of [...layout.prompts, ...layout.take.redo, ...layout.take.locked]) {
     if (frames.last >= length) frames.last = "text" in frames ? -1 : length - 1;
@@ -42,7 +42,8 @@ export function setLength(session, length) {
   Object.assign(layout.take, { redo: layout.take.redo.filter(remains), locked: layout.take.locked.filter(remains) });
   layout.markers = layout.markers.filter((frame) => frame < length);
   for (const placement of layout.placements) coverKeys(session, placement);
-  session.notice = layout.prompts.length < all ? "Prompts past the new end were removed. Undo brings them back." : "";
+  const lost = /** @type {const} */ (["prompts", "markers"]).filter((kind) => layout[kind].length < before[kind]);
+  session.notice = lost.length ? `The ${lost.join(" and ")} past the new end were removed. Undo brings them back.` : "";
 }
 
 /** A clip's size, length and rate, a picture's size, or a sound's length, as it is cropped and trimmed. @type {(session: Session, placement: Placement) => void} */

@@ -180,13 +180,27 @@ export class Editor {
       takes.value = String(session.take?.number);
     });
     const formats = Object.entries(MASTERS).map(([value, label]) => el("option", { value }, label));
+    const embed = el("option", { value: "embed" });
     const master = el(
       "select",
       { ariaLabel: "Save master", className: "vc-master" },
       el("option", { value: "", hidden: true }, "Save master"),
       ...formats,
+      embed,
     );
-    master.onchange = () => (saveMaster(session, master.value), (master.value = ""));
+    session.listeners.push(() => {
+      const label = `Embed the workflow: ${session.view.embeds ? "on" : "off"}`;
+      if (embed.text !== label) embed.text = label;
+    });
+    master.onchange = () => {
+      if (master.value !== embed.value) saveMaster(session, master.value);
+      else {
+        session.view.embeds = !session.view.embeds;
+        session.notice = `Masters are now saved ${session.view.embeds ? "with" : "without"} the workflow.`;
+      }
+      master.value = "";
+      session.changed();
+    };
     return [...this.#buttons("result"), takes, ...this.#buttons("keep", "redoRange", "lock"), master, el("i")];
   }
 

@@ -29,6 +29,7 @@ export class Scene {
     seconds: false,
     full: false,
     json: false,
+    embeds: true,
   };
   /** @type {(() => void)[]} */
   listeners = [];

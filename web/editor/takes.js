@@ -34,9 +34,11 @@ export const isOutdated = (session, take) =>
 /** What the server says of this editor's runs. One that has just ended shows its take. @type {(session: Session, runs: Runs) => void} */
 export function showRuns(session, { takes, running, ending }) {
   const [isFirst, isNew] = [session.lastJob === undefined, ending && ending.job !== session.lastJob];
+  const videos = (/** @type {Take[]} */ each) => String(each.map(({ video }) => video));
+  if (videos(takes) !== videos(session.takes)) session.media.refresh();
   Object.assign(session, { takes, running, lastJob: ending?.job ?? "" });
   if (ending && isNew) {
-    Object.assign(session, { failure: running ? "" : ending.failure, notice: ending.notice });
+    Object.assign(session, { failure: running ? "" : ending.failure, notice: isFirst ? "" : ending.notice });
     Object.assign(session.lastRun, ending.inputs);
     if (ending.take && !isFirst) Object.assign(session.view, { take: ending.take, result: !session.isBusy });
     session.media.refresh();

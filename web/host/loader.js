@@ -9,19 +9,19 @@ import { dismissWarnings, warn } from "./toasts.js";
 import { addDisplay } from "./widgets.js";
 import { record, untilLoaded, workflowId } from "./workflows.js";
 
-const PAINTABLE = /^(?:(.*)[\\/])?([^#%]*\.(?:png|jpe?g|webp|bmp))(?: \[(input|output|temp)\])?$/i;
-
 /** For each of these nodes that is in a graph, what brings its view up to date. @type {Set<(again?: boolean) => void>} */
 export const loaders = new Set();
 /** By workflow and node, uploads that wait for their node: an undo or a change of tab may have rebuilt it. @type {Map<string, string>} */
 const arrived = new Map();
 
-/** The mask editor opens a node's `images`, and saves to its widget `image`. @type {(node: any, file: any, use: (name: string) => void) => void} */
+/**
+ * The mask editor opens a node's `images`, and saves to its widget `image`. Gives what to call when the file may have changed.
+ * @type {(node: any, file: any, use: (name: string) => void) => (again: boolean) => void}
+ */
 function offerMaskEditor(node, file, use) {
-  const images = () => {
-    const [, subfolder = "", filename, type = "input"] = PAINTABLE.exec(file.value) ?? [];
-    return filename ? [{ filename, subfolder, type }] : undefined;
-  };
+  /** @type {{ name?: string, image?: Record<string, string> }} */
+  let offered = {};
+  const images = () => (offered.name === file.value && offered.image ? [offered.image] : undefined);
   const picture = new Image();
   const imgs = () =>
     images()?.map((image) => {
@@ -40,9 +40,20 @@ function offerMaskEditor(node, file, use) {
     get: () => "",
     set(name) {
       Reflect.set(inherited, "value", "", image);
-      if (PAINTABLE.test(name)) use(name);
+      // When a workflow is loaded, it may be handed another widget's value.
+      if (/\.png\b/.test(name)) use(name.replace(/ \[input\]$/, ""));
     },
   });
+  return async (again) => {
+    if (!file.value || (offered.name === file.value && !again)) return;
+    if (offered.name !== file.value) offered = { name: file.value };
+    const asked = offered;
+    const route = `/videocanvas/paintable?${new URLSearchParams({ file: file.value })}`;
+    asked.image = await fetchApi(route).then(
+      async (response) => (await response.json()).image,
+      () => undefined,
+    );
+  };
 }
 
 /** @type {(node: any) => void} */
@@ -54,6 +65,7 @@ export function extendLoader(node) {
     const waiting = node.graph && arrived.get(key());
     if (waiting && arrived.delete(key())) use(waiting);
     view.show(file.value);
+    offer(again);
     if (again) view.session.media.refresh();
     view.session.changed();
   };
@@ -62,6 +74,7 @@ export function extendLoader(node) {
     if (!file.options.values.includes(name)) file.options.values.push(name);
     file.value = name;
     update(true);
+    node.setDirtyCanvas(true, true);
     record(node);
   };
   const receive = async (/** @type {File[]} */ files) => {
@@ -90,7 +103,7 @@ export function extendLoader(node) {
   element.ondragover = (event) => event.preventDefault();
   element.ondrop = (event) => (event.preventDefault(), event.stopPropagation(), node.onDragDrop(event));
   addDisplay(node, "upload", element, 190);
-  offerMaskEditor(node, file, use);
+  const offer = offerMaskEditor(node, file, use);
   follow(file, "callback", () => update());
   // Its saved values come after it is added.
   follow(node, "onAdded", () => untilLoaded().then(() => node.graph && (loaders.add(update), update())));

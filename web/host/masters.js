@@ -5,8 +5,8 @@ import { upstreamOf } from "./graph.js";
 
 const MASTER = "master"; // by this id, the server knows that the job makes no take
 
-/** Gives the reason if it cannot. @type {(editor: any, layout: string, format: string) => Promise<string>} */
-export async function queueMaster(editor, layout, format) {
+/** Gives the reason if it cannot. @type {(editor: any, layout: string, settings: object) => Promise<string>} */
+export async function queueMaster(editor, layout, settings) {
   const { output, workflow } = await app.graphToPrompt();
   const isOwn = (/** @type {string} */ id) =>
     output[id]?.class_type === editor.comfyClass && id.split(":").at(-1) === String(editor.id);
@@ -14,7 +14,7 @@ export async function queueMaster(editor, layout, format) {
     .filter((id) => output[id].class_type === "DecodeVideo" && [...upstreamOf(output, id)].some(isOwn))
     .sort((a, b) => upstreamOf(output, b).size - upstreamOf(output, a).size)[0];
   if (!decoder) return "A master needs a Decode Video node after this editor.";
-  const inputs = { video: [decoder, 0], filename_prefix: "videocanvas/master", format };
+  const inputs = { video: [decoder, 0], filename_prefix: "videocanvas/master", ...settings };
   const needed = Object.fromEntries([...upstreamOf(output, decoder)].map((id) => [id, output[id]]));
   needed[Object.keys(needed).find(isOwn) ?? ""].inputs.layout = layout;
   // A refusal is shown as that of any other run.

@@ -51,6 +51,7 @@ export function followRuns() {
     for (const seat of seats) seat.listTakes();
     for (const update of savers) update();
   });
+  setInterval(() => seats.forEach((seat) => seat.checkFile()), 500);
   // The user may have moved files meanwhile.
   window.addEventListener("focus", () => seats.forEach((seat) => seat.listTakes()));
   app.api.addEventListener("execution_success", (/** @type {CustomEvent} */ { detail }) =>

@@ -11,7 +11,7 @@ import { connectedInputs, surroundings } from "./graph.js";
 import { queueMaster } from "./masters.js";
 import { growSockets } from "./sockets.js";
 import { addElement } from "./widgets.js";
-import { isInFront, originals, record, tabOf, untilLoaded, workflowId } from "./workflows.js";
+import { fileOf, isInFront, originals, record, tabOf, untilLoaded, workflowId, workflowOf } from "./workflows.js";
 
 const PAUSE = 300; // ms without a change, before the server is asked for a plan
 
@@ -33,6 +33,8 @@ export class Seat {
   /** The request for its takes that is under way, and whether another is to follow. */
   #listing = Promise.resolve();
   #willList = false;
+  /** The workflow's file, when its takes were last asked for. @type {string | null} */
+  #listedFor = null;
 
   /** @param {any} node @param {string} name @param {string} text */
   constructor(node, name, text) {
@@ -75,7 +77,7 @@ export class Seat {
       save: () => this.#save(),
       run: () => app.extensionManager.command.execute("Comfy.QueuePrompt"),
       saveMaster: async (layout, format) => {
-        const refusal = await queueMaster(node, layout, format);
+        const refusal = await queueMaster(node, layout, { format, embed_workflow: session.view.embeds });
         if (refusal) Object.assign(session, { notice: refusal }).changed();
       },
     };
@@ -101,6 +103,8 @@ export class Seat {
       parent.append(root);
       if (hadFocus) root.focus({ preventScroll: true });
     });
+    // Files may have been moved since it was last in use.
+    root.addEventListener("pointerenter", () => [...seats].find((each) => each.editor === editor)?.listTakes());
     return { editor, saved: this.text };
   }
 
@@ -146,6 +150,12 @@ export class Seat {
     this.refresh(true);
   }
 
+  /** The server must hear of the file that a workflow is saved as, and the host announces no save. */
+  checkFile() {
+    const open = this.editor && workflowOf(this.node);
+    if (open && fileOf(open) !== this.#listedFor) this.listTakes();
+  }
+
   /** One request at a time, so that the answers come in order. */
   listTakes() {
     if (this.#willList) return;
@@ -156,10 +166,20 @@ export class Seat {
   async #list() {
     this.#willList = false;
     const { node, editor } = this;
-    if (!editor) return;
+    const open = editor && workflowOf(node);
+    if (!editor || !open) return;
     const after = this.#takes.at(-1)?.number ?? 0;
     const [workflow, id] = [workflowId(node), String(node.id)];
-    const question = { workflow, editor: id, after, original: originals.get(workflow), listed: node.properties.takes };
+    const [page, file] = [app.api.clientId, (this.#listedFor = fileOf(open))];
+    const question = {
+      page,
+      workflow,
+      file,
+      editor: id,
+      after,
+      original: originals.get(workflow),
+      listed: node.properties.takes,
+    };
     // If the server is away, the host says when it is back.
     /** @type {Runs | undefined} */
     const runs = await ask("takes", JSON.stringify(question)).catch(() => undefined);

@@ -17,6 +17,15 @@ export async function untilLoaded() {
 /** What stands for a node's tab, once it is loaded. @type {(node: any) => object} */
 export const tabOf = (node) => (tabsKeepGraphs() ? node.graph.rootGraph : activeWorkflow());
 
+/** A node's open workflow, unless that is still loading. @type {(node: any) => any} */
+export const workflowOf = (node) =>
+  tabsKeepGraphs()
+    ? /** @type {any[]} */ (store().openWorkflows).find((each) => each?.graph === node.graph.rootGraph)
+    : activeWorkflow();
+
+/** @type {(workflow: any) => string | null} */
+export const fileOf = (workflow) => (workflow.isTemporary ? null : workflow.path);
+
 /** The id that a workflow is saved and queued with. @type {(node: any) => string} */
 export const workflowId = (node) => node.graph.rootGraph.id;
 

@@ -1,0 +1,75 @@
+"""Which list of takes belongs to which workflow.
+
+A workflow's id alone cannot say. A video holds the id of the workflow that made it, and so does any workflow saved from
+that video. When two with one id are open, the front end gives the second another for the time being.
+"""
+
+import contextlib
+import secrets
+import shutil
+from pathlib import Path
+
+import folder_paths
+from pydantic import BaseModel, ValidationError
+
+from videocanvas_core.errors import CanvasError
+from videocanvas_core.media.files import inside
+from videocanvas_core.whole_files import written_whole
+
+from .take_lists import TakeList, lists_folder
+
+
+class Owner(BaseModel):
+    """Kept beside its list. `file` is the workflow's name in the user's folder, once it is saved."""
+
+    version: int = 1
+    name: str
+    ids: set[str]
+    file: str | None
+
+    @property
+    def changed(self) -> float:
+        return path.stat().st_mtime if (path := TakeList(self.name).path).exists() else 0
+
+    @property
+    def is_free(self) -> bool:
+        """Its workflow was never saved, or has been renamed or deleted."""
+        with contextlib.suppress(CanvasError):
+            users = Path(folder_paths.get_user_directory()).iterdir()
+            return not (self.file and any(inside(user, self.file).exists() for user in users if user.is_dir()))
+        return True
+
+    def write(self) -> str:
+        with written_whole(TakeList(self.name).path.with_suffix(".json")) as written:
+            written.write_text(self.model_dump_json(), "utf-8")
+        return self.name
+
+
+def _owners() -> list[Owner]:
+    """Those with the latest takes first."""
+    found = []
+    for path in lists_folder().glob("*.json"):
+        with contextlib.suppress(ValidationError):
+            found.append(Owner.model_validate_json(path.read_bytes()))
+    return sorted(found, key=lambda owner: -owner.changed)
+
+
+def list_of(workflow: str, file: str | None, original: str | None, last_used: str | None) -> str:
+    """The name of a workflow's list. A copy's list starts with the takes of its original.
+
+    `original` is the id that it was copied from or loaded with. `last_used` is the list that the page had for that.
+    """
+    ids = {workflow, original or workflow}
+    related = [owner for owner in _owners() if owner.ids & ids]
+    own = [owner for owner in related if owner.file == file and (file or workflow in owner.ids)]
+    free = [owner for owner in related if workflow in owner.ids and owner.is_free]
+    if own and workflow in own[0].ids:
+        return own[0].name
+    for owner in own or sorted(free, key=lambda owner: not owner.file):
+        return owner.model_copy(update={"ids": owner.ids | {workflow}, "file": file}).write()
+    new = Owner(name=secrets.token_hex(8), ids=ids if file else {workflow}, file=file)
+    source = last_used or next((owner.name for owner in related), None)
+    lists_folder().mkdir(parents=True, exist_ok=True)
+    if source and TakeList(source).path.exists():
+        shutil.copyfile(TakeList(source).path, TakeList(new.name).path)
+    return new.write()
