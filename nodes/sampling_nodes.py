@@ -34,8 +34,9 @@ from .engine.resume import Resume, window_store
 from .engine.sample import apply, render
 from .host import sockets
 from .host.finished_video import FinishedVideo
-from .host.graph import announce, files_behind, readers, running_prompt, upstream
+from .host.graph import files_behind, readers, running_prompt, upstream
 from .host.latents import Conditioning, Latent, plan_of, streams_of, take_of
+from .host.lines import announce
 from .host.rewriting import note_written, written_fingerprint
 from .host.sockets import CATEGORY, ConditionsSocket
 

@@ -4,7 +4,7 @@ import { el } from "./editor/dom.js";
 import { app } from "./host/app.js";
 import { extendLoader, loaders } from "./host/loader.js";
 import { followRuns } from "./host/runs.js";
-import { SAVERS, showSaved } from "./host/saved.js";
+import { WITH_LINE, addLine } from "./host/lines.js";
 import { Seat, seats } from "./host/seat.js";
 import { growSockets } from "./host/sockets.js";
 import { orderTemplates, showTemplate } from "./host/templates.js";
@@ -45,7 +45,7 @@ app.registerExtension({
   /** @param {any} node */
   nodeCreated(node) {
     if (node.comfyClass === "LoadCanvasPatch") extendLoader(node);
-    if (SAVERS.includes(node.comfyClass)) showSaved(node);
+    if (WITH_LINE.includes(node.comfyClass)) addLine(node);
     if (node.comfyClass !== "VideoCanvasEditor") return;
     growSockets(node);
     node.setSize([900, 760]);

@@ -1,8 +1,6 @@
 """What the running workflow says about a node."""
 
-import logging
 from collections.abc import Iterable
-from typing import Any
 
 from comfy_execution.graph import DynamicPrompt
 from comfy_execution.graph_utils import is_link
@@ -59,12 +57,3 @@ def running_prompt() -> DynamicPrompt:
 
     running, _ = PromptServer.instance.prompt_queue.get_current_queue_volatile()
     return DynamicPrompt(running[0][2] if running else {})
-
-
-def announce(hidden: Any, text: str) -> None:
-    """Shows on the running node, before its work."""
-    if hidden:
-        from server import PromptServer
-
-        logging.info("VideoCanvas: %s", text)
-        PromptServer.instance.send_progress_text(text, hidden.unique_id, PromptServer.instance.client_id)

@@ -61,11 +61,12 @@ def list_of(workflow: str, file: str | None, original: str | None, last_used: st
     """
     ids = {workflow, original or workflow}
     related = [owner for owner in _owners() if owner.ids & ids]
-    own = [owner for owner in related if owner.file == file and (file or workflow in owner.ids)]
-    free = [owner for owner in related if workflow in owner.ids and owner.is_free]
-    if own and workflow in own[0].ids:
-        return own[0].name
-    for owner in own or sorted(free, key=lambda owner: not owner.file):
+    mine = [owner for owner in related if workflow in owner.ids]
+    for owner in (owner for owner in mine if owner.file == file):
+        return owner.name
+    # It has just been saved or renamed, or else it is a saved one whose own id is in use.
+    free = sorted((owner for owner in mine if owner.is_free), key=lambda owner: not owner.file)
+    for owner in free or (owner for owner in related if file and owner.file == file):
         return owner.model_copy(update={"ids": owner.ids | {workflow}, "file": file}).write()
     new = Owner(name=secrets.token_hex(8), ids=ids if file else {workflow}, file=file)
     source = last_used or next((owner.name for owner in related), None)

@@ -114,7 +114,7 @@ def add_routes(forecast: Callable[[Query], object]) -> None:
 
     routes, runs = PromptServer.instance.routes, Runs(PromptServer.instance.prompt_queue)
     PromptServer.instance.add_on_prompt_handler(runs.on_prompt)
-    for name, answer in (("forecast", forecast), ("takes", runs.takes), ("saved", runs.saved)):
+    for name, answer in (("forecast", forecast), ("takes", runs.takes), ("line", runs.line)):
         routes.post(f"/videocanvas/{name}")(_threaded(partial(_as_json, answer)))
     for name, handler in (("info", _info), ("sheet", _sheet), ("sound", _sound), ("paintable", _paintable)):
         routes.get(f"/videocanvas/{name}")(_threaded(handler))

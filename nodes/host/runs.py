@@ -11,6 +11,7 @@ from comfy_execution.graph_utils import is_link
 
 from videocanvas_core.digest import digest
 
+from .lines import lines, own_id, workflow_id
 from .list_owners import list_of
 from .take_lists import ListedTake, TakeList
 
@@ -21,20 +22,12 @@ CLIPS = (".mp4", ".m4v", ".mov", ".webm", ".mkv")
 POLL_SECONDS = 0.5
 
 
-def _workflow_id(extra: object) -> str:
-    """Empty if a program queued it."""
-    match extra:
-        case {"extra_pnginfo": {"workflow": {"id": str(workflow)}}}:
-            return workflow
-    return ""
-
-
 class Job:
     """An item of the host's queue."""
 
     def __init__(self, item: Any) -> None:
         _, self.id, self.prompt, extra, self.targets = item[:5]
-        self.workflow, self.list = _workflow_id(extra), extra.get(LIST, "")
+        self.workflow, self.list = workflow_id(extra), extra.get(LIST, "")
 
     def editors_behind(self, nodes: Iterable[str]) -> set[str]:
         found, pending = set(), list(nodes)
@@ -43,11 +36,6 @@ class Job:
                 found.add(node)
                 pending += [value[0] for value in self.prompt[node]["inputs"].values() if is_link(value)]
         return {node for node in found if self.prompt[node]["class_type"] == EDITOR}
-
-
-def _own_id(node: str) -> str:
-    """Without the subgraphs that it is in."""
-    return node.rpartition(":")[2]
 
 
 def _name(file: Mapping[str, str]) -> str:
@@ -67,7 +55,7 @@ def _take(job: Job, editor: str, outputs: Mapping[str, Any]) -> ListedTake:
     videos.sort(key=lambda file: file["type"] == "output")
     layout = job.prompt[editor]["inputs"]["layout"]
     return ListedTake(
-        editor=_own_id(editor),
+        editor=own_id(editor),
         video=_name(videos[-1]) if videos else None,
         files=[_name(file) for output in made for file in output.get("takes", ())],
         inputs=outputs.get(editor, {}).get("videocanvas", [{}])[0],
@@ -82,11 +70,10 @@ class Runs:
         self.seen: set[str] = set()
         self.lists: dict[tuple[str, str], str] = {}  # by page and workflow id: the one that it last asked for
         self.endings: dict[tuple[str, str], dict[str, Any]] = {}  # by list and editor: how its last run ended
-        self.sentences: dict[tuple[str, str], str] = {}  # by workflow id and saver: what it last said
         self.watcher: asyncio.Task[None] | None = None
 
     def on_prompt(self, request: dict[str, Any]) -> dict[str, Any]:
-        workflow, page = _workflow_id(request.get("extra_data")), request.get("client_id", "")
+        workflow, page = workflow_id(request.get("extra_data")), request.get("client_id", "")
         if workflow and any(node.get("class_type") == EDITOR for node in request.get("prompt", {}).values()):
             with self.lock:
                 request["extra_data"][LIST] = self.lists.get((page, workflow)) or list_of(workflow, None, None, None)
@@ -119,9 +106,11 @@ class Runs:
         made = [take for take in takes if (take.video or take.files) and not failure and MASTER not in job.prompt]
         if made:
             TakeList(job.list).add(made)
-        for node, output in outputs.items():
-            if output.keys() & {"takes", "masters"}:
-                self.sentences[job.workflow, _own_id(node)] = " ".join(output.get("text", ()))
+        for node, fields in job.prompt.items():
+            if fields["class_type"] == "VideoCanvasSampler":
+                lines.pop((job.workflow, own_id(node)), None)
+            elif outputs.get(node, {}).keys() & {"takes", "masters"}:
+                lines[job.workflow, own_id(node)] = " ".join(outputs[node].get("text", ()))
         notice = " ".join(outputs.get(MASTER, {}).get("text", ()))
         for take in takes:
             ending = {"job": job.id, "failure": failure, "notice": notice, "take": take.number, "inputs": take.inputs}
@@ -142,10 +131,10 @@ class Runs:
             jobs = (job for job in map(Job, running + waiting) if job.list == name)
             return {
                 "takes": takes.shown(asked.get("after", 0)),
-                "running": sum(editor in map(_own_id, job.editors_behind(job.targets)) for job in jobs),
+                "running": sum(editor in map(own_id, job.editors_behind(job.targets)) for job in jobs),
                 "ending": self.endings.get((name, editor)),
             }
 
-    def saved(self, asked: Mapping[str, Any]) -> str:
+    def line(self, asked: Mapping[str, Any]) -> str:
         self._collect()
-        return self.sentences.get((asked["workflow"], asked["node"]), "")
+        return lines.get((asked["workflow"], asked["node"]), "")

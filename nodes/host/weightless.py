@@ -1,6 +1,7 @@
 """A model with its architecture and no weights, from its file's header. It can be planned for, and never run."""
 
 import json
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import comfy.utils
 import folder_paths
 import torch
 from comfy.model_patcher import ModelPatcher
+
+from videocanvas_core.errors import CanvasError
 
 from .model_files import read_header
 
@@ -24,7 +27,11 @@ def weightless_model(names: tuple[str, ...]) -> ModelPatcher | None:
 
 def lora_metadata(names: tuple[str, ...]) -> list[dict[str, str]]:
     paths = (folder_paths.get_full_path("loras", name) for name in names if name.endswith((".safetensors", ".sft")))
-    return [read_header(Path(path))[1] for path in paths if path]
+    found = []
+    for path in filter(None, paths):
+        with suppress(CanvasError):  # it may lie behind a switch that is off; if not, its loader says what is wrong
+            found.append(read_header(Path(path))[1])
+    return found
 
 
 @lru_cache(4)

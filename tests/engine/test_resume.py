@@ -93,7 +93,8 @@ def test_when_in_doubt_it_samples_again_and_says_why(tiny, sampled):
             sampler_name="euler",
             scheduler="simple",
         )
-    assert len(sampled) == 2 and "cannot be resumed" in output.ui.value and "list_iterator" in output.ui.value
+    (report,) = output.ui["text"]
+    assert len(sampled) == 2 and "cannot be resumed" in report and "list_iterator" in report
 
 
 def test_in_a_workflow_a_stock_patch_with_running_state_resumes(host_nodes, sampled):

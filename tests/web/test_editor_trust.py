@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from videocanvas.tests.support.api import call, until
 from videocanvas.tests.support.editor import BOX, CLIP, CUT_OUT, MEDIA, ONE, SMALL, STILL, plain
 
 KEYED = {**SMALL, "placements": [{"file": STILL, **BOX, "keys": [{"frame": 8, **BOX, "x": 0.5}]}]}
@@ -143,11 +144,15 @@ def test_an_upload_outlives_an_undo_and_a_change_of_tab(ui):
 
 
 @pytest.mark.host
-def test_a_result_goes_to_its_own_workflow_and_says_when_it_is_outdated(ui):
+def test_a_result_goes_to_its_own_workflow_and_says_when_it_is_outdated(ui, server):
     ui.load(layout := {**ONE, "length": 60})
     ui.load(layout, others_stay=True)
     ui.js("app.graph.nodes.find((each) => each.type === 'VideoCanvasSampler').widgets[0].value = Date.now()")
-    assert ui.run(lambda: (ui.click("Run"), ui.tab(0))) == 0
+    with ui.page.expect_response("**/api/prompt") as queued:
+        ui.click("Run")
+    ui.tab(0)
+    until(lambda: call(server, f"/history/{queued.value.json()['prompt_id']}"))
+    assert ui.takes() == []
     ui.tab(1)
     ui.assert_says(".vc-badge", re.compile("^Take 1$"))
     ui.click("Result")

@@ -304,7 +304,7 @@ def test_a_menu_is_worked_by_keys_and_only_a_choice_queues_a_master(ui):
     ui.field("Save master").focus()
     ui.press("h", "End", "ArrowDown", "ArrowDown", "Escape")
     ui.field("Save master").focus()
-    ui.run(lambda: ui.press("ArrowDown", "End", "Enter"))
+    ui.run(lambda: ui.press("ArrowDown", "End", "ArrowUp", "Enter"))
     ui.press("ArrowDown", "ArrowRight")
     masters = [node for body in queued for node in json.loads(body)["prompt"].values() if "format" in node["inputs"]]
     assert [node["inputs"]["format"] for node in masters] == ["png"]

@@ -89,8 +89,7 @@ def test_a_deleted_node_comes_back_after_a_run(ui):
     ui.js("app.canvas.selectItems([app.graph.nodes.find((each) => each.type === 'PreviewAny')])")
     ui.press("Delete")
     assert ui.js("return app.graph.nodes.length") == count - 1
-    # The host itself makes a node taller for a preview or a line of progress.
-    nodes = "return JSON.stringify(app.graph.serialize().nodes.map(({ size, ...rest }) => rest))"
+    nodes = "return JSON.stringify(app.graph.serialize().nodes)"
     before = ui.js(nodes)
     ui.run(lambda: ui.page.get_by_test_id("queue-button").click())
     assert ui.js(nodes) == before
@@ -113,6 +112,18 @@ def test_a_run_that_ends_after_a_reload_becomes_a_take(ui, server):
     finally:
         gate.touch()
     ui.assert_says(".vc-badge", re.compile("^Take 1$"))
+
+
+def test_the_sampler_says_what_it_does_until_its_job_ends(ui):
+    ui.load({**ONE, "length": 9000})
+    ui.click("Run")
+    ui.centre_on("VideoCanvasSampler")
+    line = ui.page.locator(".vc-line:visible", has_text="windows")
+    try:
+        expect(line).to_be_visible(timeout=30_000)
+    finally:
+        ui.command("Comfy.Interrupt")
+    expect(line).to_be_hidden(timeout=30_000)
 
 
 def test_takes_whose_videos_were_moved_stay_and_a_master_is_written_again(ui, server, tmp_path):
@@ -245,4 +256,4 @@ def test_an_error_goes_when_a_run_succeeds_and_save_take_names_its_file(ui):
     expect(ui.toasts("has no text encoder")).to_be_hidden(timeout=3000)
     name = ui.takes()[0]["files"][0].removesuffix(" [output]")
     ui.centre_on("VideoCanvasSaveTake")
-    expect(ui.page.locator(".vc-saved:visible")).to_have_text(f"Saved {name} in the output folder.")
+    expect(ui.page.locator(".vc-line:visible", has_text="Saved")).to_have_text(f"Saved {name} in the output folder.")

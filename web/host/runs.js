@@ -1,7 +1,7 @@
 // Keeps each editor up to date with the queue. The server follows the jobs and lists the takes.
 
 import { app, guarded } from "./app.js";
-import { savers } from "./saved.js";
+import { lines } from "./lines.js";
 import { seats } from "./seat.js";
 import { dismissWarnings, warn } from "./toasts.js";
 import { workflowId } from "./workflows.js";
@@ -49,8 +49,9 @@ export function followRuns() {
   // Every client hears of each change in the queue, whoever made it.
   app.api.addEventListener("status", () => {
     for (const seat of seats) seat.listTakes();
-    for (const update of savers) update();
+    for (const update of lines) update();
   });
+  app.api.addEventListener("videocanvas.line", () => lines.forEach((update) => update()));
   setInterval(() => seats.forEach((seat) => seat.checkFile()), 500);
   // The user may have moved files meanwhile.
   window.addEventListener("focus", () => seats.forEach((seat) => seat.listTakes()));

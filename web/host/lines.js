@@ -1,23 +1,23 @@
-// Save Take and Save Master say what they wrote.
+// The sampler says what it is about to do, and Save Take and Save Master what they wrote.
 
 import { el } from "../editor/dom.js";
 import { ask, follow } from "./app.js";
 import { addDisplay } from "./widgets.js";
 import { workflowId } from "./workflows.js";
 
-export const SAVERS = ["VideoCanvasSaveTake", "VideoCanvasSave"];
+export const WITH_LINE = ["VideoCanvasSampler", "VideoCanvasSaveTake", "VideoCanvasSave"];
 /** For each of these nodes that is in a graph, what brings its line up to date. @type {Set<() => void>} */
-export const savers = new Set();
+export const lines = new Set();
 
 /** The line is there from the start, as a node that grows would make a step in the host's history. @param {any} node */
-export function showSaved(node) {
-  const line = el("p", { className: "vc-saved" });
-  addDisplay(node, "saved", line, 54).options.getMaxHeight = () => 54;
+export function addLine(node) {
+  const line = el("p", { className: "vc-line" });
+  addDisplay(node, "line", line, 54).options.getMaxHeight = () => 54;
   // The host tells a node of its output only if its tab is in front at that moment, so the server is asked.
   const update = async () => {
     const question = JSON.stringify({ workflow: workflowId(node), node: String(node.id) });
-    line.textContent = await ask("saved", question).catch(() => line.textContent);
+    line.textContent = await ask("line", question).catch(() => line.textContent);
   };
-  follow(node, "onAdded", () => (savers.add(update), update()));
-  follow(node, "onRemoved", () => savers.delete(update));
+  follow(node, "onAdded", () => (lines.add(update), update()));
+  follow(node, "onRemoved", () => lines.delete(update));
 }
