@@ -44,6 +44,7 @@ def test_the_hosts_own_undo_takes_back_one_gesture_and_leaves_the_editor_live(ui
     ui.load(ONE)
     ui.assert_live()
     once = ui.layout()
+    ui.page.wait_for_timeout(300)  # the host adds to a step whatever changes within 50 ms of it
     ui.assert_live()
     twice = ui.js("return editor.session.text")
     ui.page.mouse.click(1300, 960)

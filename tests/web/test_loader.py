@@ -25,7 +25,9 @@ def open_loader(ui, file, others_stay=False):
     ui.open(workflow, others_stay)
     ui.page.wait_for_timeout(300)
     ui.centre_on("LoadCanvasPatch")
-    return ui.page.locator(".vc-file:visible")
+    ui.settle()
+    (view := ui.page.locator(".vc-file:visible")).hover()  # which waits until it stands still
+    return view
 
 
 def chosen(ui):
@@ -101,6 +103,7 @@ def test_an_upload_that_ends_behind_another_tab_reaches_its_node(ui):
     ui.page.locator(".workflow-tabs .workflow-tab").last.click()
     recorded = "JSON.stringify(app.extensionManager.workflow.activeWorkflow.activeState).includes('title.png')"
     ui.page.wait_for_function(f"() => {recorded}")
+    assert chosen(ui) == "title.png"
 
 
 def test_a_missing_file_says_what_to_do_on_the_node_and_when_it_is_queued(ui):
