@@ -72,6 +72,7 @@ export function extendLoader(node) {
   /** @type {(name: string) => void} */
   const use = (name) => {
     if (!file.options.values.includes(name)) file.options.values.push(name);
+    file.options.values = [...file.options.values]; // Nodes 2.0 notices only a new list
     file.value = name;
     update(true);
     node.setDirtyCanvas(true, true);
