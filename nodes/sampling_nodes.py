@@ -399,8 +399,8 @@ class DecodeVideo(io.ComfyNode):
                     "restore",
                     options=["auto", "off"],
                     default="auto",
-                    tooltip="auto puts back the own pixels and sound of clips and held stills. "
-                    "Lone keyframes are never pasted.",
+                    tooltip="auto puts back the own pixels and sound of clips and held stills, "
+                    "and of keyframes that lie over those.",
                 ),
                 io.Vae.Input("audio_vae", optional=True, tooltip="For a model that makes sound, to decode it."),
             ],

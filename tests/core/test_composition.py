@@ -168,6 +168,28 @@ def test_restore_is_exact_with_no_seam_and_spares_lone_keyframes():
     assert torch.equal(restored[3:], generated[3:])
 
 
+@pytest.mark.parametrize(
+    ("beneath", "own", "is_pasted"),
+    [
+        ({}, {}, True),
+        ({}, {"pin": "keys", "keys": (Key(9, Box()),)}, True),
+        ({}, {"restore": False}, False),
+        ({}, {"strength": 0.9}, False),
+        ({"restore": False}, {}, False),
+        ({"strength": 0.9}, {}, False),
+        ({"duration": 5}, {}, False),
+    ],
+)
+def test_a_lone_keyframe_is_pasted_just_where_the_clip_under_it_would_be(beneath, own, is_pasted):
+    clip = EMPTY.place(flat(0.1, 0.1, 0.1, frames=12), box=Box(0, 0, 0.75, 1), **beneath)
+    holed = clip.place(flat(1, 1, 1), box=Box(0, 0, 0.25, 1), duration=12, erases=True)
+    canvas = holed.place(flat(0.9, 0.9, 0.9), 5, Box(0, 0, 1, 0.5), **own)
+    frame = list(restore_frames(canvas, torch.full((12, 3, 64, 96), 0.5)))[5]
+    hole, over_clip, beside = frame[:, :30, :22], frame[:, :30, 26:70], frame[:, :30, 74:]
+    torch.testing.assert_close(over_clip, torch.full_like(over_clip, 0.9 if is_pasted else 0.5))
+    assert (hole == 0.5).all() and (beside == 0.5).all()
+
+
 def test_a_held_frame_is_composed_once():
     assert len({id(frame) for frame in list(compose(EMPTY.place(patch(), duration=12), range(12)))}) == 1
 

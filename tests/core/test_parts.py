@@ -81,7 +81,7 @@ def jobs(clip):
     yield empty.place(MaskedPatch(clip, hole, False))
     yield empty.place(WHITE, duration=2).place(MaskedPatch(clip, hole, False))
     yield placed.place(WHITE, box=Box(0.31, 0.4, 0.2, 0.2, 20), duration=2)
-    yield placed.place(WHITE, box=Box(0.31, 0.4, 0.2, 0.2))  # a lone keyframe, which is left to the model
+    yield placed.place(WHITE, box=Box(0.31, 0.4, 0.2, 0.2))  # a lone keyframe
     yield placed.place(WHITE, box=Box(0.6, 0.1, 0.1, 0.1), role="overlay", strength=0.5)
     yield from (features.outpaint(placed, width + more, height) for more in (120, 122))
 

@@ -32,6 +32,7 @@ from videocanvas_core import cancelling
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.canvas.placement import Audio
+from videocanvas_core.errors import CanvasError
 from videocanvas_core.geometry import Box, Key
 from videocanvas_core.media import clip_reader
 from videocanvas_core.media.files import open_patch
@@ -170,6 +171,20 @@ def test_a_region_that_is_not_shown_its_surroundings_does(sketch, monkeypatch):
 def test_a_canvas_with_nothing_unknown_samples_nothing(sketch, scene, runs):
     clip, canvas = scene
     assert torch.allclose(sketch.render(canvas, restore="auto"), clip, atol=1e-4) and not runs
+
+
+def test_a_photo_on_one_frame_of_a_clip_shows_and_is_not_sampled(sketch, runs):
+    conditions = sketch.encode(held(64, 64, 9).place(WHITE, 5, Box(0.25, 0.25, 0.5, 0.5)))
+    frames = sketch.frames(sketch.sample(conditions), "auto")
+    assert frames[5, :, 16:48, 16:48].min() > 0.999 and frames[4].max() < 0.31 and not runs
+    assert "Placement 2 (image): outside what is sampled, and restored as it is" in conditions.report
+
+
+def test_a_speck_of_a_keyframe_is_refused_only_where_it_is_not_pasted(tiny):
+    canvas, speck = holed(held(192, 192, 300), 32, 32, 128, range(40, 50)), Box(0.5, 0.5, 1 / 96, 1 / 96)
+    assert tiny("ltxv").encode(canvas.place(GREY, 40, speck, duration=10).place(WHITE, 45, speck)).is_focused
+    with pytest.raises(CanvasError, match="too small or thin"):
+        tiny("ltxv").encode(canvas.place(WHITE, 45, speck))
 
 
 def test_a_focused_take_is_saved_redone_and_updated(sketch, scene, runs):

@@ -42,7 +42,7 @@ def test_every_edit_is_on_disk_and_in_the_video_after_a_reload_and_a_restart(bro
         was = ui.layout().placements[1]
         ui.click(ui.timeline(was.frame + 0.5))
         ui.drag(ui.stage(was.x + was.width / 2, 0.5), ui.stage(x, 0.5))
-        ui.drag(ui.timeline(was.frame + 2, 1), ui.timeline(frame + 2, 1))
+        ui.drag(ui.timeline(was.frame + 0.5, 1), ui.timeline(frame + 0.5, 1))
         return ui.layout().placements[1]
 
     with LocalServer(folder, cpu=True, arguments=front_end()) as server:
@@ -51,7 +51,6 @@ def test_every_edit_is_on_disk_and_in_the_video_after_a_reload_and_a_restart(bro
         ui.drop(ui.stage(0.5, 0.5), tmp_path / "clip.mp4")
         ui.click("Canvas from this")
         ui.drop(ui.stage(0.25, 0.5), photo)
-        ui.enter("Duration", 4)  # a lone keyframe is left to the model, and this one cannot draw a photo
         first = ui.layout().placements[1]
         assert ui.run() == 1
         first_video = newest_video(ui)

@@ -76,9 +76,19 @@ class Placement:
         return self.role == "picture" and self.strength > 0 and not self.erases
 
     @property
+    def is_exact(self) -> bool:
+        """Whether the result is meant to show its own pixels."""
+        return self.guides and self.restore and self.strength == 1
+
+    @property
     def restorable(self) -> bool:
-        """Whether its pixels may be pasted over the result. A lone keyframe would flash."""
-        return self.guides and self.restore and not self.is_lone and self.pin == "every_frame" and self.strength == 1
+        """Whether all of it is pasted over the result."""
+        return self.is_exact and not self.is_lone and self.pin == "every_frame"
+
+    @property
+    def is_keyframe(self) -> bool:
+        """Whether it is pasted only over what is restorable. Among generated frames it would flash."""
+        return self.is_exact and not self.restorable
 
     @property
     def decides_sound(self) -> bool:

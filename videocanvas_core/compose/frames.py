@@ -1,6 +1,6 @@
 """A composed frame, and the ways to fill what it leaves unknown."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 Fill = Literal["grey", "edge"]
+RGBA, ALPHA = slice(4), slice(3, 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,13 @@ class Frame:
     @property
     def coverage(self) -> Tensor:
         return self.rgba[3]
+
+    def owned(self, chosen: Container[int], planes: slice = RGBA) -> Tensor:
+        """Those of its planes, with nothing but the pixels that the chosen placements own."""
+        if self.owner is None or all(index in chosen for index in self.layers):
+            return self.rgba[planes]
+        is_chosen = torch.tensor([index in chosen for index in range(-1, max(self.layers) + 1)])
+        return self.rgba[planes] * is_chosen[self.owner.int() + 1]
 
     @staticmethod
     def opaque(pixels: Tensor) -> "Frame":

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from ..bounds import Bounds
 from ..canvas import Canvas
-from .frames import Frame
+from .frames import ALPHA
 from .generated import Generated
 from .layers import stacks_on
 from .seams import TONE_SIDE, continuing, correction
@@ -20,26 +20,23 @@ def pasted_frames(canvas: Canvas, frames: range) -> set[int]:
     return {t for p in canvas.placements if p.restorable for t in p.frames(frames)}
 
 
-def _only(frame: Frame, values: Tensor, chosen: list[bool]) -> Tensor:
-    """The `values` of the pixels that the chosen placements own."""
-    if frame.owner is None or all(chosen[index] for index in frame.layers):
-        return values
-    return values * torch.tensor([False, *chosen])[frame.owner.int() + 1]
+def restorable(canvas: Canvas) -> set[int]:
+    return {index for index, placement in enumerate(canvas.placements) if placement.restorable}
 
 
 class Restorer:
     def __init__(self, canvas: Canvas) -> None:
-        self.restorable = [placement.restorable for placement in canvas.placements]
-        self.pictures = [a and b for a, b in zip(self.restorable, continuing(canvas), strict=True)]
+        self.restorable, continues = restorable(canvas), continuing(canvas)
+        self.pictures = {index for index in self.restorable if continues[index]}
 
-    def __call__(self, generated: Tensor, frame: Frame) -> Tensor:
-        """`generated` [3, H, W] with what clips and holds made known put back exactly."""
-        source = _only(frame, frame.rgba, self.restorable)
-        return torch.addcmul(source[:3], generated, 1 - source[3:])
+    def __call__(self, generated: Tensor, sources: Stack, bounds: Bounds) -> Tensor:
+        """`generated` [3, h, w], for these `bounds`, with what clips and holds made known put back exactly."""
+        source = sources.pasted(bounds, self.restorable)
+        return generated if source is None else torch.addcmul(source[:3], generated, 1 - source[3:])
 
     def matched(self, generated: Generated, sources: Stack) -> Generated:
         """With its seams hidden. The correction is smooth, so a large picture's is worked out on a smaller one."""
-        if not any(self.pictures[index] for index in sources.layers):
+        if self.pictures.isdisjoint(sources.layers):
             return generated
         step = max(1, min(generated.bounds.size) // TONE_SIDE)
         cells = Bounds.of(generated.bounds.size).cells_touched(step)
@@ -52,7 +49,7 @@ class Restorer:
         """The pictures that the model carries on, with a pixel for each square of `step`."""
         cells = Bounds.of(bounds.size).cells_touched(step)
         small, rest = torch.zeros(4, *cells.size[::-1]), [cells]
-        if sources.base is not None and self.pictures[sources.base]:
+        if sources.base is not None and sources.base in self.pictures:
             base = sources.layers[sources.base]
             seen, clip = base.bounds.within(bounds), base.picture.decoded
             if clip and seen and (plain := seen.relative_to(bounds).cells_filled(step)):
@@ -61,22 +58,20 @@ class Restorer:
                 changes = (each.relative_to(bounds).cells_touched(step).grown(2) for each in sources.changes)
                 rest = [*cells.around(plain), *filter(None, map(cells.within, changes))]
         for part in rest:
-            frame = sources.frame(part.times(step).moved(*bounds[:2]).within(bounds))
-            if frame:
-                part.cut(small).copy_(
-                    functional.avg_pool2d(_only(frame, frame.rgba, self.pictures), step, ceil_mode=True)
-                )
-            else:
+            pixels = sources.pasted(part.times(step).moved(*bounds[:2]).within(bounds), self.pictures)
+            if pixels is None:
                 part.cut(small).zero_()
+            else:
+                part.cut(small).copy_(functional.avg_pool2d(pixels, step, ceil_mode=True))
         return small
 
 
 def generated_share(canvas: Canvas, frames: range, size: tuple[int, int]) -> Iterator[Tensor]:
     """[H, W] for each frame: how much of each pixel restore leaves to the model. Like frames give the same object."""
-    restorable, whole = [placement.restorable for placement in canvas.placements], torch.ones(size[::-1])
+    chosen, whole = restorable(canvas), torch.ones(size[::-1])
     previous, share = None, whole
     for stack in stacks_on(canvas, pasted_frames(canvas, frames), frames, size, outline=True):
         if stack is not previous:
-            frame = stack.frame(Bounds.of(size))
-            previous, share = stack, 1 - _only(frame, frame.coverage, restorable) if frame else whole
+            pasted = stack.pasted(Bounds.of(size), chosen, ALPHA)
+            previous, share = stack, whole if pasted is None else 1 - pasted[0]
         yield share

@@ -1,6 +1,6 @@
 """The layers of one frame, laid over each other in any part of the canvas."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Container, Hashable, Iterable
 from functools import cached_property, lru_cache, partial, reduce
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..bounds import Bounds, islands
 from ..canvas import Canvas
-from .frames import Frame
+from .frames import ALPHA, RGBA, Frame
 from .warp import Layer
 
 MOST_PARTS = 16
@@ -59,6 +59,20 @@ class Stack:
         self.frame = lru_cache(2)(partial(stacked, canvas, self.layers.items()))
         clips = [i for i, layer in self.layers.items() if layer.picture.decoded and canvas.placements[i].restorable]
         self.base = max(reversed(clips), key=lambda index: self.layers[index].bounds.area, default=None)
+
+    def pasted(self, bounds: Bounds, chosen: Container[int], planes: slice = RGBA) -> Tensor | None:
+        """Premultiplied: what the chosen placements show, and keyframes as far as they lie over those."""
+        if not (frame := self.frame(bounds)):
+            return None
+        result, keyframes = (
+            frame.owned(chosen, planes),
+            {i for i in frame.layers if self.canvas.placements[i].is_keyframe},
+        )
+        others = ((index, layer) for index, layer in self.layers.items() if index not in keyframes)
+        if keyframes and (beneath := stacked(self.canvas, others, bounds)):
+            share = beneath.owned(chosen, ALPHA) / frame.coverage.clamp(min=1e-6)
+            return torch.addcmul(result, frame.owned(keyframes, planes), share.clamp(max=1))
+        return result
 
     @cached_property
     def changes(self) -> list[Bounds]:

@@ -41,9 +41,8 @@ class FinishedFrame:
         return self.overlays.over(result, bounds)
 
     def _made(self, generated: Generated, bounds: Bounds) -> Tensor:
-        if self.restorer and (source := self.sources.frame(bounds)):
-            return self.restorer(generated.part(bounds), source)
-        return generated.part(bounds)
+        pixels = generated.part(bounds)
+        return self.restorer(pixels, self.sources, bounds) if self.restorer else pixels
 
     def whole(self) -> Tensor:
         return self.part(self.bounds)

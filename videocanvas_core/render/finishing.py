@@ -23,7 +23,7 @@ Decode = Callable[[Tensor], Tensor]
 
 
 def refuse_absent(plan: TakePlan, restore: bool) -> None:
-    """Names each file that is needed, and is missing or has changed. A lone keyframe is not needed."""
+    """Names each file that is needed, and is missing or has changed. A keyframe among generated frames is not."""
     canvas = plan.canvas
     shows_sources = restore or not plan.is_whole
     pasted = [range(p.frame, p.stop) for p in canvas.placements if p.restorable and shows_sources]

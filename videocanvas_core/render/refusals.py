@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from math import ceil
 
 from ..canvas import Canvas
+from ..compose.unknown import restored
 from ..conditions.recipe import COVERED
 from ..conditions.references import kind_of
 from ..errors import CanvasError
@@ -60,11 +61,11 @@ def refuse_lost(plan: RenderPlan) -> None:
                 f"{label} cannot be honoured on {frames_text(lost)}: this model takes only whole slots, such as "
                 f"{frames_text(slot)}. Make the placement start and end with a slot, or load a VideoCanvas adapter."
             )
-        if placement.restorable and plan.whole:  # focus may leave only a sliver of it in view
-            continue
         # With its edge extended, a speck would come out as large as its token.
         speck = recipe.prune and recipe.fill == "edge" and usage.area < COVERED
         if usage.shown and (speck or not usage.served):
+            if plan.whole and restored(canvas, {index}):  # focus may leave only a sliver of it in view
+                continue
             # In place, it must cover a token wherever it lies.
             side = timeline.grid.token_pixels * (1 if recipe.append else 2)
             width, height = (

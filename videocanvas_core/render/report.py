@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from math import prod
 
 from ..canvas.placement import Placement
-from ..compose.unknown import showing
+from ..compose.unknown import restored
 from ..conditions.references import LONGEST, kind_of
 from ..spans import frames_text
 from .plan import RenderPlan
@@ -41,11 +41,11 @@ def revision_lines(revision: Revision) -> Iterator[str]:
 
 def placement_lines(plan: RenderPlan) -> Iterator[str]:
     canvas, pairs = plan.canvas, list(enumerate(zip(plan.canvas.placements, plan.usages, strict=True)))
-    unseen = {index for index, (p, usage) in pairs if plan.whole and p.restorable and not (usage.shown or usage.served)}
-    restored = showing(canvas, unseen)
+    unseen = {index for index, (p, usage) in pairs if plan.whole and p.is_exact and not (usage.shown or usage.served)}
+    put_back = restored(canvas, unseen)
     for index, (placement, usage) in pairs:
         is_on = placement.strength > 0
-        notes = _fate(plan, placement, usage, index in restored) if is_on else ["switched off by its strength of 0"]
+        notes = _fate(plan, placement, usage, index in put_back) if is_on else ["switched off by its strength of 0"]
         yield f"{canvas.label(index)}: {'; '.join(notes)}."
 
 
