@@ -76,6 +76,9 @@ def _add_render(commands: Any) -> None:
         help="where only a render can tell what shows of a file, send it with nothing blanked, but without metadata",
     )
     share.add_argument(
+        "--under-overlays", action="store_true", help="also send the parts of pictures that an overlay hides"
+    )
+    share.add_argument(
         "--originals", action="store_true", help="send each file as it is: whole, and with any location that it holds"
     )
 

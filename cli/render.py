@@ -82,6 +82,6 @@ def share(args: argparse.Namespace) -> int:
         job = _job(args, Path(scratch), servers)
         if missing := [name for name in job.names if name not in job.files]:
             raise CanvasError(f"{missing[0]} is missing. Put it beside the workflow, or give its folder with --media.")
-        write_archive(fit_to_send(job, Path(scratch), args.originals, args.whole), args.output)
+        write_archive(fit_to_send(job, Path(scratch), args.originals, args.whole, args.under_overlays), args.output)
     print(f"Wrote {args.output}: {args.output.stat().st_size / 1e6:,.1f} MB.", file=sys.stderr)
     return 0

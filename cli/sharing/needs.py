@@ -20,7 +20,7 @@ from videocanvas_core.canvas.placement import Placement
 from videocanvas_core.conditions.references import LONGEST
 from videocanvas_core.media.clips import VideoFile
 
-from .visibility import sights, stored_frame
+from .visibility import Sight, sights, stored_frame
 
 RUN_ON = 2  # seconds of sound past the canvas's end, which a model still hears
 
@@ -88,18 +88,26 @@ class Needs:
 
     def add(self, canvas: Canvas, step: float) -> None:
         """It may be drawn with a pixel for up to `step` of its own."""
-        seen = {p.patch: defaultdict[int, set[Area]](set) for p in canvas.placements}
+        self.see(sights(canvas, step))
+        keyframes = {t for p in canvas.placements if p.is_keyframe for t in p.frames(range(canvas.length))}
+        for p in canvas.placements:
+            # Outlines decide where a keyframe is pasted, and that of the middle frame how seams are hidden.
+            outlined = set(
+                keyframes.intersection(p.frames(range(canvas.length))) if p.role == "picture" and p.strength else ()
+            )
+            if p.restorable or (p.erases and p.strength):
+                outlined.add((p.frame + min(p.stop, canvas.length) - 1) // 2)
+            self.note(p.patch, {stored_frame(p, t, canvas.fps): {NONE} for t in outlined})
+            if seconds := _heard(p, canvas):
+                self._hear(p.patch, *seconds)
+
+    def see(self, found: Iterable[Sight]) -> None:
+        seen: dict[Patch, dict[int, set[Area]]] = defaultdict(lambda: defaultdict(set))
         latest: dict[Patch, tuple[Tensor, Area]] = {}
-        for p, index, cells in sights(canvas, step):
+        for p, index, cells in found:
             if p.patch not in latest or latest[p.patch][0] is not cells:
                 latest[p.patch] = cells, Area.of(cells)
             seen[p.patch][index].add(NONE if p.erases else latest[p.patch][1])
-        for p in canvas.placements:
-            if p.restorable or (p.erases and p.strength):  # its middle frame's outline decides how seams are hidden
-                middle = (p.frame + min(p.stop, canvas.length) - 1) // 2
-                seen[p.patch][stored_frame(p, middle, canvas.fps)].add(NONE)
-            if seconds := _heard(p, canvas):
-                self._hear(p.patch, *seconds)
         for patch, frames in seen.items():
             self._show(patch, frames)
 

@@ -1,6 +1,5 @@
 """A job whose files are fit to send."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,11 +8,10 @@ from videocanvas_core.media.sequences import media_digest
 
 from ..jobs import Job
 from .canvases import Canvases
+from .overlaid import refuse_overlaid
 from .stripping import stripped
 from .takes import SharedTake
 from .usage import finished_canvases, needs_of
-
-log = logging.getLogger(__name__)
 
 
 def _folder(scratch: Path, name: str) -> Path:
@@ -26,7 +24,7 @@ def _new_keys(before: dict[str, Canvas], after: dict[str, Canvas]) -> dict[str, 
     return {old.patch.key: new.patch.key for old, new in pairs}
 
 
-def fit_to_send(job: Job, scratch: Path, originals: bool, may_go_whole: bool) -> Job:
+def fit_to_send(job: Job, scratch: Path, originals: bool, may_go_whole: bool, under_overlays: bool) -> Job:
     """Its takes are made to name the copies, so that they find them, and an update sees no edit in them."""
     canvases = Canvases(job)
     takes = [SharedTake(name, canvases) for name in job.takes]
@@ -34,6 +32,8 @@ def fit_to_send(job: Job, scratch: Path, originals: bool, may_go_whole: bool) ->
     copies = {digest: job.files[name] for name, digest in digests.items()}
     if not originals:
         finished = finished_canvases(canvases, may_go_whole)
+        for canvas in () if under_overlays else (*finished.values(), *(t.canvas for t in takes if t.is_decoded)):
+            refuse_overlaid(canvas, canvases.loaded)
         needs = needs_of(canvases, finished, may_go_whole)
         for take in takes:
             take.add_to(needs, may_go_whole)
@@ -44,8 +44,6 @@ def fit_to_send(job: Job, scratch: Path, originals: bool, may_go_whole: bool) ->
             for digest, path in copies.items()
             if digest in wanted
         }
-        if any(p.role == "overlay" and p.strength for canvas in finished.values() for p in canvas.placements):
-            log.warning("What lies under an overlay is sent, as the model sees it. To keep it back, paint it out.")
     files = {name: copies[digest] for name, digest in digests.items() if digest in copies}
     if takes and not originals:
         keys = _new_keys(finished, finished_canvases(Canvases(replace(job, files=files)), may_go_whole))

@@ -60,6 +60,12 @@ class SharedTake:
         self.file = TakeFile.read(files[name], name)
         self.take = self.file.take(_finder({media_digest(path): path for path in files.values()}), name)
 
+    @property
+    def canvas(self) -> Canvas:
+        """With the placements whose sources are here."""
+        canvas = self.take.plan.canvas
+        return replace(canvas, placements=tuple(p for p in canvas.placements if not isinstance(p.patch, Absent)))
+
     def add_to(self, needs: Needs, may_go_whole: bool) -> None:
         if not (self.is_decoded or self.canvases.is_exact or may_go_whole):
             raise CanvasError(
@@ -67,9 +73,7 @@ class SharedTake:
                 "only a render can tell. Save that node's result as a file and load that, or add --whole."
             )
         if self.is_decoded:
-            canvas = self.take.plan.canvas
-            present = tuple(p for p in canvas.placements if not isinstance(p.patch, Absent))
-            needs.add(replace(canvas, placements=present), 1)
+            needs.add(self.canvas, 1)
 
     def relinked(self, copies: Mapping[str, Path]) -> TakeFile:
         """Naming these copies, which are given by their originals' digests."""

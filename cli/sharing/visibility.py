@@ -23,6 +23,7 @@ CONTROL_SHRINK = 2  # the most by which a model divides a control video's sides
 SMALLEST_PANEL = 96  # pixels, of a reference on a sheet of several
 SLIVER = 0.04  # a fit that crops less removes nothing that was meant, as from 16:9 to 832x480
 NOISE = 1e-5
+HIDING = 0.75  # an overlay of this opacity hides what lies under it from the eye
 
 Sight = tuple[Placement, int, Tensor]  # a stored frame of its patch, and a coarse [H, W] map of what may show there
 
@@ -37,7 +38,7 @@ def sights(canvas: Canvas, step: float) -> Iterator[Sight]:
     An overlay hides nothing from the model, and a control hides only those of its own strength.
     """
     yield from _in_role(canvas, "picture", step)
-    yield from _in_role(canvas, "overlay", 1)
+    yield from _in_role(canvas, "overlay", 1, solid=0)
     for strength in {p.strength for p in canvas.placements if p.role == "control"}:
         alike = tuple(p for p in canvas.placements if p.strength == strength)
         yield from _in_role(replace(canvas, placements=alike), "control", step * CONTROL_SHRINK)
@@ -46,11 +47,22 @@ def sights(canvas: Canvas, step: float) -> Iterator[Sight]:
             yield from _as_reference(Reference(index, placement, canvas.fps))
 
 
-def _in_role(canvas: Canvas, role: Role, step: float) -> Iterator[Sight]:
+def sights_past_overlays(canvas: Canvas) -> Iterator[Sight]:
+    """What the eye sees of the pictures."""
+    pictures = [p for p in canvas.placements if p.role == "picture"]
+    overlays = [
+        replace(p, role="picture", strength=p.strength / HIDING) for p in canvas.placements if p.role == "overlay"
+    ]
+    return _in_role(replace(canvas, placements=(*pictures, *overlays)), "picture", 1, len(pictures))
+
+
+def _in_role(canvas: Canvas, role: Role, step: float, solid: float = math.inf) -> Iterator[Sight]:
+    """After the first `solid` placements, strength is opacity."""
     frames, previous, found = range(canvas.length), None, dict[int, Tensor]()
     for t, (keys, layers) in zip(frames, layers_of(canvas, frames, canvas.size, role, outline=True), strict=True):
-        opacities = {i: (p := canvas.placements[i]).strength * p.faded(t, canvas.length) for i in keys}
-        opacities = opacities if role == "overlay" else dict.fromkeys(keys, 1)
+        opacities = {
+            i: 1 if i < solid else (p := canvas.placements[i]).strength * p.faded(t, canvas.length) for i in keys
+        }
         if (keys, opacities) != previous:
             previous, found = (keys, opacities), dict(_from_the_top(canvas, t, layers, opacities, step))
         # An eraser's mask is read even where it marks nothing.
@@ -74,7 +86,7 @@ def _from_the_top(
             if (cells := _through(placement, frame, canvas, gaps, step)).any():
                 yield index, cells
         for plane in (clear, unerased) if placement.erases else (clear,):
-            layer.bounds.cut(plane).mul_(1 - layer.part(layer.bounds)[3] * opacities[index])
+            layer.bounds.cut(plane).mul_(1 - layer.part(layer.bounds)[3] * opacities[index]).clamp_(min=0)
 
 
 def _box(placement: Placement, frame: int, canvas: Canvas) -> Tensor:

@@ -29,6 +29,7 @@ from videocanvas.tests.support.cards import ffmpeg
 from videocanvas_core.canvas.layout import Layout
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose import compose
+from videocanvas_core.compose.restore import generated_share
 from videocanvas_core.media.files import open_patch
 
 RIGHT_HALF = {"shapes": [{"points": [0.5, -1, 2, -1, 2, 2, 0.5, 2]}]}
@@ -89,6 +90,44 @@ def test_the_half_of_a_picture_that_is_removed_stays_here(media, name, removal):
 def test_frames_that_are_wholly_covered_or_erased_stay_here(media, above):
     _, sent = shared(media, {"file": "clip.mp4"}, {"file": "card.png", "frame": 1, "duration": 2, **above}, length=4)
     assert lit(sent.placements[0].patch).flatten(1).float().mean(1).tolist() == [1, 0, 0, 1]
+
+
+BAR = ON_THE_RIGHT | {"role": "overlay"}
+
+
+@pytest.mark.parametrize(
+    ("picture", "overlay", "is_refused"),
+    [
+        ({"file": "clip.mp4"}, {}, True),
+        ({"file": "clip.mp4"}, {"x": 0, "width": 1, "frame": 2, "duration": 1}, True),
+        ({"file": "photo.jpg"}, {"strength": 0.8}, True),
+        ({"file": "photo.jpg", "matte": "matte.png", "matte_marks": "generate"}, {}, True),
+        ({"file": "clip.mp4", "paint": RIGHT_HALF}, {}, False),
+        ({"file": "clip.mp4"}, {"strength": 0.5}, False),
+        ({"file": "clip.mp4"}, {"hidden": True}, False),
+        ({"file": "clip.mp4"}, {"height": 0.05, "y": 0.5}, False),
+        ({"file": "photo.jpg"}, {"duration": 3}, False),
+    ],
+)
+def test_what_an_overlay_hides_is_sent_only_if_asked(media, capsys, picture, overlay, is_refused):
+    placements = [picture | {"duration": 4}, BAR | overlay]
+    layout = {"version": 2, "width": 96, "height": 64, "length": 4, "placements": placements}
+    (media / "barred.json").write_text(json.dumps(layout))
+    code = main(["share", str(media / "barred.json"), "-o", str(media / "barred.zip"), "--whole"])
+    assert (code, (media / "barred.zip").exists()) == ((2, False) if is_refused else (0, True))
+    assert (f"Part of {picture['file']} is hidden under card.png" in capsys.readouterr().err) == is_refused
+    shared(media, *placements, options=["--under-overlays"], length=4)
+
+
+def test_a_matte_under_a_keyframe_goes_as_it_decides_what_is_pasted(media):
+    for t in range(8):
+        (matte := Image.new("L", (96, 64))).paste(255, (0, 0, 40 + t, 64))
+        matte.save(media / f"matte_{t}.png")
+    noise_clip(media / "long.mp4", 8)
+    _, sent = shared(media, {"file": "long.mp4", "matte": "matte_#.png"}, {"file": "card.png", "frame": 1}, length=8)
+    share = list(generated_share(sent, range(8), sent.size))[1]
+    assert (share[:, :41] == 0).all() and (share[:, 41:] == 1).all()
+    assert not lit(source(sent.placements[0]))[1].any()
 
 
 FORMS = {
