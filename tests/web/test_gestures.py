@@ -211,6 +211,26 @@ def test_the_cameras_holds_follow_the_length_and_go_with_it(ui, exported):
     assert not ui.layout().camera and [p.stop for p in exported().placements] == [1, 5, 7]
 
 
+@pytest.mark.parametrize("keyframe", [{"file": STILL}, {"file": CLIP, "trim": 3, "duration": 1}], ids=["still", "clip"])
+def test_the_parts_of_a_split_hold_go_with_the_camera(ui, exported, keyframe):
+    ui.load({**SMALL, "placements": [keyframe]})
+    ui.click(ui.timeline(8.5))
+    ui.press("a")
+    ui.enter("Pan", 0.1)
+    ui.press("v")
+    whole = pictures(exported())
+    select_at(ui, 1)
+    ui.press("s")
+    ui.click(ui.timeline(6.5))
+    ui.press("s")
+    assert_same(whole, pictures(exported()))
+    set_canvas(ui, "Frames", 40)
+    assert [p.stop for p in exported().placements] == [1, 6, 40]
+    ui.press("a")
+    ui.click("Remove camera")
+    assert [(p.frame, p.is_lone) for p in exported().placements] == [(0, True), (1, True), (6, True)]
+
+
 def test_the_editor_says_that_its_camera_leaves_overlays_and_the_node_moves_them(ui, exported):
     placements = [{"file": STILL, "duration": 17}, {"file": CUT_OUT, **BOX, "role": "overlay"}]
     ui.load({**SMALL, "placements": placements, "camera": [{"frame": 0}, {"frame": -1, "pan": 0.2}]})

@@ -268,7 +268,7 @@ class Layout(Strict):
             )
             *earlier, placed = canvas.placements
             placed = replace(placed, split_off=(in_frames(p.split_before, fps), in_frames(p.split_after, fps)))
-            if p.held and self.camera:
+            if p.held and self.camera and p.duration is None:
                 placed = placed.to_the_end(length)
             if p.paint.shapes:  # after placing, as a still stays a still for its default duration
                 placed = replace(placed, patch=MaskedPatch(patch, Painted.on(patch, p.paint, fps), marks_kept=False))

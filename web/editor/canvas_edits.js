@@ -1,6 +1,6 @@
 // Changes to the canvas as a whole: its size and length, its camera, prompts and markers.
 
-import { assignBox, FULL, isFull } from "./edits.js";
+import { assignBox, endHold, FULL, isFull } from "./edits.js";
 import { setRate } from "./frame_rate.js";
 import { clamp, croppedSize } from "./geometry.js";
 import { counted, coverKeys, insertKey, keyHere } from "./key_edits.js";
@@ -72,9 +72,9 @@ export function takeCanvasFrom(session, placement) {
 }
 
 /** Its holds go with it. @type {(session: Session) => void} */
-export function removeCamera({ layout }) {
-  layout.camera = [];
-  for (const placement of layout.placements) placement.held = false;
+export function removeCamera(session) {
+  session.layout.camera = [];
+  for (const placement of session.layout.placements) endHold(session, placement);
 }
 
 /** The key at the playhead. The first holds each lone keyframe, so that the camera has something to move over. @type {(session: Session, box: Box) => CameraKey} */
@@ -82,7 +82,8 @@ export function setCamera(session, box) {
   const { camera, placements } = session.layout;
   const { frame } = session.hand;
   for (const placement of camera.length ? [] : placements)
-    placement.held = session.role(placement) === "picture" && session.isLone(placement);
+    if (session.role(placement) === "picture" && session.isLone(placement))
+      Object.assign(placement, { held: true, duration: null });
   if (!camera.length && frame) camera.push(make("CameraKey", { frame: 0 }));
   const key =
     keyHere(session, camera) ?? insertKey(session, camera, make("CameraKey", { frame: counted(session, frame) }));

@@ -1,7 +1,7 @@
 // Changes to placements' boxes, files and roles. Like all edits, they run inside a gesture.
 
 import { BOX_FIELDS, boxOf, clamp, croppedSize, fitted, invert, multiply, onto, subBox } from "./geometry.js";
-import { addKey, counted } from "./key_edits.js";
+import { addKey, counted, coverKeys } from "./key_edits.js";
 import { limited, make, rules } from "./layout.js";
 
 /** @typedef {import("./session.js").Session} Session */
@@ -123,6 +123,14 @@ export function placementFor(session, file, { size, sheet }, frame, [x, y]) {
     height,
   });
   return placement;
+}
+
+/** One that the camera held is a lone keyframe again. @type {(session: Session, placement: Placement) => void} */
+export function endHold(session, placement) {
+  if (!placement.held) return;
+  const duration = session.info(placement)?.sheet === 1 ? null : 1;
+  Object.assign(placement, { held: false, duration, split_before: 0, split_after: 0 });
+  coverKeys(session, placement);
 }
 
 /** Its crop, matte and paint stay on the same part of the picture, and its box takes the new shape. @type {(session: Session, placement: Placement, file: string, info: Info) => void} */

@@ -289,7 +289,10 @@ function placementPanel(session) {
       button("Relink…", () => relink(session)),
     ),
     text("p", () => role() === "overlay" && session.layout.camera.length > 0 && OVERLAYS),
-    text("p", () => session.isHeld(lead()) && "It is held to the end for the camera, until you give it a duration."),
+    text(
+      "p",
+      () => session.isHeld(lead()) && "It is held for the camera, until you remove that or change its duration.",
+    ),
     group(
       () => session.editable.length,
       group(() => session.view.tool === "crop" && session.isPlaced(lead()), ...cropFields(session)),

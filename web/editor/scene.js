@@ -206,7 +206,7 @@ export class Scene {
     return stop - start === 1 && !placement.split_before && !placement.split_after;
   }
 
-  /** Whether the camera holds it to the end. @param {Placement} placement */
+  /** Whether it is a keyframe that lasts only for the sake of the camera. @param {Placement} placement */
   isHeld(placement) {
     return placement.held && this.layout.camera.length > 0;
   }
@@ -282,9 +282,9 @@ export class Scene {
   /** The first frame, and the one after the last. @param {Placement} placement @returns {Point} */
   span(placement) {
     const [start, info, role] = [this.resolve(placement.frame), this.info(placement), this.role(placement)];
-    const holds = role === "reference" || (role !== "picture" && info?.sheet === 1);
+    const holds = this.isHeld(placement) || role === "reference" || (role !== "picture" && info?.sheet === 1);
     const [rest, whole] = [this.settings.length - start, (info?.length ?? 1) - placement.trim];
-    const own = this.isHeld(placement) ? rest : (placement.duration ?? (holds ? rest : whole));
+    const own = placement.duration ?? (holds ? rest : whole);
     return [start, Math.max(start + Math.max(own, 1), this.resolve(placement.keys.at(-1)?.frame ?? start) + 1)];
   }
 

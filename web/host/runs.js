@@ -58,10 +58,10 @@ export function followRuns() {
   app.api.addEventListener("execution_success", (/** @type {CustomEvent} */ { detail }) =>
     dismissWarnings(detail.prompt_id),
   );
-  // From a node whose run succeeds, but will not give what the canvas shows.
-  /** The host repeats their old outputs, though the user may have taken the advice since. @type {string[]} */
+  /** The host repeats the old outputs of cached nodes, though the user may have taken the advice since. @type {string[]} */
   let cached = [];
   app.api.addEventListener("execution_cached", (/** @type {CustomEvent} */ { detail }) => (cached = detail.nodes));
+  // From a node whose run succeeds, but will not give what the canvas shows.
   app.api.addEventListener("executed", (/** @type {CustomEvent} */ { detail }) => {
     if (cached.includes(detail.node)) return;
     for (const advice of detail.output?.videocanvas_advice ?? []) warn(advice, detail.prompt_id, "warn");
