@@ -7,6 +7,7 @@ that video. When two with one id are open, the front end gives the second anothe
 import contextlib
 import secrets
 import shutil
+from functools import lru_cache
 from pathlib import Path
 
 import folder_paths
@@ -42,16 +43,18 @@ class Owner(BaseModel):
     def write(self) -> str:
         with written_whole(TakeList(self.name).path.with_suffix(".json")) as written:
             written.write_text(self.model_dump_json(), "utf-8")
+        _owners.cache_clear()  # a folder's date may be too coarse to tell
         return self.name
 
 
-def _owners() -> list[Owner]:
-    """Those with the latest takes first."""
+@lru_cache(1)
+def _owners(folder: Path, _changed: int) -> list[Owner]:
+    """Read again when the folder changes, as another server may share it."""
     found = []
-    for path in lists_folder().glob("*.json"):
+    for path in folder.glob("*.json"):
         with contextlib.suppress(ValidationError):
             found.append(Owner.model_validate_json(path.read_bytes()))
-    return sorted(found, key=lambda owner: -owner.changed)
+    return found
 
 
 def list_of(workflow: str, file: str | None, original: str | None, last_used: str | None) -> str:
@@ -60,7 +63,9 @@ def list_of(workflow: str, file: str | None, original: str | None, last_used: st
     `original` is the id that it was copied from or loaded with. `last_used` is the list that the page had for that.
     """
     ids = {workflow, original or workflow}
-    related = [owner for owner in _owners() if owner.ids & ids]
+    (folder := lists_folder()).mkdir(parents=True, exist_ok=True)
+    owners = _owners(folder, folder.stat().st_mtime_ns)
+    related = sorted((owner for owner in owners if owner.ids & ids), key=lambda owner: -owner.changed)
     mine = [owner for owner in related if workflow in owner.ids]
     for owner in (owner for owner in mine if owner.file == file):
         return owner.name
@@ -70,7 +75,6 @@ def list_of(workflow: str, file: str | None, original: str | None, last_used: st
         return owner.model_copy(update={"ids": owner.ids | {workflow}, "file": file}).write()
     new = Owner(name=secrets.token_hex(8), ids=ids if file else {workflow}, file=file)
     source = last_used or next((owner.name for owner in related), None)
-    lists_folder().mkdir(parents=True, exist_ok=True)
     if source and TakeList(source).path.exists():
         shutil.copyfile(TakeList(source).path, TakeList(new.name).path)
     return new.write()
