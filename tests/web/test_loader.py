@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from videocanvas.tests.support import template
 from videocanvas.tests.support.api import post
 from videocanvas.tests.support.cards import ffmpeg
-from videocanvas.tests.support.editor import MEDIA, SMALL, STILL, node_in
+from videocanvas.tests.support.editor import CLIP, MEDIA, SMALL, STILL, node_in
 from videocanvas_core.media.files import open_patch
 
 pytestmark = pytest.mark.host
@@ -104,6 +104,16 @@ def test_an_upload_that_ends_behind_another_tab_reaches_its_node(ui):
     recorded = "JSON.stringify(app.extensionManager.workflow.activeWorkflow.activeState).includes('title.png')"
     ui.page.wait_for_function(f"() => {recorded}")
     assert chosen(ui) == "title.png"
+
+
+def test_a_selected_node_offers_the_mask_editor_as_soon_as_it_has_a_picture(ui):
+    view = open_loader(ui, CLIP)
+    ui.js(f"app.canvas.selectItems([{LOADER}])")
+    toolbox, box = ui.page.get_by_test_id("selection-toolbox"), view.bounding_box()
+    expect(toolbox).to_be_visible()
+    for name, count in (("title.png", 1), ("song.mp3", 0)):
+        ui.drop((box["x"] + 50, box["y"] + 60), MEDIA / name, wait=False)
+        expect(toolbox.locator("[class*='comfy--mask']")).to_have_count(count)
 
 
 def test_a_missing_file_says_what_to_do_on_the_node_and_when_it_is_queued(ui):

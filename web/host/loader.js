@@ -7,7 +7,7 @@ import { chooseFiles, upload } from "../editor/uploads.js";
 import { app, fetchApi, follow } from "./app.js";
 import { dismissWarnings, warn } from "./toasts.js";
 import { addDisplay } from "./widgets.js";
-import { record, untilLoaded, workflowId } from "./workflows.js";
+import { isInFront, record, untilLoaded, workflowId } from "./workflows.js";
 
 /** For each of these nodes that is in a graph, what brings its view up to date. @type {Set<(again?: boolean) => void>} */
 export const loaders = new Set();
@@ -21,6 +21,7 @@ const arrived = new Map();
 function offerMaskEditor(node, file, use) {
   /** @type {{ name?: string, image?: Record<string, string> }} */
   let offered = {};
+  let wasOffered = false;
   const images = () => (offered.name === file.value && offered.image ? [offered.image] : undefined);
   const picture = new Image();
   const imgs = () =>
@@ -53,6 +54,10 @@ function offerMaskEditor(node, file, use) {
       async (response) => (await response.json()).image,
       () => undefined,
     );
+    // The host's toolbox looks for a picture only when the selection changes.
+    const isNews = wasOffered !== Boolean(images());
+    wasOffered = Boolean(images());
+    if (isNews && node.selected && isInFront(node)) app.canvas.selectItems([...app.canvas.selectedItems]);
   };
 }
 
