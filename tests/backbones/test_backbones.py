@@ -264,6 +264,8 @@ def test_refusals_name_the_way_out(tiny, sketch):
     for p, canvas, message in cases:
         with pytest.raises(CanvasError, match=message):
             p.encode(canvas)
+    pasted = EMPTY.place(patch(), box=Box(0, 0, 1, 0.5), duration=EMPTY.length).place(patch(), 6, Box(0, 0, 0.5, 0.5))
+    assert "mask skips frame 6" in tiny("vace").encode(pasted).report
     assert "mask skips frame 0" in tiny("vace").encode(EMPTY.place(patch())).report
     with pytest.raises(CanvasError, match="encoded for LTX-Video"):
         tiny("wan").sample(tiny("ltxv").encode(keyframe))

@@ -190,6 +190,14 @@ def test_a_lone_keyframe_is_pasted_just_where_the_clip_under_it_would_be(beneath
     assert (hole == 0.5).all() and (beside == 0.5).all()
 
 
+def test_a_keyframe_shows_no_outline_of_the_cut_out_that_it_hides():
+    rows, columns = torch.meshgrid(torch.arange(32.0), torch.arange(32.0), indexing="ij")
+    disc = MaskedPatch(flat(1, 1, 1), ((rows - 16).hypot(columns - 16) < 14).float()[None], marks_kept=True)
+    canvas = EMPTY.place(disc, box=Box(0.25, 0.25, 1 / 3, 0.5), duration=12).place(flat(0.6, 0.6, 0.6), -1)
+    last = list(restore_frames(canvas, torch.full((12, 3, 64, 96), 0.5)))[-1]
+    assert last[:, 32, 40].min() > 0.599 and last.diff().abs().max() < 0.03
+
+
 def test_a_held_frame_is_composed_once():
     assert len({id(frame) for frame in list(compose(EMPTY.place(patch(), duration=12), range(12)))}) == 1
 

@@ -20,18 +20,18 @@ def pasted_frames(canvas: Canvas, frames: range) -> set[int]:
     return {t for p in canvas.placements if p.restorable for t in p.frames(frames)}
 
 
-def restorable(canvas: Canvas) -> set[int]:
-    return {index for index, placement in enumerate(canvas.placements) if placement.restorable}
+def exact(canvas: Canvas) -> set[int]:
+    return {index for index, placement in enumerate(canvas.placements) if placement.is_exact}
 
 
 class Restorer:
     def __init__(self, canvas: Canvas) -> None:
-        self.restorable, continues = restorable(canvas), continuing(canvas)
-        self.pictures = {index for index in self.restorable if continues[index]}
+        self.exact, continues = exact(canvas), continuing(canvas)
+        self.pictures = {index for index in self.exact if continues[index]}
 
     def __call__(self, generated: Tensor, sources: Stack, bounds: Bounds) -> Tensor:
         """`generated` [3, h, w], for these `bounds`, with what clips and holds made known put back exactly."""
-        source = sources.pasted(bounds, self.restorable)
+        source = sources.pasted(bounds, self.exact)
         return generated if source is None else torch.addcmul(source[:3], generated, 1 - source[3:])
 
     def matched(self, generated: Generated, sources: Stack) -> Generated:
@@ -58,7 +58,8 @@ class Restorer:
                 changes = (each.relative_to(bounds).cells_touched(step).grown(2) for each in sources.changes)
                 rest = [*cells.around(plain), *filter(None, map(cells.within, changes))]
         for part in rest:
-            pixels = sources.pasted(part.times(step).moved(*bounds[:2]).within(bounds), self.pictures)
+            inside = part.times(step).moved(*bounds[:2]).within(bounds)
+            pixels = sources.pasted(inside, self.pictures) if inside else None
             if pixels is None:
                 part.cut(small).zero_()
             else:
@@ -68,7 +69,7 @@ class Restorer:
 
 def generated_share(canvas: Canvas, frames: range, size: tuple[int, int]) -> Iterator[Tensor]:
     """[H, W] for each frame: how much of each pixel restore leaves to the model. Like frames give the same object."""
-    chosen, whole = restorable(canvas), torch.ones(size[::-1])
+    chosen, whole = exact(canvas), torch.ones(size[::-1])
     previous, share = None, whole
     for stack in stacks_on(canvas, pasted_frames(canvas, frames), frames, size, outline=True):
         if stack is not previous:

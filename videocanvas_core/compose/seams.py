@@ -32,7 +32,7 @@ def continuing(canvas: Canvas) -> list[bool]:
 
 def _is_picture(placement: Placement, canvas: Canvas) -> bool:
     """Whether what it leaves known is a rectangle, perhaps with holes or bites, and not a figure."""
-    if not placement.erases and (placement.patch.opaque or not placement.restorable):
+    if not placement.erases and (placement.patch.opaque or not placement.is_exact):
         return True
     middle = (placement.frame + min(placement.stop, canvas.length) - 1) // 2
     (rgba,) = placement.patch.outlines(

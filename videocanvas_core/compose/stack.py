@@ -1,6 +1,6 @@
 """The layers of one frame, laid over each other in any part of the canvas."""
 
-from collections.abc import Container, Hashable, Iterable
+from collections.abc import Hashable, Iterable, Set
 from functools import cached_property, lru_cache, partial, reduce
 
 import torch
@@ -60,19 +60,20 @@ class Stack:
         clips = [i for i, layer in self.layers.items() if layer.picture.decoded and canvas.placements[i].restorable]
         self.base = max(reversed(clips), key=lambda index: self.layers[index].bounds.area, default=None)
 
-    def pasted(self, bounds: Bounds, chosen: Container[int], planes: slice = RGBA) -> Tensor | None:
-        """Premultiplied: what the chosen placements show, and keyframes as far as they lie over those."""
+    def pasted(self, bounds: Bounds, chosen: Set[int], planes: slice = RGBA) -> Tensor | None:
+        """Premultiplied: what the chosen placements show, but keyframes only where they lie over what is restorable."""
         if not (frame := self.frame(bounds)):
             return None
-        result, keyframes = (
-            frame.owned(chosen, planes),
-            {i for i in frame.layers if self.canvas.placements[i].is_keyframe},
-        )
+        placements = self.canvas.placements
+        if not (keyframes := {index for index in frame.layers if placements[index].is_keyframe}):
+            return frame.owned(chosen, planes)
+        result = frame.owned(chosen - keyframes, planes)
         others = ((index, layer) for index, layer in self.layers.items() if index not in keyframes)
-        if keyframes and (beneath := stacked(self.canvas, others, bounds)):
-            share = beneath.owned(chosen, ALPHA) / frame.coverage.clamp(min=1e-6)
-            return torch.addcmul(result, frame.owned(keyframes, planes), share.clamp(max=1))
-        return result
+        if not (beneath := stacked(self.canvas, others, bounds)):
+            return result
+        footage = beneath.owned({index for index in beneath.layers if placements[index].restorable}, ALPHA)
+        share = (footage / frame.coverage.clamp(min=1e-6)).clamp(max=1)
+        return torch.addcmul(result, frame.owned(chosen & keyframes, planes), share)
 
     @cached_property
     def changes(self) -> list[Bounds]:

@@ -6,7 +6,7 @@ from ..bounds import Bounds, islands
 from ..canvas import Canvas
 from .frames import ALPHA
 from .layers import stacks_on
-from .restore import generated_share, restorable
+from .restore import exact, generated_share
 
 PROBE_SIDE = 480  # a mask is never lost by shrinking
 NOISE = 1e-5
@@ -20,13 +20,13 @@ def _probe(canvas: Canvas) -> tuple[int, int]:
 def restored(canvas: Canvas, indices: set[int]) -> set[int]:
     """Which of these placements have any pixel put back."""
     size, everywhere, found, previous = _probe(canvas), range(canvas.length), set[int](), None
-    chosen, whole = restorable(canvas), Bounds.of(size)
+    chosen, whole = exact(canvas), Bounds.of(size)
     # Most show on their first frame, which spares reading the others.
     for pick in (slice(1), slice(1, None)):
         needed = {t for index in indices - found for t in canvas.placements[index].frames(everywhere)[pick]}
         for stack in stacks_on(canvas, needed, everywhere, size, outline=True):
-            if stack is not previous and (pasted := stack.pasted(whole, chosen, ALPHA)) is not None:
-                frame = stack.frame(whole)
+            frame = stack is not previous and stack.frame(whole)
+            if frame and (pasted := stack.pasted(whole, chosen, ALPHA)) is not None:
                 found |= {i for i in indices.intersection(frame.layers) - found if pasted[0, frame.owner == i].any()}
             previous = stack
     return found

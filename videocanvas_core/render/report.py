@@ -42,7 +42,7 @@ def revision_lines(revision: Revision) -> Iterator[str]:
 def placement_lines(plan: RenderPlan) -> Iterator[str]:
     canvas, pairs = plan.canvas, list(enumerate(zip(plan.canvas.placements, plan.usages, strict=True)))
     unseen = {index for index, (p, usage) in pairs if plan.whole and p.is_exact and not (usage.shown or usage.served)}
-    put_back = restored(canvas, unseen)
+    put_back = restored(canvas, unseen | {index for index, (p, _) in pairs if p.is_keyframe and p.pin == "keys"})
     for index, (placement, usage) in pairs:
         is_on = placement.strength > 0
         notes = _fate(plan, placement, usage, index in put_back) if is_on else ["switched off by its strength of 0"]
@@ -136,6 +136,8 @@ def _fate(plan: RenderPlan, placement: Placement, usage: Usage, is_restored: boo
         yield f"controls {frames_text(usage.served)}"
     else:
         yield from _picture(placement, usage)
+    if is_restored and placement.pin == "keys":
+        yield "SEEN ONLY AT ITS KEYS until you switch restore off on what lies under it"
     if placement.strength < 1:
         yield f"strength {placement.strength:g}"
     yield from _sound(plan, placement)

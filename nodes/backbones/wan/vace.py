@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from videocanvas_core.compose.frames import Frame
+from videocanvas_core.compose.unknown import restored
 from videocanvas_core.conditions.references import sheet
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.render.encoded import EncodedWindow
@@ -111,7 +112,9 @@ class Vace(WanRoute):
                 raise CanvasError(f"{label} is a reference, which has no strength on VACE. Set it to 1.")
             if placement.guides and usage.served and not usage.served & seen:
                 frame = min(usage.served)
-                if not (self.insisted or usage.served & ends):
+                if not (
+                    self.insisted or usage.served & ends or (placement.is_keyframe and restored(plan.canvas, {index}))
+                ):
                     raise CanvasError(
                         f"{label} is on {frames_text(usage.served)}, which VACE's mask skips. Move it to frame "
                         f"{min(seen, key=lambda t: abs(t - frame))}, hold it for 4 frames, or set method to channels "
