@@ -1,6 +1,6 @@
 """A job's canvases, built by the code that builds them on a server."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -8,10 +8,11 @@ import torch
 from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.canvas.layout import Layout, LayoutPlacement
+from videocanvas_core.canvas.layout import VERSION, Layout, LayoutPlacement
 from videocanvas_core.canvas.masks import MaskedPatch
 from videocanvas_core.canvas.patch import Patch, TensorPatch
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.limits import MAX_FRAMES
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.media.sequences import media_digest
 
@@ -19,12 +20,22 @@ from ..jobs import EDITOR, FILE_INPUTS, Job
 from .graph import BUILDERS, INPAINT, LOAD, PATCH, PLACE, Graph
 from .host_nodes import MEDIA, node_class, outputs_of, reading_from
 
-STAND_IN = TensorPatch(torch.zeros(1, 1, 1, 3), "a patch that a model makes")  # placed at strength 0
+STAND_IN = TensorPatch(torch.full((1, 1, 1, 4), 0.1), "a patch that a model makes")  # too faint to hide anything
+COVERING = (None, "auto", "picture", "overlay")
+WHERE = {"frame", "x", "y", "width", "height", "rotation", "strength", "role", "keys", "pin", "erases", "hidden"}
 UNKNOWN_WORDS = "\0"
 
 
 class Unknown(Exception):
     """What the node with this key gives depends on a model, or on another pack."""
+
+
+def _stood_in(given: Mapping[str, Any], socket: str | None) -> LayoutPlacement:
+    """Wherever it may lie: in all of its box, and for as long as any clip."""
+    if given.get("role") not in COVERING:
+        return LayoutPlacement(socket=socket, strength=0)
+    where = {name: value for name, value in given.items() if name in WHERE and value != "auto"}
+    return LayoutPlacement(socket=socket, fit="stretch", duration=given.get("duration") or MAX_FRAMES, **where)
 
 
 class Canvases:
@@ -67,7 +78,9 @@ class Canvases:
             patch, mask = self.open(names["file"]), self.value(key, "mask")
             return [patch if mask is None else MaskedPatch(patch, mask, self.value(key, "mask_marks") == "keep")]
         if kind == PLACE and self._patch(key, "patch") is STAND_IN:
-            return [self.value(key, "canvas").place(STAND_IN, strength=0)]
+            given = {name: self.value(key, name) for name in WHERE.intersection(names) | {"duration"}}
+            layout = Layout(version=VERSION, placements=[_stood_in(given, "patch_1")])
+            return [layout.canvas(self.open, {"patch_1": STAND_IN}, self.value(key, "canvas"))]
         if (node := node_class(kind)) is None:
             raise Unknown(key)
         inputs = {
@@ -128,5 +141,5 @@ class Canvases:
         for index, p in enumerate(layout.placements):
             if sockets.get(p.socket or "") is STAND_IN:
                 self.unplaced.update([p.matte] if p.matte else ())
-                layout.placements[index] = LayoutPlacement(socket=p.socket, strength=0)
+                layout.placements[index] = _stood_in(vars(p), p.socket)
         return layout.canvas(self.open, sockets, self.value(key, "canvas"))

@@ -1,37 +1,57 @@
-"""What an overlay hides from the eye. The model still reads it, so it cannot be blanked."""
+"""What is hidden from the eye, but cannot be blanked."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
+import torch
+
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.masks import MaskedPatch
+from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.errors import CanvasError
 
+from .canvases import STAND_IN
 from .needs import NONE, Need, Needs
 from .visibility import sights_past_overlays
 
+OPAQUE = TensorPatch(torch.zeros(1, 1, 1, 3))
+
 
 def refuse_overlaid(canvas: Canvas, loaded: Mapping[str, str]) -> None:
-    """If the canvas needs a part of a picture that never shows, because overlays cover it."""
-    overlays = [p for p in canvas.placements if p.role == "overlay" and p.strength]
-    if not overlays:
-        return
+    """The model reads what lies under an overlay."""
+    overlays = [p.patch.name for p in canvas.placements if p.role == "overlay" and p.strength]
+    bare = replace(canvas, placements=tuple(p for p in canvas.placements if p.role != "overlay"))
+    if overlays and (name := _first_hidden(bare, canvas, loaded)):
+        raise CanvasError(
+            f"Part of {name} is hidden under {' or '.join(dict.fromkeys(overlays))}, but the render reads what lies "
+            "under an overlay. To keep that part back, paint it out or give the overlay the role picture. "
+            "To send it, add --under-overlays."
+        )
+
+
+def refuse_stood_over(canvas: Canvas, loaded: Mapping[str, str]) -> None:
+    """A patch that only a render can make may be opaque, or it may not."""
+    opaque = tuple(replace(p, patch=OPAQUE) if p.patch is STAND_IN else p for p in canvas.placements)
+    has_any = any(p.patch is STAND_IN and p.strength for p in canvas.placements)
+    if has_any and (name := _first_hidden(canvas, replace(canvas, placements=opaque), loaded)):
+        raise CanvasError(
+            f"Part of {name} may be hidden under a patch that only a render can make. "
+            "Save that node's result as a file and load that, or add --whole to send what lies under it."
+        )
+
+
+def _first_hidden(canvas: Canvas, covered: Canvas, loaded: Mapping[str, str]) -> str | None:
+    """The name of a picture of which the `covered` canvas never shows a part that the other does."""
     needed, shown = Needs(loaded), Needs(loaded)
-    needed.see(
-        sights_past_overlays(replace(canvas, placements=tuple(p for p in canvas.placements if p.role != "overlay")))
-    )
-    shown.see(sights_past_overlays(canvas))
-    for placement in (p for p in canvas.placements if p.guides):
+    needed.see(sights_past_overlays(canvas))
+    shown.see(sights_past_overlays(covered))
+    for placement in (p for p in canvas.placements if p.guides and p.patch is not STAND_IN):
         source = placement.patch
         while isinstance(source, MaskedPatch):
             source = source.patch
         if _exceeds(needed.of(source), shown.of(source)):
-            names = " or ".join(dict.fromkeys(p.patch.name for p in overlays))
-            raise CanvasError(
-                f"Part of {source.name} is hidden under {names}, but the render reads what lies under an overlay. "
-                "To keep that part back, paint it out or give the overlay the role picture. "
-                "To send it, add --under-overlays."
-            )
+            return source.name
+    return None
 
 
 def _exceeds(needed: Need, shown: Need) -> bool:

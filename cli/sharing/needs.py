@@ -95,7 +95,7 @@ class Needs:
             outlined = set(
                 keyframes.intersection(p.frames(range(canvas.length))) if p.role == "picture" and p.strength else ()
             )
-            if p.restorable or (p.erases and p.strength):
+            if p.is_exact or (p.erases and p.strength):
                 outlined.add((p.frame + min(p.stop, canvas.length) - 1) // 2)
             self.note(p.patch, {stored_frame(p, t, canvas.fps): {NONE} for t in outlined})
             if seconds := _heard(p, canvas):

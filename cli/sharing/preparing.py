@@ -8,7 +8,7 @@ from videocanvas_core.media.sequences import media_digest
 
 from ..jobs import Job
 from .canvases import Canvases
-from .overlaid import refuse_overlaid
+from .covered import refuse_overlaid, refuse_stood_over
 from .stripping import stripped
 from .takes import SharedTake
 from .usage import finished_canvases, needs_of
@@ -34,6 +34,8 @@ def fit_to_send(job: Job, scratch: Path, originals: bool, may_go_whole: bool, un
         finished = finished_canvases(canvases, may_go_whole)
         for canvas in () if under_overlays else (*finished.values(), *(t.canvas for t in takes if t.is_decoded)):
             refuse_overlaid(canvas, canvases.loaded)
+        for canvas in () if may_go_whole else finished.values():
+            refuse_stood_over(canvas, canvases.loaded)
         needs = needs_of(canvases, finished, may_go_whole)
         for take in takes:
             take.add_to(needs, may_go_whole)

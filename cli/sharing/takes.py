@@ -1,6 +1,7 @@
 """A take with no more than the render reads of it."""
 
 import logging
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +11,13 @@ from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
-from videocanvas_core.compose.layers import frame_keys
+from videocanvas_core.conditions.references import Reference
 from videocanvas_core.digest import digest
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.sequences import media_digest
 from videocanvas_core.render.redo import Redo, frames_between, typed_ranges
-from videocanvas_core.render.revision import SAME_SOUND
+from videocanvas_core.render.revision import SAME_SOUND, edited
 from videocanvas_core.render.stored_patches import Absent, CarriedSource, FileSource, Find
 from videocanvas_core.render.take import TakePlan
 from videocanvas_core.render.take_file import STREAMS, TakeFile
@@ -117,7 +118,7 @@ class SharedTake:
         return TakeFile(plan, {n: t for n, t in tensors.items() if n in carried or not n.startswith("source.")}, {})
 
     def _updates(self, finished: Mapping[str, Canvas]) -> Iterator[tuple[Canvas, tuple[range, ...]]]:
-        """Each canvas that the take is brought up to, with the frames that are locked."""
+        """Each canvas that the take is brought up to, with the frames that are locked. Any other use keeps all."""
         graph = self.canvases.graph
         for canvas in finished.values():
             if canvas.retake and self.name in canvas.retake.files:
@@ -130,48 +131,52 @@ class SharedTake:
                 text = self.canvases.value(key, "locked", "")
                 yield finished[source], typed_ranges(finished[source], text, "A locked range")
             else:
-                yield self.take.plan.canvas, ()
+                yield self.take.plan.canvas, (range(self.take.plan.canvas.length),)
 
     def _without_removed(self, finished: Mapping[str, Canvas]) -> list[Tensor]:
         """The latents hold whatever was removed since. The update makes those frames again or drops them."""
         old, updates = self.take.plan, list(self._updates(finished))
         video, *sounds = streams = [stream.clone() for stream in self.take.streams]
-        redos = [Redo(tuple(runs(_edited(old, canvas))), locked=locked) for canvas, locked in updates]
-        length = max((canvas.length for canvas, _ in updates), default=old.canvas.length)
+        redos = [
+            (canvas.length, Redo(tuple(runs(_retold(old, canvas))), tuple(runs(edited(old, canvas))), locked))
+            for canvas, locked in updates
+        ]
+        length = max((length for length, _ in redos), default=old.canvas.length)
         for timeline in old.timelines if redos else ():
-            gone = frozenset.intersection(*(replace(timeline, redo=redo).todo for redo in redos))
-            for run in runs(gone.union(_past(timeline, length))):
+            gone = set.intersection(*(_gone(timeline, *each) for each in redos))
+            for run in runs(gone):
                 timeline.own(video)[:, :, run.start : run.stop] = 0
                 if old.sound:
                     frames = timeline.sounding(run, timeline.end)
-                    start, stop = (round(t / old.canvas.fps * old.sound.rate) for t in (frames.start, frames.stop))
-                    sounds[0].movedim(old.sound.axis, 0)[start:stop] = 0
+                    start, stop = (t / old.canvas.fps * old.sound.rate for t in (frames.start, frames.stop))
+                    first = math.ceil(start) if frames.start >= length else round(start)  # a sound's end may round up
+                    sounds[0].movedim(old.sound.axis, 0)[first : round(stop)] = 0
         return streams
 
 
-def _past(timeline: Timeline, length: int) -> range:
-    """The latents that a canvas of this length has no place for."""
+def _gone(timeline: Timeline, length: int, redo: Redo) -> set[int]:
+    """The latents that an update to this length makes again, or has no place for."""
     shown, total = timeline.shot.shown, timeline.latent_shape.latents
-    if length >= shown.stop:
-        return range(0)
-    shorter = replace(timeline, shot=replace(timeline.shot, shown=range(shown.start, length)))
-    return range(shorter.latent_shape.latents if length > shown.start else 0, total)
+    if length <= shown.start:
+        return set(range(total))
+    shot = replace(timeline.shot, shown=range(shown.start, length if timeline.is_last else min(length, shown.stop)))
+    updated = replace(timeline, shot=shot, canvas=replace(timeline.canvas, length=length), redo=redo)
+    return {k for k in range(total) if k in updated.todo or k >= updated.latent_shape.latents}
 
 
-def _edited(old: TakePlan, new: Canvas) -> set[int]:
-    """Frames that the update is sure to make again. Strength is left out, as a first stage changes it."""
-    frames = range(min(old.canvas.length, new.length))
+def _retold(old: TakePlan, new: Canvas) -> set[int]:
+    """The frames that have lost a reference or a sound. What a prompt says may not be known here."""
+    frames, found = range(min(old.canvas.length, new.length)), set[int]()
     before, after = (
-        replace(c, placements=tuple(replace(p, strength=1) for p in c.placements if p.strength))
+        [
+            (Reference(i, p, c.fps).key, p.frames(frames))
+            for i, p in enumerate(c.placements)
+            if p.role == "reference" and p.strength
+        ]
         for c in (old.canvas, new)
     )
-    found = set[int]()
-    for role in ("picture", "control"):
-        pairs = zip(frame_keys(before, frames, role), frame_keys(after, frames, role), strict=True)
-        found |= {t for t, (a, b) in enumerate(pairs) if a != b}
-    for p in (p for p in before.placements if p.role == "reference"):
-        same = (q for q in after.placements if q.role == "reference" and q.patch.key == p.patch.key)
-        found |= set(p.frames(frames)).difference(*(q.frames(frames) for q in same))
+    for key, own in before:
+        found |= set(own).difference(*(others for other, others in after if other == key))
     heard, now = (plan.marks()[: len(frames)] for plan in (old, replace(old, canvas=new, sound_marks=None)))
     return found.union((torch.minimum(heard.abs(), (heard - now).abs()) > 2 * SAME_SOUND).nonzero().flatten().tolist())
 

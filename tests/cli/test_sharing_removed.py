@@ -342,7 +342,8 @@ def test_what_only_a_render_could_hide_is_refused_and_a_models_picture_is_not(me
         "made": ("VideoCanvasPatch", {"source": ["other", 0]}),
         "2": ("PlaceOnTimeline", {"canvas": ["0", 0], "patch": ["clip", 0], "duration": 2}),
     }
-    code, job = share_graph(media, nodes | {"3": ("PlaceOnTimeline", {"canvas": ["2", 0], "patch": ["made", 0]})})
+    later = "PlaceOnTimeline", {"canvas": ["2", 0], "patch": ["made", 0], "frame": 2}
+    code, job = share_graph(media, nodes | {"3": later})
     assert code == 0 and lit(sent_file(job, "clip")).flatten(1).all(1).tolist() == [True, True, False, False]
     masked = nodes | {"3": ("VideoCanvasInpaint", {"canvas": ["2", 0], "mask": ["other", 0]})}
     assert share_graph(media, masked) == (2, None)
@@ -351,10 +352,37 @@ def test_what_only_a_render_could_hide_is_refused_and_a_models_picture_is_not(me
     assert code == 0 and lit(sent_file(job, "clip")).all() and PLACE not in (media / "graph.zip").read_bytes()
     nodes["photo"] = "LoadImage", {"image": "photo.jpg"}
     nodes["other"] = "ImageCrop", {"image": ["photo", 0], "width": 48, "height": 64, "x": 0, "y": 0}
-    nodes["3"] = "PlaceOnTimeline", {"canvas": ["2", 0], "patch": ["made", 0]}
+    nodes["3"] = later
     assert share_graph(media, nodes) == (2, None) and "All of photo.jpg is needed" in capsys.readouterr().err
     nodes["other"] = "ImageInvert", {"image": ["photo", 0]}
     assert lit(sent_file(share_graph(media, nodes)[1], "photo")).all()
+
+
+@pytest.mark.parametrize("by", ["editor", "node"])
+@pytest.mark.parametrize(
+    ("cover", "is_refused"),
+    [
+        ({}, True),
+        ({"role": "overlay", "frame": 2}, True),
+        ({"x": 0.6, "width": 0.4}, False),
+        ({"frame": 4}, False),
+        ({"role": "sound"}, False),
+        ({"strength": 0}, False),
+    ],
+)
+def test_what_another_packs_patch_may_cover_is_sent_only_if_asked(media, capsys, by, cover, is_refused):
+    layout = {"version": 2, "width": 96, "height": 64, "length": 8, "placements": [{"file": "clip.mp4", "width": 0.5}]}
+    nodes = {"made": ("AnotherPacksPatch", {})}
+    if by == "editor":
+        layout["placements"].append({"socket": "patch_1", **cover})
+        nodes["editor"] = "VideoCanvasEditor", {"layout": json.dumps(layout), "patch_1": ["made", 0]}
+    else:
+        nodes["editor"] = "VideoCanvasEditor", {"layout": json.dumps(layout)}
+        nodes["node"] = "PlaceOnTimeline", {"canvas": ["editor", 0], "patch": ["made", 0], "role": "auto", **cover}
+    assert share_graph(media, nodes)[0] == 2 * is_refused
+    assert ("Part of clip.mp4 may be hidden" in capsys.readouterr().err) == is_refused
+    (clip,) = share_graph(media, nodes, "--whole")[1].files.values()
+    assert lit(open_patch(clip))[..., 30:66].all()
 
 
 @pytest.mark.parametrize("path", sorted(SKETCH_WORKFLOW.parent.glob("*.json")), ids=lambda path: path.stem)

@@ -80,11 +80,17 @@ def test_a_layer_deleted_since_the_take_stays_here_and_the_update_is_the_same(se
     files = {file.suffix: file for file in unpacked(tmp_path / "job.zip").files.values()}
     before, after = (TakeFile.read(file, "a").tensors["picture"] for file in (take, files[".safetensors"]))
     assert files.keys() == {".mp4", ".safetensors"}
-    assert (before != after).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == ([] if locked else [20])
+    assert (before != after).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == (
+        [22, 23] if locked else [*range(19, 24)]
+    )
     (own, report), (sent, sent_report) = render("own.mkv", *arguments), render("sent.mkv", tmp_path / "job.zip")
     assert all(map(torch.equal, own.read(range(93)), sent.read(range(93))))
     lines = [[line for line in each.splitlines() if line.startswith("Sampled")] for each in (report, sent_report)]
     assert lines[0] and lines[0] == lines[1]
+
+
+def blank(take):
+    return (~take.streams[0][0].movedim(1, 0).flatten(1).any(1)).nonzero().flatten().tolist()
 
 
 def sent_take(folder, take, layout):
@@ -101,6 +107,7 @@ def sent_take(folder, take, layout):
     [
         ("ltx2_3", {"file": "voice.wav", "frame": 33}, 73, [5, 6]),
         ("ltx2_3", {"file": "stranger.png", "frame": 60}, 41, [6, 7, 8, 9]),
+        ("ltx2_3", {"file": "stranger.png", "frame": 64}, 49, [7, 8, 9]),
         ("h3", {"file": "stranger.png", "frame": 60}, 39, [*range(12, 22)]),
     ],
 )
@@ -116,12 +123,21 @@ def test_a_deleted_sound_and_a_cut_off_end_stay_here(tiny, vaes, inference, tmp_
 
     take = take_of(model.sample(conditions(placements=[removed])))
     sent = sent_take(tmp_path, take, layout | {"length": length})
-    assert (~sent.streams[0][0].movedim(1, 0).flatten(1).any(1)).nonzero().flatten().tolist() == picture
+    assert blank(sent) == picture
     grid = take.plan.sound
     sound = sent.streams[1].movedim(grid.axis, 0)
     assert not sound[round((removed["frame"] + 4) / 24 * grid.rate)].any() and sound[3].any()
     ours, theirs = (take_of(model.sample(conditions(length=length), take=latent_of(each))) for each in (sent, take))
     assert all(map(torch.equal, ours.streams, theirs.streams))
+
+
+def test_a_layer_that_was_deleted_under_a_lock_stays_here_and_any_windows_make_it_again(sketch, inference, tmp_path):
+    layout, empty = {"version": 2, "width": 64, "height": 64, "length": 93}, Canvas(64, 64, 93)
+    first = sketch.sample(sketch.encode(empty.place(TensorPatch(torch.rand(1, 8, 8, 3)), 60)), steps=1)
+    take = take_of(sketch.sample(sketch.encode(empty), take=first, locked="0 to -1", steps=1))
+    sent = sent_take(tmp_path, take, layout)
+    assert take.plan.stale and {14, 15, 16} < set(blank(sent)) and 0 not in blank(sent)
+    assert not blank(take_of(sketch.sample(sketch.encode(empty, window=21), take=latent_of(sent), steps=1)))
 
 
 @pytest.mark.parametrize(("options", "code"), [([], 1), (["--whole"], 0)])

@@ -180,6 +180,21 @@ def test_a_photo_on_one_frame_of_a_clip_shows_and_is_not_sampled(sketch, runs):
     assert "Placement 2 (image): outside what is sampled, and restored as it is" in conditions.report
 
 
+def test_a_keyframe_is_not_pasted_on_a_locked_frame(sketch):
+    canvas = holed(held(64, 64, 40), 16, 16, 32, range(10, 14))
+    take, edited = sketch.sample(sketch.encode(canvas), steps=1), sketch.encode(canvas.place(WHITE, 30))
+    assert sketch.frames(sketch.sample(edited, take=take, locked="0-29"), "auto")[30].min() > 0.999
+    with pytest.raises(CanvasError, match="keyframe has changed on frame 30.*Unlock"):
+        sketch.sample(edited, take=take, locked="25-39")
+
+
+def test_the_report_says_that_footage_hides_the_path_between_keys(sketch):
+    moving = {"box": Box(0, 0, 0.3, 0.3), "pin": "keys", "keys": (Key(16, Box(0.7, 0.7, 0.3, 0.3)),)}
+    for restore in (True, False):
+        canvas = Canvas(64, 64, 17).place(GREY, duration=17, restore=restore).place(WHITE, **moving)
+        assert ("SEEN ONLY AT ITS KEYS" in sketch.encode(canvas).report) == restore
+
+
 def test_a_speck_of_a_keyframe_is_refused_only_where_it_is_not_pasted(tiny):
     canvas, speck = holed(held(192, 192, 300), 32, 32, 128, range(40, 50)), Box(0.5, 0.5, 1 / 96, 1 / 96)
     assert tiny("ltxv").encode(canvas.place(GREY, 40, speck, duration=10).place(WHITE, 45, speck)).is_focused

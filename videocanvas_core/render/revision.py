@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..canvas import Canvas
 from ..compose.layers import frame_keys
+from ..compose.restore import pasted_frames
 from ..conditions.references import Reference
 from ..errors import CanvasError
 from ..spans import frames_text, runs
@@ -46,11 +47,16 @@ def _words(canvas: Canvas) -> list[tuple[object, ...]]:
     return found
 
 
-def _edited(old: Canvas, new: Canvas) -> Iterator[int]:
+def _redrawn(old: Canvas, new: Canvas) -> Iterator[int]:
     shared = range(min(old.length, new.length))
     for role in ("picture", "control"):
         pairs = zip(frame_keys(old, shared, role), frame_keys(new, shared, role), strict=True)
         yield from (t for t, (before, after) in enumerate(pairs) if before != after)
+
+
+def edited(old: TakePlan, new: Canvas) -> set[int]:
+    """The frames whose pictures or controls are not those that the take was made from."""
+    return {*_redrawn(old.canvas, new), *(t for span in old.stale for t in span if t < new.length)}
 
 
 def _retold(old: TakePlan, new: TakePlan) -> Iterator[int]:
@@ -80,6 +86,23 @@ def _check(plan: RenderPlan, take: Take) -> None:
         )
     if len(video) > 1:
         raise CanvasError(f"The take is a batch of {len(video)} videos. Pick one with Latent From Batch.")
+
+
+def _check_locks(old: Canvas, new: Canvas, locked: Sequence[range]) -> None:
+    """A lock keeps latents, but a keyframe is pasted afterwards."""
+    keyframes = (replace(each, placements=tuple(p for p in each.placements if p.is_keyframe)) for each in (old, new))
+    pasted = {t for span in locked for t in pasted_frames(new, span)}
+    if changed := pasted and pasted.intersection(_redrawn(*keyframes)):
+        raise CanvasError(
+            f"A keyframe has changed on {frames_text(changed)}, where it is pasted over locked footage. "
+            "Unlock those frames, or undo the edit."
+        )
+
+
+def _blank(timeline: Timeline, video: Tensor) -> tuple[range, ...]:
+    """The frames whose latents `share` has kept back."""
+    is_held = timeline.own(video)[0].movedim(1, 0).flatten(1).any(1)
+    return tuple(map(timeline.frames_of, runs((~is_held).nonzero().flatten().tolist())))
 
 
 def _match(timeline: Timeline, old: TakePlan) -> Timeline | None:
@@ -114,7 +137,8 @@ def revised(plan: RenderPlan, take: Take, redo: Redo, follows_edits: bool) -> Re
     if not redo.picture and not plan.setting.family.sound:
         raise CanvasError(f"There is no sound to redo, as {plan.setting.family.name} makes none.")
     old, timeline = take.plan, plan.timeline
-    edits = {*_edited(old.canvas, plan.canvas), *(t for span in old.stale for t in span if t < plan.canvas.length)}
+    edits = edited(old, plan.canvas)
+    _check_locks(old.canvas, plan.canvas, redo.locked)
     retold = set(_retold(old, plan.take))
     if follows_edits:
         redo = replace(redo, frames=(*redo.frames, *runs(retold)), edits=tuple(runs(edits)))
@@ -124,7 +148,7 @@ def revised(plan: RenderPlan, take: Take, redo: Redo, follows_edits: bool) -> Re
         own, kept = setting.timeline, None
         if (before := _match(own, old)) and take.streams[0].shape[3:] == own.latent_shape[2:]:
             _copy(before.own(take.streams[0]), own.own(base[0]), PICTURE_AXIS)
-            kept = replace(redo, needed=_beyond(own, before))
+            kept = replace(redo, needed=_beyond(own, before) + _blank(before, take.streams[0]))
         elif lost := {t for span in redo.locked for t in own.shown(span) if any(t in s.shown for s in old.shots)}:
             raise CanvasError(
                 f"The edit changes the shot that holds {frames_text(lost)}, so all of it is sampled again. "
