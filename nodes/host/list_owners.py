@@ -9,6 +9,7 @@ import secrets
 import shutil
 from functools import lru_cache
 from pathlib import Path
+from typing import Literal
 
 import folder_paths
 from pydantic import BaseModel, ValidationError
@@ -23,7 +24,7 @@ from .take_lists import TakeList, lists_folder
 class Owner(BaseModel):
     """Kept beside its list. `file` is the workflow's name in the user's folder, once it is saved."""
 
-    version: int = 1
+    version: Literal[1] = 1
     name: str
     ids: set[str]
     file: str | None
@@ -57,15 +58,26 @@ def _owners(folder: Path, _changed: int) -> list[Owner]:
     return found
 
 
+def _related(ids: set[str]) -> list[Owner]:
+    """Those with the latest takes first."""
+    (folder := lists_folder()).mkdir(parents=True, exist_ok=True)
+    owners = _owners(folder, folder.stat().st_mtime_ns)
+    return sorted((owner for owner in owners if owner.ids & ids), key=lambda owner: -owner.changed)
+
+
+def latest_list(workflow: str) -> str:
+    """For a job from a script, or from a page that has not named its file. A saved workflow comes first."""
+    owners = sorted(_related({workflow}), key=lambda owner: owner.is_free)
+    return owners[0].name if owners else list_of(workflow, None, None, None)
+
+
 def list_of(workflow: str, file: str | None, original: str | None, last_used: str | None) -> str:
     """The name of a workflow's list. A copy's list starts with the takes of its original.
 
     `original` is the id that it was copied from or loaded with. `last_used` is the list that the page had for that.
     """
     ids = {workflow, original or workflow}
-    (folder := lists_folder()).mkdir(parents=True, exist_ok=True)
-    owners = _owners(folder, folder.stat().st_mtime_ns)
-    related = sorted((owner for owner in owners if owner.ids & ids), key=lambda owner: -owner.changed)
+    related = _related(ids)
     mine = [owner for owner in related if workflow in owner.ids]
     for owner in (owner for owner in mine if owner.file == file):
         return owner.name

@@ -12,8 +12,8 @@ from comfy_execution.graph_utils import is_link
 from videocanvas_core.digest import digest
 
 from .lines import lines, own_id, workflow_id
-from .list_owners import list_of
-from .take_lists import ListedTake, TakeList
+from .list_owners import latest_list, list_of
+from .take_lists import ListedTake, TakeList, listed_in_workflow
 
 EDITOR = "VideoCanvasEditor"
 MASTER = "master"  # the id of the node that the editor queues to save a master
@@ -76,7 +76,7 @@ class Runs:
         workflow, page = workflow_id(request.get("extra_data")), request.get("client_id", "")
         if workflow and any(node.get("class_type") == EDITOR for node in request.get("prompt", {}).values()):
             with self.lock:
-                request["extra_data"][LIST] = self.lists.get((page, workflow)) or list_of(workflow, None, None, None)
+                request["extra_data"][LIST] = self.lists.get((page, workflow)) or latest_list(workflow)
         if not self.watcher or self.watcher.done():
             self.watcher = asyncio.create_task(self._watch())
         return request
@@ -124,10 +124,13 @@ class Runs:
         running, waiting = self.queue.get_current_queue_volatile()
         with self.lock:
             self._collect()
+            last_used = self.lists.get((page, workflow)) or self.lists.get((page, original or workflow))
             name = list_of(workflow, asked.get("file"), original, self.lists.get((page, original or workflow)))
             self.lists[page, workflow], takes = name, TakeList(name)
+            if asked.get("saved") and last_used and last_used != name:  # over a workflow that has a list
+                takes.take_in(TakeList(last_used).read())
             if asked.get("listed"):
-                takes.adopt(editor, asked["listed"])
+                takes.take_in(listed_in_workflow(editor, asked["listed"]))
             jobs = (job for job in map(Job, running + waiting) if job.list == name)
             return {
                 "takes": takes.shown(asked.get("after", 0)),

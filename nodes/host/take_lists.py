@@ -5,7 +5,7 @@ The file holds a JSON object a line, and only grows. A later line for the same t
 
 import contextlib
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -70,25 +70,28 @@ class TakeList:
         """Numbers the takes of one run. A run that the host answered from its cache gives the same take again."""
         known = self.read()
         following = max((take.number for take in known), default=0) + 1
-        for take in made:
+        for index, take in enumerate(made):
             take.stamp = stamp_of(take.video)
             same = (each.number for each in known if each.editor == take.editor and _is_same(each, take))
-            take.number = next(same, following)
+            # An editor in a subgraph that is used twice makes two.
+            take.number = next(same, following + sum(each.editor == take.editor for each in made[:index]))
             if take not in known:
                 self._write(take)
 
-    def adopt(self, editor: str, listed: Sequence[Mapping[str, Any]]) -> None:
-        """The takes that a workflow of version 0.4 lists in an editor's properties."""
-        known = [take for take in self.read() if take.editor == editor]
-        for fields in listed:
-            with contextlib.suppress(ValidationError, TypeError):
-                take = ListedTake.model_validate({**fields, "editor": editor})
-                if not any((each.video, each.files) == (take.video, take.files) for each in known):
-                    if any(each.number == take.number for each in known):
-                        take.number = max(each.number for each in known) + 1
-                    take.stamp = stamp_of(take.video)
-                    known.append(take)
-                    self._write(take)
+    def take_in(self, takes: Iterable[ListedTake]) -> None:
+        """Those from elsewhere that it lacks. They keep their numbers if they can."""
+        known = self.read()
+        for take in takes:
+            own = [each for each in known if each.editor == take.editor]
+            if not any(
+                (each.video, each.files) == (take.video, take.files) and take.stamp in (None, each.stamp)
+                for each in own
+            ):
+                if any(each.number == take.number for each in own):
+                    take.number = max(each.number for each in known) + 1
+                take.stamp = take.stamp or stamp_of(take.video)
+                known.append(take)
+                self._write(take)
 
     def shown(self, after: int) -> list[dict[str, Any]]:
         """With no video where that file has gone, or is now another. The page has the layouts up to take `after`."""
@@ -106,8 +109,15 @@ class TakeList:
         return [fields(take) | {"video": take.video if has_video(take) else None} for take in takes]
 
 
+def listed_in_workflow(editor: str, listed: Sequence[Mapping[str, Any]]) -> Iterator[ListedTake]:
+    """The takes that a workflow of version 0.4 lists in an editor's properties."""
+    for fields in listed:
+        with contextlib.suppress(ValidationError, TypeError):
+            yield ListedTake.model_validate({**fields, "editor": editor})
+
+
 def _is_same(old: ListedTake, new: ListedTake) -> bool:
-    """By its video or, if that has gone and was written again, by what was queued."""
+    """By its video or, if that has gone and was written again, by its saved latents and what was queued."""
     if old.stamp and stamp_of(old.video) == old.stamp:
         return (old.video, old.stamp) == (new.video, new.stamp)
-    return old.recipe == new.recipe
+    return bool(old.files) and (old.files, old.recipe) == (new.files, new.recipe)

@@ -3,6 +3,8 @@
 import json
 import uuid
 
+from PIL import Image
+
 from videocanvas.tests.support import ROOT
 from videocanvas.tests.support.api import call, node, until
 from videocanvas.tests.support.graphs import inputs_of
@@ -60,6 +62,23 @@ def test_a_take_is_on_disk_before_anyone_asks_and_a_torn_line_costs_no_other(ser
     assert "gone.png is missing" in listed(server, workflow, editor)["ending"]["failure"]
     queue(server, workflow, 3)
     assert [take["number"] for take in listed(server, workflow, editor)["takes"]] == [1, 2]
+
+
+def test_a_run_on_a_retouched_file_does_not_replace_the_take_whose_video_was_moved(server):
+    workflow = str(uuid.uuid4())
+    for colour in ("red", "blue"):
+        Image.new("RGB", (32, 32), colour).save(server.folder / "input" / "retouched.png")
+        takes = listed(server, workflow, queue(server, workflow, 5, placements=[{"file": "retouched.png"}]))["takes"]
+        (server.folder / "output" / takes[-1]["video"].removesuffix(" [output]")).unlink()
+    assert len(takes) == 2 and takes[0]["files"] != takes[1]["files"]
+
+
+def test_a_scripts_run_goes_to_the_saved_workflow(server):
+    (folder := server.folder / "user" / "default" / "workflows").mkdir(parents=True, exist_ok=True)
+    (folder / "scripted.json").write_text("{}")
+    workflow, page = str(uuid.uuid4()), {"page": "a page", "file": "workflows/scripted.json"}
+    assert listed(server, workflow, "1", **page)["takes"] == []
+    assert len(listed(server, workflow, queue(server, workflow, 6), **page)["takes"]) == 1
 
 
 def test_a_damaged_list_in_a_workflow_gives_the_takes_that_it_can(server):

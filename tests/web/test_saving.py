@@ -200,6 +200,33 @@ def test_a_workflow_and_one_from_its_video_keep_their_own_takes(ui, server):
     assert run() == 3 and len(reopen(renamed)) == 3 and reopen(original) == own
 
 
+@pytest.mark.parametrize("copy", ["from its video", "saved"])
+def test_a_copy_that_is_saved_over_its_original_brings_its_takes(ui, server, copy):
+    ui.load(TINY)
+    new_seed(ui)
+    ui.run()
+    original = fresh_name()
+    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and original in r.request.post_data):
+        ui.save(original)
+    if copy == "saved":
+        ui.save(fresh_name())
+    else:
+        video = server.folder / "output" / ui.takes()[0]["video"].removesuffix(" [output]")
+        ui.load(SMALL)
+        ui.drop(EMPTY_GRAPH, video, wait=False)
+    ui.until("editor.session.layout.width === 64 && editor.session.takes.length === 1")
+    new_seed(ui)
+    assert ui.run() == 2
+    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and original in r.request.post_data):
+        ui.command("Comfy.SaveWorkflowAs")
+        (field := ui.page.get_by_role("dialog").get_by_role("textbox")).fill(original)
+        field.press("Enter")
+        ui.page.get_by_role("button", name="Overwrite").click()
+    ui.load(SMALL)
+    ui.open_saved(original)
+    assert len(ui.takes()) == 2
+
+
 def test_a_master_can_leave_the_workflow_out(ui, server):
     ui.load(TINY)
     ui.run()

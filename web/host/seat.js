@@ -11,7 +11,17 @@ import { connectedInputs, surroundings } from "./graph.js";
 import { queueMaster } from "./masters.js";
 import { growSockets } from "./sockets.js";
 import { addElement } from "./widgets.js";
-import { fileOf, isInFront, originals, record, tabOf, untilLoaded, workflowId, workflowOf } from "./workflows.js";
+import {
+  copies,
+  fileOf,
+  isInFront,
+  originals,
+  record,
+  tabOf,
+  untilLoaded,
+  workflowId,
+  workflowOf,
+} from "./workflows.js";
 
 const PAUSE = 300; // ms without a change, before the server is asked for a plan
 
@@ -33,8 +43,8 @@ export class Seat {
   /** The request for its takes that is under way, and whether another is to follow. */
   #listing = Promise.resolve();
   #willList = false;
-  /** The workflow's file, when its takes were last asked for. @type {string | null} */
-  #listedFor = null;
+  /** The workflow's file, when its takes were last asked for. @type {string | null | undefined} */
+  #listedFor;
 
   /** @param {any} node @param {string} name @param {string} text */
   constructor(node, name, text) {
@@ -168,6 +178,8 @@ export class Seat {
     const { node, editor } = this;
     const open = editor && workflowOf(node);
     if (!editor || !open) return;
+    const hasMoved = this.#listedFor !== undefined && this.#listedFor !== fileOf(open);
+    if (hasMoved) this.#takes = []; // another list may number them otherwise
     const after = this.#takes.at(-1)?.number ?? 0;
     const [workflow, id] = [workflowId(node), String(node.id)];
     const [page, file] = [app.api.clientId, (this.#listedFor = fileOf(open))];
@@ -177,6 +189,7 @@ export class Seat {
       file,
       editor: id,
       after,
+      saved: hasMoved || copies.has(workflow),
       original: originals.get(workflow),
       listed: node.properties.takes,
     };

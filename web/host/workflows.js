@@ -50,6 +50,8 @@ export function recordFront() {
 
 /** The id of the workflow that each copy was made from. @type {Map<string, string>} */
 export const originals = new Map();
+/** The ids of those that Save As or Duplicate made. @type {Set<string>} */
+export const copies = new Set();
 /** @type {string | undefined} */
 let original;
 
@@ -66,6 +68,7 @@ export function beforeLoading(incoming) {
   const current = activeWorkflow()?.activeState;
   const isOpen = /** @type {any[]} */ (store().openWorkflows).some((each) => each?.activeState?.id === incoming.id);
   const isCopy = incoming.id && current && !isOpen && contentOf(current) === contentOf(incoming);
+  if (isCopy) copies.add(incoming.id);
   original = isCopy ? current.id : incoming.id;
 }
 
