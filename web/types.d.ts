@@ -38,6 +38,7 @@ type Placement = Box & {
   hidden: boolean;
   locked: boolean;
   held: boolean;
+  held_for: number | null;
   split_before: number;
   split_after: number;
 };

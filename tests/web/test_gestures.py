@@ -231,6 +231,29 @@ def test_the_parts_of_a_split_hold_go_with_the_camera(ui, exported, keyframe):
     assert [(p.frame, p.is_lone) for p in exported().placements] == [(0, True), (1, True), (6, True)]
 
 
+def test_a_camera_that_comes_and_goes_leaves_each_duration(ui):
+    ui.load({**SMALL, "placements": [{"file": CLIP, "duration": 1}, {"file": "moved.mp4"}]})
+    ui.click(ui.timeline(8.5))
+    ui.press("a")
+    ui.enter("Pan", 0.1)
+    ui.press("v")
+    select_at(ui, 3)
+    ui.choose("Role", "overlay")
+    ui.choose("Role", "picture")
+    ui.press("a")
+    ui.click("Remove camera")
+    assert [p.duration for p in ui.layout().placements] == [1, None]
+
+
+def test_a_held_source_that_turns_out_to_be_a_clip_plays_as_one(ui, exported):
+    ui.load({**SMALL, "version": 3, "placements": [{"file": TONE, "held": True}], "camera": [{"frame": 0, "pan": 0.1}]})
+    assert (
+        ui.js("return editor.session.span(editor.session.layout.placements[0])[1]")
+        == exported().placements[0].stop
+        == 12
+    )
+
+
 def test_the_editor_says_that_its_camera_leaves_overlays_and_the_node_moves_them(ui, exported):
     placements = [{"file": STILL, "duration": 17}, {"file": CUT_OUT, **BOX, "role": "overlay"}]
     ui.load({**SMALL, "placements": placements, "camera": [{"frame": 0}, {"frame": -1, "pan": 0.2}]})

@@ -31,7 +31,7 @@ VERSION = 3
 # The keys that each version added.
 ADDED = {
     2: "align camera cut fade_in fade_out gain hidden like locked markers matte paint restore role sound take",
-    3: "ease_from ease_to held split_after split_before",
+    3: "ease_from ease_to held held_for split_after split_before",
 }
 SINCE = {name: version for version, names in ADDED.items() for name in names.split()}
 SOCKETS = [f"patch_{number}" for number in range(1, 25)]
@@ -133,6 +133,7 @@ class LayoutPlacement(Boxed):
     hidden: bool = False
     locked: bool = False
     held: bool = False
+    held_for: FrameCount | None = None
     split_before: FrameSpan = 0
     split_after: FrameSpan = 0
 
@@ -268,8 +269,8 @@ class Layout(Strict):
             )
             *earlier, placed = canvas.placements
             placed = replace(placed, split_off=(in_frames(p.split_before, fps), in_frames(p.split_after, fps)))
-            if p.held and self.camera and p.duration is None:
-                placed = placed.to_the_end(length)
+            if p.held and self.camera and (p.duration is not None or placed.asked == 1):
+                placed = placed.to_the_end(length) if p.held_for is None else placed.lasting(in_frames(p.held_for, fps))
             if p.paint.shapes:  # after placing, as a still stays a still for its default duration
                 placed = replace(placed, patch=MaskedPatch(patch, Painted.on(patch, p.paint, fps), marks_kept=False))
             canvas = replace(canvas, placements=(*earlier, placed))

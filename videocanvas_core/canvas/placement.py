@@ -123,6 +123,10 @@ class Placement:
         since, until = frame - self.frame + before + 1, min(self.stop + after, length) - frame
         return min(1, since / (self.fade_in + 1)) * min(1, until / (self.fade_out + 1))
 
+    def lasting(self, frames: int) -> "Placement":
+        """Or to its last key."""
+        return replace(self, duration=max(frames, self.path.keys[-1].frame - self.frame + 1), asked=frames)
+
     def to_the_end(self, length: int) -> "Placement":
         return replace(self, duration=length - self.frame, asked=None)
 

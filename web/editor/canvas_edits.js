@@ -72,9 +72,9 @@ export function takeCanvasFrom(session, placement) {
 }
 
 /** Its holds go with it. @type {(session: Session) => void} */
-export function removeCamera(session) {
-  session.layout.camera = [];
-  for (const placement of session.layout.placements) endHold(session, placement);
+export function removeCamera({ layout }) {
+  layout.camera = [];
+  layout.placements.forEach(endHold);
 }
 
 /** The key at the playhead. The first holds each lone keyframe, so that the camera has something to move over. @type {(session: Session, box: Box) => CameraKey} */
@@ -82,8 +82,7 @@ export function setCamera(session, box) {
   const { camera, placements } = session.layout;
   const { frame } = session.hand;
   for (const placement of camera.length ? [] : placements)
-    if (session.role(placement) === "picture" && session.isLone(placement))
-      Object.assign(placement, { held: true, duration: null });
+    placement.held = session.role(placement) === "picture" && session.isLone(placement);
   if (!camera.length && frame) camera.push(make("CameraKey", { frame: 0 }));
   const key =
     keyHere(session, camera) ?? insertKey(session, camera, make("CameraKey", { frame: counted(session, frame) }));

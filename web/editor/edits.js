@@ -1,7 +1,7 @@
 // Changes to placements' boxes, files and roles. Like all edits, they run inside a gesture.
 
 import { BOX_FIELDS, boxOf, clamp, croppedSize, fitted, invert, multiply, onto, subBox } from "./geometry.js";
-import { addKey, counted, coverKeys } from "./key_edits.js";
+import { addKey, counted } from "./key_edits.js";
 import { limited, make, rules } from "./layout.js";
 
 /** @typedef {import("./session.js").Session} Session */
@@ -125,12 +125,11 @@ export function placementFor(session, file, { size, sheet }, frame, [x, y]) {
   return placement;
 }
 
-/** One that the camera held is a lone keyframe again. @type {(session: Session, placement: Placement) => void} */
-export function endHold(session, placement) {
-  if (!placement.held) return;
-  const duration = session.info(placement)?.sheet === 1 ? null : 1;
-  Object.assign(placement, { held: false, duration, split_before: 0, split_after: 0 });
-  coverKeys(session, placement);
+export const NOT_HELD = { held: false, held_for: null };
+
+/** One that the camera held is a lone keyframe again. @param {Placement} placement */
+export function endHold(placement) {
+  if (placement.held) Object.assign(placement, NOT_HELD, { split_before: 0, split_after: 0 });
 }
 
 /** Its crop, matte and paint stay on the same part of the picture, and its box takes the new shape. @type {(session: Session, placement: Placement, file: string, info: Info) => void} */
@@ -142,7 +141,7 @@ export function replaceFile(session, placement, file, info) {
   if (!info.sound && placement.role !== "overlay") Object.assign(placement, { fade_in: 0, fade_out: 0 });
   if (!info.sheet) {
     Object.assign(placement, FULL, { keys: [], role: placement.role === "reference" ? "reference" : null });
-    Object.assign(placement, { paint: make("Paint", {}), matte: null, erases: false, held: false });
+    Object.assign(placement, { paint: make("Paint", {}), matte: null, erases: false }, NOT_HELD);
     if (paint.shapes.length) session.notice = `${file} is only sound, so the paint is gone. Undo brings it back.`;
   }
   if (!old?.sheet || !info.sheet || Math.abs(info.size[0] / info.size[1] / (old.size[0] / old.size[1]) - 1) < 0.01)
@@ -160,7 +159,7 @@ export function setRole(session, placement, role) {
   if (!session.isPlaced(placement)) Object.assign(placement, FULL, { keys: [], pin: "every_frame" });
   if (role === "reference") Object.assign(placement, { frame: 0, duration: null });
   if (role === "sound") placement.strength = Math.ceil(placement.strength);
-  if (role !== "picture") Object.assign(placement, { erases: false, held: false });
+  if (role !== "picture") Object.assign(placement, { erases: false }, NOT_HELD);
   if (!canFade(session, placement)) Object.assign(placement, { fade_in: 0, fade_out: 0 });
 }
 

@@ -27,9 +27,9 @@ function retime(session, placement, fps, joins) {
     retimePaint(placement.paint, to);
   } else session.notice = "A sequence has no rate of its own, so it now plays at another speed.";
   const own = info?.fps ? (info.ownLength / info.fps) * fps - placement.trim : undefined;
-  const needsDuration =
-    placement.duration ?? (endsItself && !session.isHeld(placement) && joins.has(stop) && own !== lasts);
-  if (needsDuration && !session.isLone(placement)) placement.duration = lasts;
+  const needsDuration = placement.duration ?? (endsItself && joins.has(stop) && own !== lasts);
+  if (needsDuration && !session.isLone(placement) && !session.isHeld(placement)) placement.duration = lasts;
+  placement.held_for &&= lasts;
   placement.split_before = between(start - placement.split_before, start);
   placement.split_after = between(stop, stop + placement.split_after);
   Object.assign(placement, { fade_in: to(placement.fade_in), fade_out: to(placement.fade_out) });

@@ -5,7 +5,7 @@ import { clamp } from "./geometry.js";
 const ROOT = await (await fetch(new URL("../layout.schema.json", import.meta.url))).json();
 const MAX_BYTES = 4e6;
 const SETTINGS = /** @type {const} */ (["width", "height", "length", "fps"]);
-const TIMES = "frame duration trim fade_in fade_out split_before split_after first last length".split(" ");
+const TIMES = "frame duration held_for trim fade_in fade_out split_before split_after first last length".split(" ");
 
 /** The forms that a field may take. @type {(field: any) => any[]} */
 const forms = (field) =>

@@ -208,7 +208,9 @@ export class Scene {
 
   /** Whether it is a keyframe that lasts only for the sake of the camera. @param {Placement} placement */
   isHeld(placement) {
-    return placement.held && this.layout.camera.length > 0;
+    // A source that was not known when the camera came may have turned out to be a clip.
+    const plays = () => placement.duration === null && (this.info(placement)?.length ?? 1) - placement.trim > 1;
+    return placement.held && this.layout.camera.length > 0 && !plays();
   }
 
   /** @param {Placement} placement */
@@ -282,9 +284,9 @@ export class Scene {
   /** The first frame, and the one after the last. @param {Placement} placement @returns {Point} */
   span(placement) {
     const [start, info, role] = [this.resolve(placement.frame), this.info(placement), this.role(placement)];
-    const holds = this.isHeld(placement) || role === "reference" || (role !== "picture" && info?.sheet === 1);
+    const holds = role === "reference" || (role !== "picture" && info?.sheet === 1);
     const [rest, whole] = [this.settings.length - start, (info?.length ?? 1) - placement.trim];
-    const own = placement.duration ?? (holds ? rest : whole);
+    const own = this.isHeld(placement) ? (placement.held_for ?? rest) : (placement.duration ?? (holds ? rest : whole));
     return [start, Math.max(start + Math.max(own, 1), this.resolve(placement.keys.at(-1)?.frame ?? start) + 1)];
   }
 

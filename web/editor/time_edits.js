@@ -1,6 +1,6 @@
 // Moving, trimming, splitting and pasting placements in time. The frames that remain show and play what they did.
 
-import { add, assignBox, endHold } from "./edits.js";
+import { add, assignBox, endHold, NOT_HELD } from "./edits.js";
 import { clamp } from "./geometry.js";
 import { counted, coverKeys, keyFrame, keyOn } from "./key_edits.js";
 import { advancePaint } from "./paint.js";
@@ -33,7 +33,7 @@ export function shift(session, placements, frames) {
 /** One that already ends there is left to follow its file, its keys or the canvas. @type {(session: Session, placement: Placement, stop: number) => void} */
 function lastUntil(session, placement, stop) {
   const [start, now] = session.span(placement);
-  if (now !== stop) placement.duration = stop - start;
+  if (now !== stop) placement[session.isHeld(placement) ? "held_for" : "duration"] = stop - start;
   coverKeys(session, placement);
 }
 
@@ -57,7 +57,7 @@ function startAt(session, placement, frame, isCut) {
   }
   const trim = Math.min(placement.trim + frame - start, length - 1);
   if (length > 1)
-    Object.assign(placement, { trim, duration: session.isHeld(placement) ? placement.duration : stop - frame });
+    Object.assign(placement, { trim, duration: session.isHeld(placement) ? (placement.duration ?? 1) : stop - frame });
   else advancePaint(placement, frame - start);
   placement.split_before &&= Math.max(0, placement.split_before + frame - start);
   lastUntil(session, placement, stop);
@@ -88,7 +88,7 @@ export function setStart(session, placement, frame) {
 export function setStop(session, placement, stop) {
   const [[start, old], { length }] = [session.span(placement), session.settings];
   const wanted = Math.max(start + 1, Math.min(stop, length));
-  if (wanted !== Math.min(old, length)) lastUntil(session, Object.assign(placement, { held: false }), wanted);
+  if (wanted !== Math.min(old, length)) lastUntil(session, Object.assign(placement, NOT_HELD), wanted);
   placement.split_after &&= Math.max(0, placement.split_after + old - session.span(placement)[1]);
   session.seek(Math.min(session.span(placement)[1], length) - 1);
 }
@@ -109,7 +109,7 @@ function splitOff(session, earlier, frame) {
   const after = stop + earlier.split_after - frame;
   startAt(session, later, frame, true);
   endPath(session, earlier, frame);
-  earlier.duration = frame - start;
+  earlier[session.isHeld(earlier) ? "held_for" : "duration"] = frame - start;
   // A part knows of the rest only where that matters: to go on with a fade, or so as not to become a lone keyframe.
   if (!isRising) later.fade_in = 0;
   if (!isFalling) earlier.fade_out = 0;
@@ -135,7 +135,7 @@ export function split(session) {
 /** Copies, which start at `frame` if one is given. A move that would pass the end stops there. @type {(session: Session, placements: Placement[], frame?: number) => void} */
 export function addCopies(session, placements, frame) {
   const copies = placements.map((placement) => ({ ...structuredClone(placement), locked: false }));
-  for (const copy of session.layout.camera.length ? [] : copies) endHold(session, copy);
+  for (const copy of session.layout.camera.length ? [] : copies) endHold(copy);
   add(session, copies);
   if (frame === undefined) return;
   const by = frame - Math.min(...copies.map((copy) => session.resolve(copy.frame)));
