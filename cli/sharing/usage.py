@@ -20,6 +20,7 @@ from .needs import ALL, NONE, Needs
 
 log = logging.getLogger(__name__)
 SKETCH_SIDE = 64  # pixels; the sketch model shrinks no canvas to less along its longer side
+SMALLEST_DRAFT = 240  # pixels along the shorter side
 WAY_OUT = "Save that node's result as a file and load that, or add --whole to send such files with nothing blanked."
 
 
@@ -63,10 +64,11 @@ def _step(canvases: Canvases, canvas: Canvas) -> float:
         scale = min(
             scale, LEAST_SCALE if "scale" in graph.links(key) else max(LEAST_SCALE, canvases.value(key, "scale", 1))
         )
-    # On a larger canvas, the rim that the sketch model reads would hold a whole face, so that is not sent.
+    step = max(1, math.sqrt(canvas.width * canvas.height / Family.areas[1])) / scale
     if max(canvas.size) <= 4 * SKETCH_SIDE and any(graph.kind(key) == "VideoCanvasSketchModel" for key in graph.live):
-        return max(max(canvas.size) / SKETCH_SIDE, 1 / scale)
-    return max(1, math.sqrt(canvas.width * canvas.height / Family.areas[1])) / scale
+        step = max(step, max(canvas.size) / SKETCH_SIDE)
+    # The rim that a very small draft reads would hold a whole face, so that is not sent.
+    return min(step, max(1.5, min(canvas.size) / SMALLEST_DRAFT))
 
 
 def _other_readers(canvases: Canvases, key: str, needs: Needs) -> Iterator[str]:

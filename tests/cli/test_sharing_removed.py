@@ -392,14 +392,25 @@ def test_every_workflow_of_the_pack_can_be_shared(tmp_path, path):
 
 
 def test_a_draft_on_a_large_canvas_keeps_the_wider_rim_that_it_reads(media):
-    Image.fromarray(noise(1, 400, 300)[0]).save(media / "large.png")
+    Image.fromarray(noise(1, 1280, 960)[0]).save(media / "large.png")
     sticker = {"file": "card.png", "x": 0.21, "y": 0.23, "width": 0.5, "height": 0.5, "rotation": 10}
-    layout = {"version": 2, "width": 400, "height": 300, "length": 1, "placements": [{"file": "large.png"}, sticker]}
+    layout = {"version": 2, "width": 1280, "height": 960, "length": 1, "placements": [{"file": "large.png"}, sticker]}
     nodes = {"editor": ("VideoCanvasEditor", {"layout": json.dumps(layout)})}
-    _, job = share_graph(media, nodes | {"encode": ("EncodeConditions", {"canvas": ["editor", 0], "scale": 0.125})})
+    _, job = share_graph(media, nodes | {"encode": ("EncodeConditions", {"canvas": ["editor", 0], "scale": 0.25})})
     sent = Layout.read(job.workflow["editor"]["inputs"]["layout"]).canvas(lambda name: open_patch(job.files[name]))
-    assert_same(sent, Layout.read(json.dumps(layout)).canvas(lambda name: open_patch(media / name)), (50, 38))
-    assert not lit(sent.placements[0].patch)[0, 120:170, 140:230].any()
+    assert_same(sent, Layout.read(json.dumps(layout)).canvas(lambda name: open_patch(media / name)), (320, 240))
+    assert not lit(sent.placements[0].patch)[0, 380:550, 440:740].any()
+
+
+@pytest.mark.parametrize("scale", [1, 0.125])
+def test_the_rim_never_swallows_a_bar_over_the_eyes(media, scale):
+    Image.fromarray(noise(1, 256, 192)[0]).save(media / "face.png")
+    bar = {"file": "card.png", "x": 0.25, "y": 0.25, "width": 0.3, "height": 1 / 6}
+    layout = {"version": 2, "width": 256, "height": 192, "length": 1, "placements": [{"file": "face.png"}, bar]}
+    nodes = rendering({"editor": ("VideoCanvasEditor", {"layout": json.dumps(layout)})})
+    next(inputs for kind, inputs in nodes.values() if kind == "EncodeConditions")["scale"] = scale
+    face = max(map(open_patch, share_graph(media, nodes)[1].files.values()), key=lambda patch: patch.size)
+    assert lit(face)[0, :48].all() and not lit(face)[0, 56:72, 72:132].any()
 
 
 def test_a_layout_is_shared_without_comfyui(media, monkeypatch):

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from pydantic import (
     ConfigDict,
@@ -27,7 +27,7 @@ from .paint import Offset, Paint, Painted
 from .patch import Patch
 from .placement import Audio, Pin, Role, SoundUse
 
-VERSION = 3
+VERSION: Final = 3
 # The keys that each version added.
 ADDED = {
     2: "align camera cut fade_in fade_out gain hidden like locked markers matte paint restore role sound take",
