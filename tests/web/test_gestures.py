@@ -231,6 +231,25 @@ def test_the_parts_of_a_split_hold_go_with_the_camera(ui, exported, keyframe):
     assert [(p.frame, p.is_lone) for p in exported().placements] == [(0, True), (1, True), (6, True)]
 
 
+def test_the_camera_finds_the_part_of_a_background_that_lay_off_the_canvas(ui, exported):
+    ui.load({**SMALL, "placements": [{"file": "wide.mp4"}]})
+    before = pictures(exported())
+    ui.click(ui.timeline(16.5))
+    ui.press("a")
+    ui.enter("Pan", 0.18)
+    after = pictures(exported())
+    assert after[16, 3].min() > 0.99 and (after[0] - before[0]).abs().mean() < 0.01
+    ui.press("v")
+    set_canvas(ui, "Height", 400)
+    select_at(ui, 16)
+    assert pictures(exported())[16, 3].min() > 0.99
+    ui.click("Fill canvas")
+    assert pictures(exported())[16, 3].min() > 0.99
+    ui.press("a")
+    ui.click("Remove camera")
+    assert ui.first("x", "width") == [0, 1]
+
+
 def test_a_camera_that_comes_and_goes_leaves_each_duration(ui):
     ui.load({**SMALL, "placements": [{"file": CLIP, "duration": 1}, {"file": "moved.mp4"}]})
     ui.click(ui.timeline(8.5))

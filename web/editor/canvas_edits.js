@@ -1,6 +1,6 @@
 // Changes to the canvas as a whole: its size and length, its camera, prompts and markers.
 
-import { assignBox, endHold, FULL, isFull } from "./edits.js";
+import { assignBox, endHold, fold, FULL, isFull, unfoldForCamera } from "./edits.js";
 import { setRate } from "./frame_rate.js";
 import { clamp, croppedSize } from "./geometry.js";
 import { counted, coverKeys, insertKey, keyHere } from "./key_edits.js";
@@ -14,6 +14,7 @@ export function setSize(session, width, height) {
   const [across, down] = [width / settings.width, height / settings.height];
   // Width and height are typed one after the other, so the scale must not depend on the way there.
   const even = Math.sqrt(across * down);
+  for (const placement of layout.placements) fold(session, placement);
   for (const keys of layout.placements.map((placement) => [placement, ...placement.keys])) {
     for (const key of keys.every(isFull) ? [] : keys) {
       const [wide, high] = [(key.width * even) / across, (key.height * even) / down];
@@ -26,6 +27,7 @@ export function setSize(session, width, height) {
     }
   }
   Object.assign(layout, { width, height });
+  for (const placement of layout.placements) unfoldForCamera(session, placement);
 }
 
 /** Prompts and markers end with the canvas. A placement past the end stays, in reach on the timeline. @type {(session: Session, length: number) => void} */
@@ -72,12 +74,15 @@ export function takeCanvasFrom(session, placement) {
 }
 
 /** Its holds go with it. @type {(session: Session) => void} */
-export function removeCamera({ layout }) {
-  layout.camera = [];
-  layout.placements.forEach(endHold);
+export function removeCamera(session) {
+  for (const placement of session.layout.placements) {
+    endHold(placement);
+    fold(session, placement);
+  }
+  session.layout.camera = [];
 }
 
-/** The key at the playhead. The first holds each lone keyframe, so that the camera has something to move over. @type {(session: Session, box: Box) => CameraKey} */
+/** The key at the playhead. The first holds each lone keyframe, so that the camera has something to move over. It sees what overflows the canvas. @type {(session: Session, box: Box) => CameraKey} */
 export function setCamera(session, box) {
   const { camera, placements } = session.layout;
   const { frame } = session.hand;
@@ -86,6 +91,7 @@ export function setCamera(session, box) {
   if (!camera.length && frame) camera.push(make("CameraKey", { frame: 0 }));
   const key =
     keyHere(session, camera) ?? insertKey(session, camera, make("CameraKey", { frame: counted(session, frame) }));
+  for (const placement of placements) unfoldForCamera(session, placement);
   const [zoom, middle] = [box.width, [box.x + box.width / 2, box.y + box.height / 2]];
   for (const [name, value] of Object.entries({
     pan: 0.5 - middle[0],

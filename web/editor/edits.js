@@ -65,11 +65,32 @@ const overflows = (session, placement) =>
 export const movedBox = (session, placement) =>
   overflows(session, placement) ? pictureBox(session, placement, session.box(placement)) : session.box(placement);
 
+/** Its box takes in what overflows the canvas, which changes no frame. @type {(session: Session, placement: Placement) => void} */
+function unfold(session, placement) {
+  for (const key of overflows(session, placement) ? [placement, ...placement.keys] : [])
+    assignBox(key, pictureBox(session, placement, key));
+}
+
+/** So that a camera finds all of a background. @type {(session: Session, placement: Placement) => void} */
+export function unfoldForCamera(session, placement) {
+  if (session.layout.camera.length && session.role(placement) !== "overlay") unfold(session, placement);
+}
+
+/** The reverse, for one that filled the canvas and has not moved since. @type {(session: Session, placement: Placement) => void} */
+export function fold(session, placement) {
+  const whole = pictureBox(session, placement, FULL);
+  if (
+    session.layout.camera.length &&
+    !placement.keys.length &&
+    BOX_FIELDS.every((field) => Math.abs(placement[field] - whole[field]) < 1e-5)
+  )
+    assignBox(placement, FULL);
+}
+
 /** By fractions of the canvas. What overflowed the canvas comes into view. @type {(session: Session, placement: Placement, by: Point) => void} */
 export function moveBox(session, placement, [across, down]) {
   if (Math.hypot(across, down) < 1e-6) return;
-  for (const key of overflows(session, placement) ? [placement, ...placement.keys] : [])
-    assignBox(key, pictureBox(session, placement, key));
+  unfold(session, placement);
   const { x, y } = session.box(placement);
   setBox(session, placement, { x: x + across, y: y + down });
 }
@@ -113,7 +134,10 @@ export function placementFor(session, file, { size, sheet }, frame, [x, y]) {
   const { width: across, height: down } = session.settings;
   const isAlike = Math.abs(size[0] / size[1] / session.aspect - 1) <= 0.05;
   if (sheet > 1 && !isAlike) placement.fit = "contain";
-  if (sheet !== 1 || (isAlike && size[0] >= across / 2)) return placement;
+  if (sheet !== 1 || (isAlike && size[0] >= across / 2)) {
+    unfoldForCamera(session, placement);
+    return placement;
+  }
   const scale = Math.min(1, (0.6 * across) / size[0], (0.6 * down) / size[1]);
   const [width, height] = [(size[0] * scale) / across, (size[1] * scale) / down];
   assignBox(placement, {
@@ -134,6 +158,13 @@ export function endHold(placement) {
 
 /** Its crop, matte and paint stay on the same part of the picture, and its box takes the new shape. @type {(session: Session, placement: Placement, file: string, info: Info) => void} */
 export function replaceFile(session, placement, file, info) {
+  fold(session, placement);
+  swapFile(session, placement, file, info);
+  unfoldForCamera(session, placement);
+}
+
+/** @type {(session: Session, placement: Placement, file: string, info: Info) => void} */
+function swapFile(session, placement, file, info) {
   const [old, { crop, paint }] = [session.bareAnswer(placement), placement];
   if (session.layout.like === placement.file && placement.file !== null) session.layout.like = file;
   Object.assign(placement, { file, socket: null });

@@ -3,7 +3,7 @@
 import { movePrompt, removeCamera, setCamera, setLength, setSize, takeCanvasFrom } from "./canvas_edits.js";
 import { poseOf } from "./composite.js";
 import { el } from "./dom.js";
-import { add, canFade, cropTo, FULL, reshape, setBox, setRole } from "./edits.js";
+import { add, canFade, cropTo, FULL, reshape, setBox, setRole, unfoldForCamera } from "./edits.js";
 import { button, field, group, text } from "./fields.js";
 import { setRate } from "./frame_rate.js";
 import { cameraBox } from "./geometry.js";
@@ -268,7 +268,12 @@ function placementPanel(session) {
     );
   /** @type {(label: string, fit: Placement["fit"]) => Part} */
   const whole = (label, fit) =>
-    action(session, label, () => session.editable.forEach((p) => setBox(session, Object.assign(p, { fit }), FULL)));
+    action(session, label, () =>
+      session.editable.forEach((p) => {
+        setBox(session, Object.assign(p, { fit }), FULL);
+        unfoldForCamera(session, p);
+      }),
+    );
   const [across, down] = [() => session.settings.width, () => session.settings.height];
   const setFrame = (/** @type {number} */ frame) => {
     shift(session, session.editable, session.resolve(frame) - session.span(lead())[0]);
