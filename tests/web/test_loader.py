@@ -142,6 +142,8 @@ def test_paint_from_the_mask_editor_is_what_is_generated(ui, server, tmp_path, k
     ui.drag(*((box["x"] + x * box["width"], box["y"] + 0.1 * box["height"]) for x in (0.1, 0.3)))
     page.get_by_role("dialog").get_by_text("Save", exact=True).click()
     picture.wait_for(state="detached")
+    if kind == "LoadCanvasPatch":
+        expect(page.get_by_test_id("selection-toolbox").locator("[class*='comfy--mask']")).to_be_visible()
     prompt = page.evaluate("async () => (await app.graphToPrompt()).output")
     page.evaluate("() => app.loadGraphData(JSON.parse(JSON.stringify(app.graph.serialize())))")
     assert page.evaluate("async () => (await app.graphToPrompt()).output") == prompt

@@ -36,7 +36,7 @@ def revision_lines(revision: Revision) -> Iterator[str]:
     yield f"All else stays as in {take}, whatever the sampler's prompt and settings."
     if revision.stale:
         frames = frames_text(t for span in revision.stale for t in span)
-        yield f"NOT UPDATED: the canvas has changed on {frames}, which are locked or outside what is redone."
+        yield f"NOT UPDATED: the canvas has changed on {frames}, under a lock or outside what is redone."
 
 
 def placement_lines(plan: RenderPlan) -> Iterator[str]:
@@ -157,10 +157,8 @@ def _unused(plan: RenderPlan, placement: Placement, is_restored: bool) -> str:
 
 def _picture(placement: Placement, usage: Usage) -> Iterator[str]:
     yield frames_text(usage.served)
-    yield ", ".join(
-        f"{count:,} tokens {'as stills' if form == 'still' else 'as channels' if form == 'channels' else form}"
-        for form, count in usage.tokens.items()
-    )
+    forms = {"still": "as stills", "channels": "as channels"}
+    yield ", ".join(f"{n:,} token{'s' * (n != 1)} {forms.get(form, form)}" for form, n in usage.tokens.items())
     if slivers := usage.shown.keys() - usage.served:
         yield f"too little of it shows to fill a token on {frames_text(slivers)}"
     if not placement.restore:

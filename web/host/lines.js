@@ -12,11 +12,12 @@ export const lines = new Set();
 /** The line is there from the start, as a node that grows would make a step in the host's history. @param {any} node */
 export function addLine(node) {
   const line = el("p", { className: "vc-line" });
+  if (node.comfyClass !== WITH_LINE[0]) line.style.wordBreak = "break-all"; // a file's name is one long word
   addDisplay(node, "line", line, 54).options.getMaxHeight = () => 54;
   // The host tells a node of its output only if its tab is in front at that moment, so the server is asked.
   const update = async () => {
     const question = JSON.stringify({ workflow: workflowId(node), node: String(node.id) });
-    line.textContent = await ask("line", question).catch(() => line.textContent);
+    line.title = line.textContent = await ask("line", question).catch(() => line.title);
   };
   follow(node, "onAdded", () => (lines.add(update), update()));
   follow(node, "onRemoved", () => lines.delete(update));

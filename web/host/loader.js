@@ -21,7 +21,6 @@ const arrived = new Map();
 function offerMaskEditor(node, file, use) {
   /** @type {{ name?: string, image?: Record<string, string> }} */
   let offered = {};
-  let wasOffered = false;
   const images = () => (offered.name === file.value && offered.image ? [offered.image] : undefined);
   const picture = new Image();
   const imgs = () =>
@@ -47,7 +46,8 @@ function offerMaskEditor(node, file, use) {
   });
   return async (again) => {
     if (!file.value || (offered.name === file.value && !again)) return;
-    if (offered.name !== file.value) offered = { name: file.value };
+    const isNew = offered.name !== file.value;
+    if (isNew) offered = { name: file.value };
     const asked = offered;
     const route = `/videocanvas/paintable?${new URLSearchParams({ file: file.value })}`;
     asked.image = await fetchApi(route).then(
@@ -55,9 +55,7 @@ function offerMaskEditor(node, file, use) {
       () => undefined,
     );
     // The host's toolbox looks for a picture only when the selection changes.
-    const isNews = wasOffered !== Boolean(images());
-    wasOffered = Boolean(images());
-    if (isNews && node.selected && isInFront(node)) app.canvas.selectItems([...app.canvas.selectedItems]);
+    if (isNew && node.selected && isInFront(node)) app.canvas.selectItems([...app.canvas.selectedItems]);
   };
 }
 
