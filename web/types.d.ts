@@ -100,6 +100,8 @@ type Take = {
   editor: string;
   video: string | null;
   files: string[];
+  /** Of those, the last stage's. */
+  final: string | null;
   inputs: Record<string, string>;
   layout: string | null;
   mark: string | null;
@@ -129,5 +131,5 @@ type Home = {
   /** The layout has changed for good. */
   save(): void;
   run(): void;
-  saveMaster(layout: string, format: string): Promise<void>;
+  saveMaster(format: string): Promise<void>;
 };

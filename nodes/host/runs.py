@@ -29,6 +29,11 @@ class Job:
         _, self.id, self.prompt, extra, self.targets = item[:5]
         self.workflow, self.list = workflow_id(extra), extra.get(LIST, "")
 
+    @property
+    def editors(self) -> set[str]:
+        """Those that it is run for. A master's is in the job, but is not run."""
+        return self.editors_behind(self.prompt if MASTER in self.prompt else self.targets)
+
     def editors_behind(self, nodes: Iterable[str]) -> set[str]:
         found, pending = set(), list(nodes)
         while pending:
@@ -101,7 +106,7 @@ class Runs:
                     logging.exception("VideoCanvas could not list a run as a take.")
 
     def _note(self, job: Job, outputs: Mapping[str, Any], failure: str) -> None:
-        editors = sorted(job.editors_behind(job.targets)) if job.list else []
+        editors = sorted(job.editors) if job.list else []
         takes = [_take(job, editor, outputs) for editor in editors]
         made = [take for take in takes if (take.video or take.files) and not failure and MASTER not in job.prompt]
         if made:
@@ -134,7 +139,7 @@ class Runs:
             jobs = (job for job in map(Job, running + waiting) if job.list == name)
             return {
                 "takes": takes.shown(asked.get("after", 0)),
-                "running": sum(editor in map(own_id, job.editors_behind(job.targets)) for job in jobs),
+                "running": sum(editor in map(own_id, job.editors) for job in jobs),
                 "ending": self.endings.get((name, editor)),
             }
 

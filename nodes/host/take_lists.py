@@ -4,6 +4,7 @@ The file holds a JSON object a line, and only grows. A later line for the same t
 """
 
 import contextlib
+import math
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -43,6 +44,14 @@ def stamp_of(video: str | None) -> str | None:
             return f"{size} {zlib.crc32(file.read())}"
     except (CanvasError, OSError):
         return None
+
+
+def _size(file: str) -> float:
+    """One that is missing may have been the largest."""
+    try:
+        return input_path(file).stat().st_size
+    except (CanvasError, OSError):
+        return math.inf
 
 
 def lists_folder() -> Path:
@@ -104,7 +113,8 @@ class TakeList:
             return bool(stamp) and (stamp == take.stamp if take.stamp else (take.video, stamp) not in claimed)
 
         def fields(take: ListedTake) -> dict[str, Any]:
-            return take.model_dump(exclude={"layout"} if 0 < take.number <= after else None)
+            final = max(reversed(take.files), key=_size, default=None)  # a draft is smaller
+            return take.model_dump(exclude={"layout"} if 0 < take.number <= after else None) | {"final": final}
 
         return [fields(take) | {"video": take.video if has_video(take) else None} for take in takes]
 

@@ -81,6 +81,15 @@ def test_a_scripts_run_goes_to_the_saved_workflow(server):
     assert len(listed(server, workflow, queue(server, workflow, 6), **page)["takes"]) == 1
 
 
+def test_the_final_stage_of_a_take_is_never_its_draft(server):
+    for name, size in (("large", 9), ("draft", 3)):
+        (server.folder / "input" / name).write_bytes(bytes(size))
+    for files in (["large", "draft"], ["draft", "large"], ["moved", "draft"]):
+        own = {"number": 1, "video": None, "files": files, "inputs": {}}
+        (take,) = listed(server, str(uuid.uuid4()), "1", listed=[own])["takes"]
+        assert {take["final"], "draft"} == set(files)
+
+
 def test_a_damaged_list_in_a_workflow_gives_the_takes_that_it_can(server):
     good = {"number": 4, "video": "../../secret.mp4", "files": [], "inputs": {}, "mark": "0"}
     for _ in range(2):

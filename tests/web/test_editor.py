@@ -17,7 +17,7 @@ from videocanvas.tests.support import ROOT, STORED
 from videocanvas.tests.support.cards import ffmpeg
 from videocanvas.tests.support.editor import BOX, CLIP, CUT_OUT, MEDIA, ONE, SMALL, STILL, plain
 from videocanvas.tests.support.graphs import inputs_of
-from videocanvas_core.canvas.layout import Layout, LayoutTake
+from videocanvas_core.canvas.layout import Layout
 from videocanvas_core.media.files import open_patch
 
 VERSION_1 = json.loads((STORED / "layout.json").read_bytes())
@@ -81,8 +81,7 @@ def test_paint_out_a_moving_object_add_a_song_run_redo_a_range_and_save_a_master
     ui.assert_says(".vc-status p", "Saved videocanvas/master_")
     video, master = frames(ui.root.locator(".vc-status p:visible").inner_text().split()[1])
     with av.open(video.source) as file:
-        (made_from,) = inputs_of(json.loads(file.metadata["prompt"]), "VideoCanvasEditor")
-    assert Layout.read(made_from["layout"]).take == LayoutTake(files=takes[:1])
+        assert inputs_of(json.loads(file.metadata["prompt"]), "VideoCanvasLoadTake") == [{"file": takes[0]}]
     is_yellow = (master[:, 0] > 0.9) & (master[:, 1] > 0.9) & (master[:, 2] < 0.15)
     assert video.size == (240, 180) and is_yellow.sum() < 0.02 * 60 * 24 * 24
     assert torch.allclose(video.sound.read(0, 99_000), open_patch(MEDIA / "song.mp3").sound.read(0, 99_000), atol=1e-3)

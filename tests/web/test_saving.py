@@ -6,11 +6,13 @@ import shutil
 import uuid
 
 import pytest
+import torch
 from playwright.sync_api import expect
 
 from videocanvas.tests.support import STORED
 from videocanvas.tests.support.api import call, until
-from videocanvas.tests.support.editor import MEDIA, ONE, SMALL, STILL, layout_in, node_in, plain
+from videocanvas.tests.support.editor import BOX, MEDIA, ONE, SMALL, STILL, layout_in, node_in, plain
+from videocanvas_core.media.files import open_patch
 
 pytestmark = pytest.mark.host
 TINY = {**ONE, "width": 64, "height": 64, "length": 5}
@@ -225,6 +227,24 @@ def test_a_copy_that_is_saved_over_its_original_brings_its_takes(ui, server, cop
     ui.load(SMALL)
     ui.open_saved(original)
     assert len(ui.takes()) == 2
+
+
+def test_a_master_is_the_take_that_is_shown_whatever_was_edited_since(ui, server):
+    def pixels(name):
+        video = open_patch(server.folder / "output" / name.removesuffix(" [output]"))
+        return torch.stack(list(video.read(range(video.count))))
+
+    ui.load({**TINY, "placements": [{"file": STILL, **BOX, "duration": 5}]})
+    new_seed(ui)
+    ui.run()
+    ui.click("Result")
+    ui.assert_live()
+    ui.run()
+    ui.choose("Take", "1")
+    ui.run(lambda: ui.choose("Save master", "mp4"))
+    master = pixels(ui.root.locator(".vc-status p:visible").inner_text().split()[1])
+    first, second = (pixels(take["video"]) for take in ui.takes())
+    assert torch.equal(master, first) and not torch.equal(master, second)
 
 
 def test_a_master_can_leave_the_workflow_out(ui, server):

@@ -11,7 +11,7 @@ import { Session } from "./session.js";
 import { shelf } from "./shelf.js";
 import { Stage } from "./stage.js";
 import { addStageGestures } from "./stage_gestures.js";
-import { isOutdated, saveMaster, showTake } from "./takes.js";
+import { isOutdated, showTake } from "./takes.js";
 import { Timeline } from "./timeline.js";
 import { addTimelineGestures } from "./timeline_gestures.js";
 import { addFiles } from "./uploads.js";
@@ -193,7 +193,7 @@ export class Editor {
       if (embed.text !== label) embed.text = label;
     });
     master.onchange = () => {
-      if (master.value !== embed.value) saveMaster(session, master.value);
+      if (master.value !== embed.value) session.home?.saveMaster(master.value);
       else {
         session.view.embeds = !session.view.embeds;
         session.notice = `Masters are now saved ${session.view.embeds ? "with" : "without"} the workflow.`;

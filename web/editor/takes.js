@@ -82,9 +82,3 @@ export function toggleLock(session, range) {
   keepTake(session);
   take.locked = held.length ? take.locked.filter((lock) => !held.includes(lock)) : [...take.locked, { ...range }];
 }
-
-/** Of the take that is shown, with any edits since. @type {(session: Session, format: string) => Promise<void> | undefined} */
-export function saveMaster(session, format) {
-  const take = make("LayoutTake", { files: session.take?.files ?? [], locked: session.layout.take.locked });
-  return session.home?.saveMaster(take.files.length ? serialise({ ...session.layout, take }) : session.text, format);
-}

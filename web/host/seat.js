@@ -86,8 +86,11 @@ export class Seat {
     session.home = {
       save: () => this.#save(),
       run: () => app.extensionManager.command.execute("Comfy.QueuePrompt"),
-      saveMaster: async (layout, format) => {
-        const refusal = await queueMaster(node, layout, { format, embed_workflow: session.view.embeds });
+      saveMaster: async (format) => {
+        const refusal = await queueMaster(node, session.take?.final ?? null, {
+          format,
+          embed_workflow: session.view.embeds,
+        });
         if (refusal) Object.assign(session, { notice: refusal }).changed();
       },
     };
