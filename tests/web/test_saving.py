@@ -202,16 +202,20 @@ def test_a_workflow_and_one_from_its_video_keep_their_own_takes(ui, server):
     assert run() == 3 and len(reopen(renamed)) == 3 and reopen(original) == own
 
 
-@pytest.mark.parametrize("copy", ["from its video", "saved"])
-def test_a_copy_that_is_saved_over_its_original_brings_its_takes(ui, server, copy):
+@pytest.mark.parametrize("target", ["its original", "its copy"])
+def test_a_workflow_that_is_saved_over_its_relative_brings_its_takes(ui, server, target):
     ui.load(TINY)
     new_seed(ui)
     ui.run()
-    original = fresh_name()
-    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and original in r.request.post_data):
-        ui.save(original)
-    if copy == "saved":
-        ui.save(fresh_name())
+    name = fresh_name()
+    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
+        ui.save(name)
+    if target == "its copy":
+        source, name = name, fresh_name()
+        with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
+            ui.save(name)
+        ui.load(SMALL)
+        ui.open_saved(source)
     else:
         video = server.folder / "output" / ui.takes()[0]["video"].removesuffix(" [output]")
         ui.load(SMALL)
@@ -219,13 +223,13 @@ def test_a_copy_that_is_saved_over_its_original_brings_its_takes(ui, server, cop
     ui.until("editor.session.layout.width === 64 && editor.session.takes.length === 1")
     new_seed(ui)
     assert ui.run() == 2
-    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and original in r.request.post_data):
+    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
         ui.command("Comfy.SaveWorkflowAs")
-        (field := ui.page.get_by_role("dialog").get_by_role("textbox")).fill(original)
+        (field := ui.page.get_by_role("dialog").get_by_role("textbox")).fill(name)
         field.press("Enter")
         ui.page.get_by_role("button", name="Overwrite").click()
     ui.load(SMALL)
-    ui.open_saved(original)
+    ui.open_saved(name)
     assert len(ui.takes()) == 2
 
 
