@@ -264,13 +264,22 @@ def test_a_camera_that_comes_and_goes_leaves_each_duration(ui):
     assert [p.duration for p in ui.layout().placements] == [1, None]
 
 
-def test_a_held_source_that_turns_out_to_be_a_clip_plays_as_one(ui, exported):
-    ui.load({**SMALL, "version": 3, "placements": [{"file": TONE, "held": True}], "camera": [{"frame": 0, "pan": 0.1}]})
-    assert (
-        ui.js("return editor.session.span(editor.session.layout.placements[0])[1]")
-        == exported().placements[0].stop
-        == 12
-    )
+def test_a_clip_that_replaces_a_held_photo_plays_as_one(ui, exported, inputs):
+    camera = [{"frame": 0, "pan": 0.1}]
+    ui.load({**SMALL, "version": 3, "placements": [{"file": STILL, "held": True}], "camera": camera})
+    select_at(ui, 5)
+    ui.pick_file("Replace file…", inputs / TONE)
+    ui.until("editor.session.lone.file.endsWith('.mkv')")
+    ui.press("s")
+    assert [(p.frame, p.stop) for p in exported().placements] == [(0, 5), (5, 12)]
+
+
+def test_a_later_camera_key_leaves_a_stored_background_alone(ui, inputs):
+    ui.load({**SMALL, "placements": [{"file": "wide.mp4"}], "camera": [{"frame": 0}, {"frame": 8, "pan": 0.1}]})
+    ui.click(ui.timeline(16.5))
+    ui.press("a")
+    ui.enter("Pan", 0.2)
+    assert len(ui.layout().camera) == 3 and ui.first("x", "width") == [0, 1]
 
 
 def test_the_editor_says_that_its_camera_leaves_overlays_and_the_node_moves_them(ui, exported):
@@ -368,8 +377,7 @@ def test_a_menu_is_worked_by_keys_and_only_a_choice_queues_a_master(ui):
     ui.field("Save master").focus()
     ui.run(lambda: ui.press("ArrowDown", "End", "ArrowUp", "Enter"))
     ui.press("ArrowDown", "ArrowRight")
-    masters = [node for body in queued for node in json.loads(body)["prompt"].values() if "format" in node["inputs"]]
-    assert [node["inputs"]["format"] for node in masters] == ["png"]
+    assert [json.loads(body)["prompt"]["master"]["inputs"]["format"] for body in queued] == ["png"]
 
 
 def test_a_held_key_acts_once_unless_it_steps(ui):

@@ -269,7 +269,7 @@ class Layout(Strict):
             )
             *earlier, placed = canvas.placements
             placed = replace(placed, split_off=(in_frames(p.split_before, fps), in_frames(p.split_after, fps)))
-            if p.held and self.camera and (p.duration is not None or placed.asked == 1):
+            if p.held and self.camera:
                 placed = placed.to_the_end(length) if p.held_for is None else placed.lasting(in_frames(p.held_for, fps))
             if p.paint.shapes:  # after placing, as a still stays a still for its default duration
                 placed = replace(placed, patch=MaskedPatch(patch, Painted.on(patch, p.paint, fps), marks_kept=False))

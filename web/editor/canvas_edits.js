@@ -86,12 +86,16 @@ export function removeCamera(session) {
 export function setCamera(session, box) {
   const { camera, placements } = session.layout;
   const { frame } = session.hand;
-  for (const placement of camera.length ? [] : placements)
-    placement.held = session.role(placement) === "picture" && session.isLone(placement);
-  if (!camera.length && frame) camera.push(make("CameraKey", { frame: 0 }));
+  const isFirst = !camera.length;
+  if (isFirst && frame) camera.push(make("CameraKey", { frame: 0 }));
   const key =
     keyHere(session, camera) ?? insertKey(session, camera, make("CameraKey", { frame: counted(session, frame) }));
-  for (const placement of placements) unfoldForCamera(session, placement);
+  for (const placement of isFirst ? placements : []) {
+    // A source that is not known yet may be a clip.
+    placement.held =
+      Boolean(session.info(placement)) && session.role(placement) === "picture" && session.isLone(placement);
+    unfoldForCamera(session, placement);
+  }
   const [zoom, middle] = [box.width, [box.x + box.width / 2, box.y + box.height / 2]];
   for (const [name, value] of Object.entries({
     pan: 0.5 - middle[0],

@@ -168,6 +168,8 @@ function swapFile(session, placement, file, info) {
   const [old, { crop, paint }] = [session.bareAnswer(placement), placement];
   if (session.layout.like === placement.file && placement.file !== null) session.layout.like = file;
   Object.assign(placement, { file, socket: null });
+  if (placement.held && placement.duration === null && info.sheet > 1)
+    Object.assign(placement, { duration: placement.held_for }, NOT_HELD);
   if (info.sheet !== 1 || placement.matte === null) placement.trim = Math.min(placement.trim, info.length - 1);
   if (!info.sound && placement.role !== "overlay") Object.assign(placement, { fade_in: 0, fade_out: 0 });
   if (!info.sheet) {

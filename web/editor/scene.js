@@ -208,9 +208,7 @@ export class Scene {
 
   /** Whether it is a keyframe that lasts only for the sake of the camera. @param {Placement} placement */
   isHeld(placement) {
-    // A source that was not known when the camera came may have turned out to be a clip.
-    const plays = () => placement.duration === null && (this.info(placement)?.length ?? 1) - placement.trim > 1;
-    return placement.held && this.layout.camera.length > 0 && !plays();
+    return placement.held && this.layout.camera.length > 0;
   }
 
   /** @param {Placement} placement */
