@@ -20,8 +20,8 @@ HEADER_WITHIN = 10  # rows
 FENCED = re.compile(r"^[ \t]*```[^\r\n`]*\r?$", re.MULTILINE)
 NOTES = re.compile(r"#.*|notes?|remarks?|comments?", re.IGNORECASE)
 TOTAL = re.compile(
-    r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|somme|suma"
-    r"|итого|合計|合计|总计|합계):?",
+    r"[*_]*((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|somme|suma"
+    r"|итого|合計|合计|总计|합계)( \([0-9]+\))?[:*_]*",
     re.IGNORECASE,
 )
 

@@ -16,7 +16,7 @@ from videocanvas_core.digest import digest
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.sequences import media_digest
-from videocanvas_core.render.redo import Redo, frames_between, typed_ranges
+from videocanvas_core.render.redo import Redo, asked_of, typed_ranges
 from videocanvas_core.render.revision import SAME_SOUND, edited
 from videocanvas_core.render.stored_patches import Absent, CarriedSource, FileSource, Find
 from videocanvas_core.render.take import TakePlan
@@ -110,37 +110,37 @@ class SharedTake:
         if not self.is_decoded:
             texts = {prompt.text for canvas in finished.values() for prompt in canvas.prompts}
             is_known = len(finished) == len(self.canvases.graph.finished) and UNKNOWN_WORDS not in texts
-            for prompt in (p for p in plan.prompts if is_known and p.text.strip() and p.text not in texts):
+            deleted = {p.text for p in plan.prompts if is_known and p.text.strip()} - texts
+            for prompt in (p for p in plan.prompts if p.text in deleted):
                 prompt.text = digest(prompt.text)
             if self.canvases.is_exact:
-                tensors |= zip(STREAMS, self._without_removed(finished), strict=False)
+                tensors |= zip(STREAMS, self._without_removed(finished, deleted), strict=False)
         carried = {name for stored in plan.patches for source in stored.carried() for name in source.tensors}
         return TakeFile(plan, {n: t for n, t in tensors.items() if n in carried or not n.startswith("source.")}, {})
 
-    def _updates(self, finished: Mapping[str, Canvas]) -> Iterator[tuple[Canvas, tuple[range, ...]]]:
-        """Each canvas that the take is brought up to, with the frames that are locked. Any other use keeps all."""
+    def _updates(self, finished: Mapping[str, Canvas]) -> Iterator[tuple[Canvas, Redo]]:
+        """Each canvas that the take is brought up to, with what is redone and locked. Any other use keeps all."""
         graph = self.canvases.graph
         for canvas in finished.values():
-            if canvas.retake and self.name in canvas.retake.files:
-                locked = (frames_between(canvas, *ends, "A locked range") for ends in canvas.retake.locked)
-                yield canvas, sum(locked, ())
+            if (retake := canvas.retake) and self.name in retake.files:
+                yield canvas, asked_of(canvas, retake)
         for key, use in self.readers:
             encoder = graph.links(key).get("conditions", [key])[0]
             source = graph.links(encoder).get("canvas", [""])[0]
             if use == UPDATE and source in finished and "locked" not in graph.links(key):
                 text = self.canvases.value(key, "locked", "")
-                yield finished[source], typed_ranges(finished[source], text, "A locked range")
+                yield finished[source], Redo(locked=typed_ranges(finished[source], text, "A locked range"))
             else:
-                yield self.take.plan.canvas, (range(self.take.plan.canvas.length),)
+                yield self.take.plan.canvas, Redo(locked=(range(self.take.plan.canvas.length),))
 
-    def _without_removed(self, finished: Mapping[str, Canvas]) -> list[Tensor]:
+    def _without_removed(self, finished: Mapping[str, Canvas], deleted: set[str]) -> list[Tensor]:
         """The latents hold whatever was removed since. The update makes those frames again or drops them."""
-        old, updates = self.take.plan, list(self._updates(finished))
+        old, redos = self.take.plan, []
         video, *sounds = streams = [stream.clone() for stream in self.take.streams]
-        redos = [
-            (canvas.length, Redo(tuple(runs(_retold(old, canvas))), tuple(runs(edited(old, canvas))), locked))
-            for canvas, locked in updates
-        ]
+        prompted = [p.frames for p in old.canvas.prompts if p.text in deleted and not p.origin]
+        for canvas, redo in self._updates(finished):
+            spans = (*redo.frames, *prompted, *runs(_retold(old, canvas)))
+            redos.append((canvas.length, replace(redo, frames=spans, edits=tuple(runs(edited(old, canvas))))))
         length = max((length for length, _ in redos), default=old.canvas.length)
         for timeline in old.timelines if redos else ():
             gone = set.intersection(*(_gone(timeline, *each) for each in redos))

@@ -17,7 +17,7 @@ from videocanvas_core.limits import check_picture
 from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.render.focus import Focus
 from videocanvas_core.render.plan import PlannedWindow, RenderPlan
-from videocanvas_core.render.redo import Redo, frames_between
+from videocanvas_core.render.redo import Redo, asked_of
 from videocanvas_core.render.refusals import refuse_lost, refuse_roles
 from videocanvas_core.render.report import placement_lines, render_lines, revision_lines
 from videocanvas_core.render.revision import Revision, revised
@@ -114,11 +114,7 @@ class Conditions:
             return self
         takes = [load_take(name) for name in retake.files]
         take = min(takes, key=lambda each: abs(each.streams[0].shape[-1] - self.plan.timeline.latent_shape.width))
-        redo, locked = (
-            tuple(span for ends in ranges for span in frames_between(canvas, *ends, subject))
-            for ranges, subject in ((retake.redo, "The range to redo"), (retake.locked, "A locked range"))
-        )
-        return replace(self.revising(take, Redo(redo, locked=locked), follows_edits=True), seed_offset=retake.attempt)
+        return replace(self.revising(take, asked_of(canvas, retake), follows_edits=True), seed_offset=retake.attempt)
 
     def opened(self) -> "Conditions":
         if self.revision or not self.plan.windows:

@@ -93,9 +93,9 @@ def blank(take):
     return (~take.streams[0][0].movedim(1, 0).flatten(1).any(1)).nonzero().flatten().tolist()
 
 
-def sent_take(folder, take, layout):
+def sent_take(folder, take, layout, **asked):
     TakeFile.of(take, lambda path: path.name, {}).write(folder / "a.take.safetensors")
-    (folder / "layout.json").write_text(json.dumps(layout | {"take": {"files": ["a.take.safetensors"]}}))
+    (folder / "layout.json").write_text(json.dumps(layout | {"take": {"files": ["a.take.safetensors"], **asked}}))
     assert main(["share", str(folder / "layout.json"), "-o", str(folder / "job.zip")]) == 0
     file = next(path for path in unpacked(folder / "job.zip").files.values() if path.suffix == ".safetensors")
     tensors = TakeFile.read(file, "a").tensors
@@ -138,6 +138,15 @@ def test_a_layer_that_was_deleted_under_a_lock_stays_here_and_any_windows_make_i
     sent = sent_take(tmp_path, take, layout)
     assert take.plan.stale and {14, 15, 16} < set(blank(sent)) and 0 not in blank(sent)
     assert not blank(take_of(sketch.sample(sketch.encode(empty, window=21), take=latent_of(sent), steps=1)))
+
+
+@pytest.mark.parametrize("removal", ["redo", "prompt"])
+def test_a_rejected_range_and_what_a_deleted_prompt_made_stay_here(sketch, inference, tmp_path, removal):
+    canvas, span = Canvas(64, 64, 93), [{"first": 41, "last": 68}]
+    made_from = canvas.prompted(41, 68, "left", sketch.conditioning) if removal == "prompt" else canvas
+    take = take_of(sketch.sample(sketch.encode(made_from), steps=1))
+    layout = {"version": 2, "width": 64, "height": 64, "length": 93}
+    assert blank(sent_take(tmp_path, take, layout, redo=span * (removal == "redo"))) == [*range(11, 18)]
 
 
 @pytest.mark.parametrize(("options", "code"), [([], 1), (["--whole"], 0)])

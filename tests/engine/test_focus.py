@@ -186,6 +186,9 @@ def test_a_keyframe_is_not_pasted_on_a_locked_frame(sketch):
     assert sketch.frames(sketch.sample(edited, take=take, locked="0-29"), "auto")[30].min() > 0.999
     with pytest.raises(CanvasError, match="keyframe has changed on frame 30.*Unlock"):
         sketch.sample(edited, take=take, locked="25-39")
+    corner = Canvas(64, 64, 40).place(GREY, box=Box(0, 0, 0.5, 0.5), duration=40)
+    take, beside = sketch.sample(sketch.encode(corner), steps=1), corner.place(WHITE, 30, Box(0.5, 0.5, 0.5, 0.5))
+    assert plan_of(sketch.sample(sketch.encode(beside), take=take, locked="0 to -1")).stale == (range(30, 31),)
 
 
 def test_the_report_says_that_footage_hides_the_path_between_keys(sketch):

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from ..canvas import Canvas
+from ..canvas.canvas import Retake
 from ..canvas.masks import Mask
 from ..errors import CanvasError
 
@@ -35,6 +36,15 @@ def frames_between(canvas: Canvas, first: int, last: int, subject: str) -> tuple
     if not canvas.loop:
         raise CanvasError(f"{subject} ends at frame {last}, before it starts at frame {first}. Swap the two.")
     return range(first, canvas.length), range(last + 1)
+
+
+def asked_of(canvas: Canvas, retake: Retake) -> Redo:
+    """What a layout asks to redo and to lock."""
+    frames, locked = (
+        tuple(span for ends in ranges for span in frames_between(canvas, *ends, subject))
+        for ranges, subject in ((retake.redo, "The range to redo"), (retake.locked, "A locked range"))
+    )
+    return Redo(frames, locked=locked)
 
 
 def region_of(canvas: Canvas, mask: Mask, frames: tuple[range, ...]) -> Canvas:

@@ -9,12 +9,14 @@ from torch import Tensor
 from ..canvas import Canvas
 from ..compose.layers import frame_keys
 from ..compose.restore import pasted_frames
+from ..compose.unknown import restored
 from ..conditions.references import Reference
 from ..errors import CanvasError
 from ..spans import frames_text, runs
 from .plan import RenderPlan
 from .redo import Redo
 from .shots import unknown_sound, wraps
+from .stored_patches import Absent
 from .streams import PICTURE_AXIS
 from .take import Take, TakePlan
 from .timeline import Timeline
@@ -90,13 +92,21 @@ def _check(plan: RenderPlan, take: Take) -> None:
 
 def _check_locks(old: Canvas, new: Canvas, locked: Sequence[range]) -> None:
     """A lock keeps latents, but a keyframe is pasted afterwards."""
+    on_footage = {t for span in locked for t in pasted_frames(new, span)}
     keyframes = (replace(each, placements=tuple(p for p in each.placements if p.is_keyframe)) for each in (old, new))
-    pasted = {t for span in locked for t in pasted_frames(new, span)}
-    if changed := pasted and pasted.intersection(_redrawn(*keyframes)):
+    changed = on_footage and on_footage.intersection(_redrawn(*keyframes))
+    if changed and (_pastes(new, changed) or _pastes(old, changed)):
         raise CanvasError(
             f"A keyframe has changed on {frames_text(changed)}, where it is pasted over locked footage. "
             "Unlock those frames, or undo the edit."
         )
+
+
+def _pastes(canvas: Canvas, frames: set[int]) -> bool:
+    """Whether a keyframe on these frames is pasted, or may be for all that missing files can tell."""
+    placed = enumerate(canvas.placements)
+    there = {i for i, p in placed if p.is_keyframe and not frames.isdisjoint(p.frames(range(canvas.length)))}
+    return bool(there and (any(isinstance(p.patch, Absent) for p in canvas.placements) or restored(canvas, there)))
 
 
 def _blank(timeline: Timeline, video: Tensor) -> tuple[range, ...]:
