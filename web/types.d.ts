@@ -100,7 +100,7 @@ type Take = {
   editor: string;
   video: string | null;
   files: string[];
-  /** Of those, the last stage's. */
+  /** The one that its video was decoded from. */
   final: string | null;
   inputs: Record<string, string>;
   layout: string | null;

@@ -15,7 +15,7 @@ from .lines import lines, own_id, workflow_id
 from .list_owners import latest_list, list_of
 from .take_lists import ListedTake, TakeList, listed_in_workflow
 
-EDITOR = "VideoCanvasEditor"
+EDITOR, SAVE_TAKE = "VideoCanvasEditor", "VideoCanvasSaveTake"
 MASTER = "master"  # the id of the node that the editor queues to save a master
 LIST = "videocanvas_takes"  # in a job's extra data, the name of the list that its takes go into
 CLIPS = (".mp4", ".m4v", ".mov", ".webm", ".mkv")
@@ -31,16 +31,25 @@ class Job:
 
     @property
     def editors(self) -> set[str]:
-        """Those that it is run for. A master's is in the job, but is not run."""
+        """Those that it is run for. A master's job holds the whole workflow, but runs none of it."""
         return self.editors_behind(self.prompt if MASTER in self.prompt else self.targets)
 
     def editors_behind(self, nodes: Iterable[str]) -> set[str]:
+        return self.of_kind(EDITOR, self.behind(nodes))
+
+    def of_kind(self, kind: str, nodes: Iterable[str]) -> set[str]:
+        return {node for node in nodes if self.prompt[node]["class_type"] == kind}
+
+    def depth(self, node: str) -> int:
+        return len(self.behind([node]))
+
+    def behind(self, nodes: Iterable[str]) -> set[str]:
         found, pending = set(), list(nodes)
         while pending:
             if (node := pending.pop()) in self.prompt and node not in found:
                 found.add(node)
                 pending += [value[0] for value in self.prompt[node]["inputs"].values() if is_link(value)]
-        return {node for node in found if self.prompt[node]["class_type"] == EDITOR}
+        return found
 
 
 def _name(file: Mapping[str, str]) -> str:
@@ -54,15 +63,32 @@ def _failure(status: Mapping[str, Any]) -> str:
     return messages.get("execution_error", {}).get("exception_message", "").strip()
 
 
+def _final(job: Job, saver: str, made: Mapping[str, Any]) -> str | None:
+    """The saved take that a node's video was decoded from."""
+    decoder = max(job.of_kind("DecodeVideo", job.behind([saver])), key=job.depth, default=None)
+    latent = decoder and job.prompt[decoder]["inputs"]["latent"]
+    takes = (
+        made[node]["takes"] for node in job.of_kind(SAVE_TAKE, made) if job.prompt[node]["inputs"]["latent"] == latent
+    )
+    return next((_name(files[-1]) for files in takes), None)
+
+
 def _take(job: Job, editor: str, outputs: Mapping[str, Any]) -> ListedTake:
-    made = [output for node, output in outputs.items() if editor in job.editors_behind([node])]
-    videos = [file for output in made for file in output.get("images", ()) if file["filename"].endswith(CLIPS)]
-    videos.sort(key=lambda file: file["type"] == "output")
+    made = {node: output for node, output in outputs.items() if editor in job.editors_behind([node])}
+    videos = [
+        (node, file) for node in made for file in made[node].get("images", ()) if file["filename"].endswith(CLIPS)
+    ]
+    # A saved video comes before a preview, and a later stage before a draft.
+    saver, video = max(
+        reversed(videos), key=lambda v: (v[1]["type"] == "output", job.depth(v[0])), default=(None, None)
+    )
+    files = [_name(file) for output in made.values() for file in output.get("takes", ())]
     layout = job.prompt[editor]["inputs"]["layout"]
     return ListedTake(
         editor=own_id(editor),
-        video=_name(videos[-1]) if videos else None,
-        files=[_name(file) for output in made for file in output.get("takes", ())],
+        video=video and _name(video),
+        files=files,
+        final=_final(job, saver, made) if saver else files[0] if len(files) == 1 else None,
         inputs=outputs.get(editor, {}).get("videocanvas", [{}])[0],
         recipe=digest(json.dumps(job.prompt, sort_keys=True)),
         layout=layout if isinstance(layout, str) else None,

@@ -4,7 +4,6 @@ The file holds a JSON object a line, and only grows. A later line for the same t
 """
 
 import contextlib
-import math
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -30,6 +29,7 @@ class ListedTake(BaseModel):
     video: str | None
     stamp: str | None = None  # of the video, as the host gives a moved file's name to the next one
     files: list[str]  # the saved takes, one for each stage
+    final: str | None = None  # the one that the video was decoded from
     inputs: dict[str, str]  # the token of what each socket was given
     recipe: str | None = None  # stands for all that was queued
     layout: str | None = None
@@ -44,14 +44,6 @@ def stamp_of(video: str | None) -> str | None:
             return f"{size} {zlib.crc32(file.read())}"
     except (CanvasError, OSError):
         return None
-
-
-def _size(file: str) -> float:
-    """One that is missing may have been the largest."""
-    try:
-        return input_path(file).stat().st_size
-    except (CanvasError, OSError):
-        return math.inf
 
 
 def lists_folder() -> Path:
@@ -113,8 +105,7 @@ class TakeList:
             return bool(stamp) and (stamp == take.stamp if take.stamp else (take.video, stamp) not in claimed)
 
         def fields(take: ListedTake) -> dict[str, Any]:
-            final = max(reversed(take.files), key=_size, default=None)  # a draft is smaller
-            return take.model_dump(exclude={"layout"} if 0 < take.number <= after else None) | {"final": final}
+            return take.model_dump(exclude={"layout"} if 0 < take.number <= after else None)
 
         return [fields(take) | {"video": take.video if has_video(take) else None} for take in takes]
 
@@ -123,7 +114,18 @@ def listed_in_workflow(editor: str, listed: Sequence[Mapping[str, Any]]) -> Iter
     """The takes that a workflow of version 0.4 lists in an editor's properties."""
     for fields in listed:
         with contextlib.suppress(ValidationError, TypeError):
-            yield ListedTake.model_validate({**fields, "editor": editor})
+            take = ListedTake.model_validate({**fields, "editor": editor})
+            yield take.model_copy(update={"final": _last_stage(take.files)})
+
+
+def _last_stage(files: Sequence[str]) -> str | None:
+    """Version 0.4 did not note it, but it is far larger than a draft."""
+    if len(files) < 2:
+        return next(iter(files), None)
+    with contextlib.suppress(CanvasError, OSError):
+        *_, (second, _), (largest, name) = sorted((input_path(file).stat().st_size, file) for file in files)
+        return name if largest > 1.5 * second else None
+    return None
 
 
 def _is_same(old: ListedTake, new: ListedTake) -> bool:

@@ -3,10 +3,12 @@
 import json
 import uuid
 
+import pytest
 from PIL import Image
 
 from videocanvas.tests.support import ROOT
-from videocanvas.tests.support.api import call, node, until
+from videocanvas.tests.support.api import VAE, call, node, rendering, sampler, save_video, until
+from videocanvas.tests.support.api import editor as editor_node
 from videocanvas.tests.support.graphs import inputs_of
 
 LAYOUT = {"version": 1, "width": 32, "height": 32, "length": 1}
@@ -81,13 +83,28 @@ def test_a_scripts_run_goes_to_the_saved_workflow(server):
     assert len(listed(server, workflow, queue(server, workflow, 6), **page)["takes"]) == 1
 
 
-def test_the_final_stage_of_a_take_is_never_its_draft(server):
-    for name, size in (("large", 9), ("draft", 3)):
+@pytest.mark.parametrize("names", ["abc", "cba"])
+def test_the_final_take_is_the_one_that_the_video_shows(server, names):
+    prompt = rendering(editor_node(32, 32, 9), seed=8) | {"video": save_video("picked")}
+    prompt["redo"] = node("VideoCanvasRedo", conditions=["encode", 0], latent=["sample", 0], first=0, last=-1, tries=3)
+    prompt["tries"] = sampler(20, conditions=["redo", 0])
+    prompt["pick"] = node("VideoCanvasPickTake", latent=["tries", 0], vae=VAE, keep=1)
+    prompt["decode"]["inputs"]["latent"] = ["pick", 0]
+    for name, source in zip(names, ("sample", "tries", "pick"), strict=True):
+        prompt[name] = node("VideoCanvasSaveTake", latent=[source, 0], filename_prefix=f"picked/{source}")
+    extra = {"extra_pnginfo": {"workflow": {"id": (workflow := str(uuid.uuid4()))}}}
+    call(server, "/prompt", {"prompt": prompt, "extra_data": extra})
+    (take,) = listed(server, workflow, "canvas")["takes"]
+    assert len(take["files"]) == 5 and take["final"].startswith("picked/pick_")
+
+
+def test_the_last_stage_of_a_take_of_0_4_is_the_one_that_is_far_larger(server):
+    for name, size in (("large", 12), ("alike", 11), ("draft", 3)):
         (server.folder / "input" / name).write_bytes(bytes(size))
-    for files in (["large", "draft"], ["draft", "large"], ["moved", "draft"]):
-        own = {"number": 1, "video": None, "files": files, "inputs": {}}
-        (take,) = listed(server, str(uuid.uuid4()), "1", listed=[own])["takes"]
-        assert {take["final"], "draft"} == set(files)
+    cases = {"large draft": "large", "draft large": "large", "moved draft": None, "large alike": None, "moved": "moved"}
+    for files, final in cases.items():
+        own = {"number": 1, "video": None, "files": files.split(), "inputs": {}}
+        assert listed(server, str(uuid.uuid4()), "1", listed=[own])["takes"][0]["final"] == final
 
 
 def test_a_damaged_list_in_a_workflow_gives_the_takes_that_it_can(server):

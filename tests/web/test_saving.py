@@ -249,6 +249,8 @@ def test_a_master_is_the_take_that_is_shown_whatever_was_edited_since(ui, server
     master = pixels(ui.root.locator(".vc-status p:visible").inner_text().split()[1])
     first, second = (pixels(take["video"]) for take in ui.takes())
     assert torch.equal(master, first) and not torch.equal(master, second)
+    (job,) = call(server, "/history?max_items=1").values()
+    assert job["prompt"][4] == ["master"] and ui.run() == 2
 
 
 def test_a_master_can_leave_the_workflow_out(ui, server):

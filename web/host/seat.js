@@ -192,7 +192,7 @@ export class Seat {
       file,
       editor: id,
       after,
-      saved: hasMoved || copies.has(workflow),
+      saved: copies.delete(workflow) || hasMoved,
       original: originals.get(workflow),
       listed: node.properties.takes,
     };

@@ -50,7 +50,7 @@ export function recordFront() {
 
 /** The id of the workflow that each copy was made from. @type {Map<string, string>} */
 export const originals = new Map();
-/** The ids of those that Save As or Duplicate made. @type {Set<string>} */
+/** The ids of those that Save As or Duplicate has just made. @type {Set<string>} */
 export const copies = new Set();
 /** @type {string | undefined} */
 let original;
