@@ -73,7 +73,7 @@ def _add_render(commands: Any) -> None:
     share.add_argument(
         "--whole",
         action="store_true",
-        help="where only a render can tell what shows of a file, send it with nothing blanked, but without metadata",
+        help="send what may be hidden but cannot be blanked, instead of stopping; metadata still stays here",
     )
     share.add_argument(
         "--under-overlays", action="store_true", help="also send the parts of pictures that an overlay hides"

@@ -1,5 +1,6 @@
 """A job's canvases, built by the code that builds them on a server."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -88,6 +89,10 @@ class Canvases:
         }
         if kind not in BUILDERS:
             return self._stock(key, node, inputs)
+        wanted = inspect.signature(node.execute).parameters.items()
+        for name in (name for name, each in wanted if each.default is each.empty and each.kind != each.VAR_KEYWORD):
+            if name not in inputs:
+                raise CanvasError(f"{self.graph.label(key)} has nothing on its input {name}. Connect it.")
         if kind == INPAINT and any(p.patch is STAND_IN for p in inputs["canvas"].placements):
             raise Unknown(key)  # the mask may belong to that patch
         (made,) = outputs_of(node, inputs)

@@ -12,7 +12,7 @@ from videocanvas_core.errors import CanvasError
 
 from .canvases import STAND_IN
 from .needs import NONE, Need, Needs
-from .visibility import sights_past_overlays
+from .visibility import is_thin, sights_past_overlays
 
 OPAQUE = TensorPatch(torch.zeros(1, 1, 1, 3))
 
@@ -24,7 +24,7 @@ def refuse_overlaid(canvas: Canvas, loaded: Mapping[str, str]) -> None:
     if overlays and (name := _first_hidden(bare, canvas, loaded)):
         raise CanvasError(
             f"Part of {name} is hidden under {' or '.join(dict.fromkeys(overlays))}, but the render reads what lies "
-            "under an overlay. To keep that part back, paint it out or give the overlay the role picture. "
+            "under an overlay. To keep that part back, paint it out or cover it with a picture that lasts as long. "
             "To send it, add --under-overlays."
         )
 
@@ -37,6 +37,20 @@ def refuse_stood_over(canvas: Canvas, loaded: Mapping[str, str]) -> None:
         raise CanvasError(
             f"Part of {name} may be hidden under a patch that only a render can make. "
             "Save that node's result as a file and load that, or add --whole to send what lies under it."
+        )
+
+
+def refuse_thin_covers(canvas: Canvas, loaded: Mapping[str, str], step: float) -> None:
+    """A rim under each cover is sent, and under a thin one that is nearly all."""
+    pictures = [p for p in canvas.placements if p.guides and p.patch is not STAND_IN]
+    above = (p for i, p in enumerate(pictures) if any(q.frame < p.stop and p.frame < q.stop for q in pictures[:i]))
+    thin = [p for p in above if is_thin(canvas, p, step)]
+    bare = replace(canvas, placements=tuple(p for p in canvas.placements if not any(p is each for each in thin)))
+    if thin and (name := _first_hidden(bare, canvas, loaded)):
+        covers = " or ".join(dict.fromkeys(p.patch.name for p in thin))
+        raise CanvasError(
+            f"{covers} is too small to keep back what it hides of {name}, as the render reads a rim under it. "
+            "Make it larger, or paint that part out. To send it, add --whole."
         )
 
 

@@ -8,10 +8,10 @@ from videocanvas_core.media.sequences import media_digest
 
 from ..jobs import Job
 from .canvases import Canvases
-from .covered import refuse_overlaid, refuse_stood_over
+from .covered import refuse_overlaid, refuse_stood_over, refuse_thin_covers
 from .stripping import stripped
 from .takes import SharedTake
-from .usage import finished_canvases, needs_of
+from .usage import finished_canvases, needs_of, step_of
 
 
 def _folder(scratch: Path, name: str) -> Path:
@@ -36,6 +36,7 @@ def fit_to_send(job: Job, scratch: Path, originals: bool, may_go_whole: bool, un
             refuse_overlaid(canvas, canvases.loaded)
         for canvas in () if may_go_whole else finished.values():
             refuse_stood_over(canvas, canvases.loaded)
+            refuse_thin_covers(canvas, canvases.loaded, step_of(canvases, canvas))
         needs = needs_of(canvases, finished, may_go_whole)
         for take in takes:
             take.add_to(needs, may_go_whole)

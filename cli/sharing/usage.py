@@ -57,7 +57,7 @@ def _require_host(key: str, may_do_without: bool) -> None:
         ) from None
 
 
-def _step(canvases: Canvases, canvas: Canvas) -> float:
+def step_of(canvases: Canvases, canvas: Canvas) -> float:
     """The most pixels of the canvas that one of the model's may stand for."""
     graph, scale = canvases.graph, 1.0
     for key in (key for key in graph.live if graph.kind(key) == "EncodeConditions"):
@@ -101,7 +101,7 @@ def _passes_file_on(canvases: Canvases, key: str) -> bool:
 def needs_of(canvases: Canvases, finished: dict[str, Canvas], may_go_whole: bool) -> Needs:
     graph, files, needs = canvases.graph, canvases.job.files, Needs(canvases.loaded)
     for canvas in finished.values():
-        needs.add(canvas, _step(canvases, canvas))
+        needs.add(canvas, step_of(canvases, canvas))
     whole = dict.fromkeys(canvases.unplaced, "a node that only a render can run")
     for key, node in graph.nodes.items():
         if key not in graph.live and graph.kind(key) in BUILDERS:  # a preview still builds it

@@ -105,7 +105,7 @@ BAR = ON_THE_RIGHT | {"role": "overlay"}
         ({"file": "clip.mp4", "paint": RIGHT_HALF}, {}, False),
         ({"file": "clip.mp4"}, {"strength": 0.5}, False),
         ({"file": "clip.mp4"}, {"hidden": True}, False),
-        ({"file": "clip.mp4"}, {"height": 0.05, "y": 0.5}, False),
+        ({"file": "clip.mp4"}, {"height": 0.05, "y": 0.5}, True),
         ({"file": "photo.jpg"}, {"duration": 3}, False),
     ],
 )
@@ -117,6 +117,33 @@ def test_what_an_overlay_hides_is_sent_only_if_asked(media, capsys, picture, ove
     assert (code, (media / "barred.zip").exists()) == ((2, False) if is_refused else (0, True))
     assert (f"Part of {picture['file']} is hidden under card.png" in capsys.readouterr().err) == is_refused
     shared(media, *placements, options=["--under-overlays"], length=4)
+
+
+@pytest.mark.parametrize(
+    ("picture", "height", "is_refused"), [("clip.mp4", 0.2, True), ("clip.mp4", 0.6, False), ("photo.jpg", 0.2, False)]
+)
+def test_a_cover_that_the_rim_would_swallow_is_refused(media, capsys, picture, height, is_refused):
+    bar = {"file": "card.png", "y": 0.2, "height": height, "duration": 3}
+    layout = {
+        "version": 2,
+        "width": 96,
+        "height": 64,
+        "length": 4,
+        "placements": [{"file": picture, "duration": 4}, bar],
+    }
+    nodes = rendering({"editor": ("VideoCanvasEditor", {"layout": json.dumps(layout)})})
+    assert share_graph(media, nodes)[0] == 2 * is_refused
+    assert ("card.png is too small to keep back" in capsys.readouterr().err) == is_refused
+    assert share_graph(media, nodes, "--whole")[0] == 0
+
+
+def test_an_input_that_is_not_connected_is_named(media, capsys):
+    nodes = {
+        "0": EMPTY,
+        "1": ("VideoCanvasPatch", {}),
+        "2": ("PlaceOnTimeline", {"canvas": ["0", 0], "patch": ["1", 0]}),
+    }
+    assert share_graph(media, nodes)[0] == 2 and "(node 1) has nothing on its input source" in capsys.readouterr().err
 
 
 def test_a_matte_under_a_keyframe_goes_as_it_decides_what_is_pasted(media):
@@ -237,7 +264,8 @@ def test_a_random_canvas_renders_the_same_and_all_that_is_sent_lies_near_what_sh
         Image.fromarray(frame).save(media / f"b_{t}.png")
     Image.fromarray(noise(1, seed=3)[0]).save(media / "photo.png")
     layout = random_layout(random := Random(seed))
-    _, sent = shared(media, *layout["placements"], **{k: v for k, v in layout.items() if k != "placements"})
+    rest = {name: value for name, value in layout.items() if name != "placements"}
+    _, sent = shared(media, *layout["placements"], options=["--whole"], **rest)  # some covers are thin
     files = {p["file"]: source(own) for p, own in zip(layout["placements"], sent.placements, strict=True)}
 
     def shows(probe, index, dx, dy):
