@@ -238,6 +238,12 @@ def test_the_camera_finds_the_part_of_a_background_that_lay_off_the_canvas(ui, e
     ui.press("a")
     ui.enter("Pan", 0.18)
     after = pictures(exported())
+    beyond = """const [x, y, width, height] = editor.stage.frame, context = editor.stage.element.getContext("2d");
+        const { a } = context.getTransform();
+        const { data } = context.getImageData((x + 1.1 * width) * a, (y + 0.3 * height) * a, 1, 1);
+        return Math.max(...data.slice(0, 3))"""
+    ui.until("!editor.stage.state")
+    assert ui.js(beyond) > 200
     assert after[16, 3].min() > 0.99 and (after[0] - before[0]).abs().mean() < 0.01
     ui.press("v")
     set_canvas(ui, "Height", 400)
@@ -248,6 +254,25 @@ def test_the_camera_finds_the_part_of_a_background_that_lay_off_the_canvas(ui, e
     ui.press("a")
     ui.click("Remove camera")
     assert ui.first("x", "width") == [0, 1]
+
+
+def test_a_reframed_background_still_fills_a_canvas_of_another_shape(ui, exported):
+    ui.load({**SMALL, "width": 128, "height": 224, "placements": [{"file": "wide.mp4"}]})
+    ui.drag(ui.stage(0.2, 0.5), ui.stage(0.9, 0.5))
+    set_canvas(ui, "Width", 224)
+    x, width, height = ui.first("x", "width", "height")
+    assert pictures(exported())[0, 3].min() > 0.99 and height == pytest.approx(1) and x / (1 - width) < 0.3
+    select_at(ui, 0)
+    ui.pick_file("Replace file…", MEDIA / "start.png")
+    ui.until("editor.session.lone.file.endsWith('.png')")
+    assert pictures(exported())[0, 3].min() > 0.99
+
+
+def test_an_overlay_that_becomes_a_picture_lasts_as_long(ui, exported):
+    ui.load({**SMALL, "placements": [{"file": CUT_OUT, **BOX, "frame": 2, "role": "overlay"}]})
+    select_at(ui, 3)
+    ui.choose("Role", "picture")
+    assert known_frames(exported()) == [*range(2, 17)]
 
 
 def test_a_camera_that_comes_and_goes_leaves_each_duration(ui):

@@ -1,6 +1,6 @@
 // Changes to the canvas as a whole: its size and length, its camera, prompts and markers.
 
-import { assignBox, endHold, fold, FULL, isFull, unfoldForCamera } from "./edits.js";
+import { assignBox, endHold, fold, FULL, isFull, keepFraming, unfoldForCamera } from "./edits.js";
 import { setRate } from "./frame_rate.js";
 import { clamp, croppedSize } from "./geometry.js";
 import { counted, coverKeys, insertKey, keyHere } from "./key_edits.js";
@@ -14,7 +14,7 @@ export function setSize(session, width, height) {
   const [across, down] = [width / settings.width, height / settings.height];
   // Width and height are typed one after the other, so the scale must not depend on the way there.
   const even = Math.sqrt(across * down);
-  for (const placement of layout.placements) fold(session, placement);
+  const reframes = layout.placements.map((placement) => keepFraming(session, placement));
   for (const keys of layout.placements.map((placement) => [placement, ...placement.keys])) {
     for (const key of keys.every(isFull) ? [] : keys) {
       const [wide, high] = [(key.width * even) / across, (key.height * even) / down];
@@ -27,7 +27,7 @@ export function setSize(session, width, height) {
     }
   }
   Object.assign(layout, { width, height });
-  for (const placement of layout.placements) unfoldForCamera(session, placement);
+  for (const reframe of reframes) reframe();
 }
 
 /** Prompts and markers end with the canvas. A placement past the end stays, in reach on the timeline. @type {(session: Session, length: number) => void} */

@@ -76,14 +76,33 @@ export function unfoldForCamera(session, placement) {
   if (session.layout.camera.length && session.role(placement) !== "overlay") unfold(session, placement);
 }
 
-/** The reverse, for one that filled the canvas and has not moved since. @type {(session: Session, placement: Placement) => void} */
+/**
+ * Gives what to call after a change of its shape or the canvas's. A background that was reframed then still fills the
+ * canvas, with the same part in view.
+ * @type {(session: Session, placement: Placement) => () => void}
+ */
+export function keepFraming(session, placement) {
+  const { x, y, width, height, rotation, keys, fit } = placement;
+  const fills = Math.max(x, y, 1 - x - width, 1 - y - height) < 1e-4 && !rotation && !keys.length && fit === "cover";
+  const isReframed = fills && !isFull(placement) && session.info(placement) && showsWhole(session, placement);
+  const zoom = width / pictureBox(session, placement, FULL).width;
+  const [across, down] = [
+    [x, width],
+    [y, height],
+  ].map(([from, side]) => (side > 1.001 ? from / (1 - side) : 0.5));
+  return () => {
+    const whole = pictureBox(session, placement, FULL);
+    const [wide, high] = [whole.width * zoom, whole.height * zoom];
+    if (isReframed && session.isPlaced(placement))
+      assignBox(placement, { x: across * (1 - wide), y: down * (1 - high), width: wide, height: high });
+    unfoldForCamera(session, placement);
+  };
+}
+
+/** The reverse of unfolding, for one that filled the canvas and has not moved since. @type {(session: Session, placement: Placement) => void} */
 export function fold(session, placement) {
   const whole = pictureBox(session, placement, FULL);
-  if (
-    session.layout.camera.length &&
-    !placement.keys.length &&
-    BOX_FIELDS.every((field) => Math.abs(placement[field] - whole[field]) < 1e-5)
-  )
+  if (!placement.keys.length && BOX_FIELDS.every((field) => Math.abs(placement[field] - whole[field]) < 1e-5))
     assignBox(placement, FULL);
 }
 
@@ -158,9 +177,9 @@ export function endHold(placement) {
 
 /** Its crop, matte and paint stay on the same part of the picture, and its box takes the new shape. @type {(session: Session, placement: Placement, file: string, info: Info) => void} */
 export function replaceFile(session, placement, file, info) {
-  fold(session, placement);
+  const reframe = keepFraming(session, placement);
   swapFile(session, placement, file, info);
-  unfoldForCamera(session, placement);
+  reframe();
 }
 
 /** @type {(session: Session, placement: Placement, file: string, info: Info) => void} */
@@ -187,7 +206,15 @@ function swapFile(session, placement, file, info) {
 
 /** Without the settings that mean nothing in it. @type {(session: Session, placement: Placement, role: Role) => void} */
 export function setRole(session, placement, role) {
-  const info = session.info(placement);
+  const [info, [start, stop]] = [session.info(placement), session.span(placement)];
+  // As a picture, a still that lasted to the end would last one frame.
+  if (
+    role === "picture" &&
+    session.isPlaced(placement) &&
+    session.role(placement) !== role &&
+    session.isStill(placement)
+  )
+    placement.duration ??= stop - start;
   placement.role = role === (info?.sheet === 0 ? "sound" : "picture") ? null : role;
   if (!session.isPlaced(placement)) Object.assign(placement, FULL, { keys: [], pin: "every_frame" });
   if (role === "reference") Object.assign(placement, { frame: 0, duration: null });

@@ -83,6 +83,12 @@ export class Stage {
     inner.reset();
     this.state = composite(inner, session, showing, [0, 0, across, down]).sort()[0] ?? "";
 
+    if (isAiming) {
+      // The camera can find what lies off the canvas.
+      context.save();
+      composite(context, session, showing, this.frame);
+      context.restore();
+    }
     this.#beneath(context, theme);
     context.drawImage(content, ...this.frame);
     if (view.grid) this.#tokenGrid(context, theme);
