@@ -25,7 +25,7 @@ from .host.latents import Latent, latent_of, take_of
 from .host.output_files import listed, saved_sentence, workflow_metadata
 from .host.rewriting import note_written, written_fingerprint
 from .host.sockets import CATEGORY, ConditionsSocket
-from .host.take_files import load_take, save_take, take_fingerprint, take_names, take_path
+from .host.take_files import load_take, master_metadata, save_take, take_fingerprint, take_names, take_path
 
 TAKES = f"{CATEGORY}/takes"
 
@@ -85,7 +85,8 @@ class VideoCanvasLoadTake(io.ComfyNode):
     @classmethod
     def validate_inputs(cls, file: str | None = None) -> bool | str:
         try:
-            return file is None or take_path(file).is_file() or f"{file} is missing. Copy it into the input folder."
+            advice = "Put it back in the output folder" if str(file).endswith("]") else "Copy it into the input folder"
+            return file is None or take_path(file).is_file() or f"{file} is missing. {advice}."
         except CanvasError as error:
             return str(error)
 
@@ -245,7 +246,7 @@ class VideoCanvasSave(io.ComfyNode):
         embed_workflow: bool = True,
     ) -> io.NodeOutput:
         source = video.video if isinstance(video, FileBackedVideo) else as_video(video_patch(video))
-        metadata = workflow_metadata(cls.hidden) if embed_workflow else {}
+        metadata = master_metadata(cls.hidden) if embed_workflow else {}
         saved = save_master(source, filename_prefix, format, crf, matte, metadata)
         note_written(cls.hidden, paths := [saved.master, *filter(None, [saved.matte])])
         shown = listed(saved.preview, "temp") if saved.preview else listed(saved.master)

@@ -100,7 +100,8 @@ type Take = {
   editor: string;
   video: string | null;
   files: string[];
-  /** The one that its video was decoded from. */
+  /** The nodes that make its video again from those. Without them, `final` may name the last stage's. */
+  delivery: object | null;
   final: string | null;
   inputs: Record<string, string>;
   layout: string | null;

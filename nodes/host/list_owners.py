@@ -71,6 +71,11 @@ def latest_list(workflow: str) -> str:
     return owners[0].name if owners else list_of(workflow, None, None, None)
 
 
+def lists_in_file(ids: set[str], file: str | None) -> list[str]:
+    """Of the workflows with these ids that have been saved under this name."""
+    return [owner.name for owner in _related(ids) if file and owner.file == file]
+
+
 def list_of(workflow: str, file: str | None, original: str | None, last_used: str | None) -> str:
     """The name of a workflow's list. A copy's list starts with the takes of its original.
 

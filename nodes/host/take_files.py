@@ -3,8 +3,10 @@
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import folder_paths
+from comfy_execution.graph import DynamicPrompt
 
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import exists, upload_folder
@@ -13,9 +15,11 @@ from videocanvas_core.render.stored_patches import FileSource
 from videocanvas_core.render.take import Take
 from videocanvas_core.render.take_file import TakeFile
 
+from .graph import upstream
 from .inputs import input_path
+from .job_takes import LOAD_TAKE, MASTER
 from .listing import files_under
-from .output_files import new_outputs
+from .output_files import new_outputs, workflow_metadata
 
 SUFFIX = ".safetensors"
 ENDING = f".take{SUFFIX}"
@@ -74,3 +78,14 @@ def save_take(take: Take, prefix: str, metadata: Mapping[str, str]) -> Path:
 
 def load_take(name: str) -> Take:
     return TakeFile.read(take_path(name), name).take(_find, name)
+
+
+def master_metadata(hidden: Any) -> Mapping[str, str]:
+    """The editor's master gets the workflow that made its take, and not the edits since."""
+    metadata = workflow_metadata(hidden)
+    if metadata and hidden.unique_id == MASTER:
+        for kind, inputs in upstream(DynamicPrompt(hidden.prompt), MASTER, ["video"]):
+            if kind == LOAD_TAKE:
+                name = str(dict(inputs)["file"])
+                return TakeFile.read(take_path(name), name, with_tensors=False).metadata
+    return metadata

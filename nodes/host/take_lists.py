@@ -29,7 +29,8 @@ class ListedTake(BaseModel):
     video: str | None
     stamp: str | None = None  # of the video, as the host gives a moved file's name to the next one
     files: list[str]  # the saved takes, one for each stage
-    final: str | None = None  # the one that the video was decoded from
+    delivery: dict[str, Any] | None = None  # the nodes that make its video again from those, in API format
+    final: str | None = None  # the last stage's, for a take that has no record of such nodes
     inputs: dict[str, str]  # the token of what each socket was given
     recipe: str | None = None  # stands for all that was queued
     layout: str | None = None

@@ -95,7 +95,9 @@ def test_the_final_take_is_the_one_that_the_video_shows(server, names):
     extra = {"extra_pnginfo": {"workflow": {"id": (workflow := str(uuid.uuid4()))}}}
     call(server, "/prompt", {"prompt": prompt, "extra_data": extra})
     (take,) = listed(server, workflow, "canvas")["takes"]
-    assert len(take["files"]) == 5 and take["final"].startswith("picked/pick_")
+    (loader,) = inputs_of(take["delivery"], "VideoCanvasLoadTake")
+    assert len(take["files"]) == 5 and loader["file"].startswith("picked/pick_")
+    assert not inputs_of(take["delivery"], "VideoCanvasPickTake")
 
 
 def test_the_last_stage_of_a_take_of_0_4_is_the_one_that_is_far_larger(server):

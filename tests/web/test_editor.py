@@ -81,7 +81,12 @@ def test_paint_out_a_moving_object_add_a_song_run_redo_a_range_and_save_a_master
     ui.assert_says(".vc-status p", "Saved videocanvas/master_")
     video, master = frames(ui.root.locator(".vc-status p:visible").inner_text().split()[1])
     with av.open(video.source) as file:
-        assert inputs_of(json.loads(file.metadata["prompt"]), "VideoCanvasLoadTake") == [{"file": takes[0]}]
+        (made_from,) = inputs_of(json.loads(file.metadata["prompt"]), "VideoCanvasEditor")
+    assert (
+        Layout.read(made_from["layout"]).take.redo
+        == []
+        != ui.js("return JSON.parse(editor.session.takes[1].layout).take.redo")
+    )
     is_yellow = (master[:, 0] > 0.9) & (master[:, 1] > 0.9) & (master[:, 2] < 0.15)
     assert video.size == (240, 180) and is_yellow.sum() < 0.02 * 60 * 24 * 24
     assert torch.allclose(video.sound.read(0, 99_000), open_patch(MEDIA / "song.mp3").sound.read(0, 99_000), atol=1e-3)

@@ -165,6 +165,8 @@ def test_the_takes_that_a_workflow_of_0_4_1_lists_open(ui, server):
     assert ui.content()[..., 3].min() == 255
     ui.choose("Take", "1")
     ui.assert_says(".vc-badge", "Take 1 · out of date")
+    ui.run(lambda: ui.choose("Save master", "mp4"))
+    ui.assert_says(".vc-status p", "Saved videocanvas/master_")
     assert ui.run() == 3
 
 
@@ -223,6 +225,12 @@ def test_a_workflow_that_is_saved_over_its_relative_brings_its_takes(ui, server,
     ui.until("editor.session.layout.width === 64 && editor.session.takes.length === 1")
     new_seed(ui)
     assert ui.run() == 2
+    if target == "its original":
+        ui.open_saved(name)
+        new_seed(ui)
+        assert ui.run() == 2
+        ui.save()
+        ui.tab(1)
     with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
         ui.command("Comfy.SaveWorkflowAs")
         (field := ui.page.get_by_role("dialog").get_by_role("textbox")).fill(name)
@@ -230,7 +238,7 @@ def test_a_workflow_that_is_saved_over_its_relative_brings_its_takes(ui, server,
         ui.page.get_by_role("button", name="Overwrite").click()
     ui.load(SMALL)
     ui.open_saved(name)
-    assert len(ui.takes()) == 2
+    assert len(ui.takes()) == 2 + (target == "its original")
 
 
 def test_a_master_is_the_take_that_is_shown_whatever_was_edited_since(ui, server):
@@ -240,15 +248,25 @@ def test_a_master_is_the_take_that_is_shown_whatever_was_edited_since(ui, server
 
     ui.load({**TINY, "placements": [{"file": STILL, **BOX, "duration": 5}]})
     new_seed(ui)
+    ui.js("""const ofKind = (kind) => app.graph.nodes.find((each) => each.type === kind);
+        const [decoder, saver] = ["DecodeVideo", "SaveVideo"].map(ofKind);
+        const cutter = LiteGraph.createNode("Video Slice");
+        app.graph.add(cutter);
+        cutter.pos = [2500, 0];
+        cutter.widgets.find(({ name }) => name === "duration").value = 0.25;
+        decoder.connect(0, cutter, 0);
+        cutter.connect(0, saver, 0);
+        window.decoder = decoder""")
     ui.run()
     ui.click("Result")
     ui.assert_live()
+    ui.js("decoder.widgets[0].value = 'off'")
     ui.run()
     ui.choose("Take", "1")
     ui.run(lambda: ui.choose("Save master", "mp4"))
     master = pixels(ui.root.locator(".vc-status p:visible").inner_text().split()[1])
     first, second = (pixels(take["video"]) for take in ui.takes())
-    assert torch.equal(master, first) and not torch.equal(master, second)
+    assert len(master) == len(first) == 3 and (master - first).abs().mean() < 0.1 * (master - second).abs().mean()
     (job,) = call(server, "/history?max_items=1").values()
     assert job["prompt"][4] == ["master"] and ui.run() == 2
 

@@ -87,7 +87,7 @@ export class Seat {
       save: () => this.#save(),
       run: () => app.extensionManager.command.execute("Comfy.QueuePrompt"),
       saveMaster: async (format) => {
-        const refusal = await queueMaster(node, session.take?.final ?? null, {
+        const refusal = await queueMaster(node, session.take, {
           format,
           embed_workflow: session.view.embeds,
         });
