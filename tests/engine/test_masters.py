@@ -67,7 +67,9 @@ def real(sketch, footage):
 @pytest.mark.parametrize("form", KINDS)
 def test_tags_rate_and_fidelity(real, form, monkeypatch):
     monkeypatch.setattr(
-        VideoCanvasSave, "hidden", SimpleNamespace(prompt={"1": "é"}, extra_pnginfo={"workflow": {"a": 1}})
+        VideoCanvasSave,
+        "hidden",
+        SimpleNamespace(unique_id=None, prompt={"1": "é"}, extra_pnginfo={"workflow": {"a": 1}}),
     )
     (video, frames), size = real, (704, 272)
     master, shown = save(video, form)
@@ -92,7 +94,9 @@ def test_tags_rate_and_fidelity(real, form, monkeypatch):
 
 
 def test_png_frames_are_exact_and_load_again(real, monkeypatch):
-    monkeypatch.setattr(VideoCanvasSave, "hidden", SimpleNamespace(prompt={"1": "é"}, extra_pnginfo=None))
+    monkeypatch.setattr(
+        VideoCanvasSave, "hidden", SimpleNamespace(unique_id=None, prompt={"1": "é"}, extra_pnginfo=None)
+    )
     video, frames = real
     folder, _ = save(video, "png")
     assert (
