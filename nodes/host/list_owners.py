@@ -71,9 +71,10 @@ def latest_list(workflow: str) -> str:
     return owners[0].name if owners else list_of(workflow, None, None, None)
 
 
-def lists_in_file(ids: set[str], file: str | None) -> list[str]:
-    """Of the workflows with these ids that have been saved under this name."""
-    return [owner.name for owner in _related(ids) if file and owner.file == file]
+def lists_saved_as(workflow: str, original: str | None, file: str | None) -> list[str]:
+    """Those that meet when a workflow is saved: its own while it was unsaved, and any relative's in that file."""
+    related = _related({workflow, original or workflow}) if file else []
+    return [owner.name for owner in related if owner.file == file or (not owner.file and workflow in owner.ids)]
 
 
 def list_of(workflow: str, file: str | None, original: str | None, last_used: str | None) -> str:

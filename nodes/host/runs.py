@@ -8,7 +8,7 @@ from typing import Any
 
 from .job_takes import EDITOR, LIST, MASTER, Job, take_made
 from .lines import lines, own_id, workflow_id
-from .list_owners import latest_list, list_of, lists_in_file
+from .list_owners import latest_list, list_of, lists_saved_as
 from .take_lists import TakeList, listed_in_workflow
 
 POLL_SECONDS = 0.5
@@ -85,7 +85,7 @@ class Runs:
             name = list_of(workflow, asked.get("file"), original, self.lists.get((page, original or workflow)))
             self.lists[page, workflow], takes = name, TakeList(name)
             if asked.get("saved"):  # perhaps over a relative, which has a list of its own
-                others = {last_used or name, *lists_in_file({workflow, original or workflow}, asked.get("file"))}
+                others = {last_used or name, *lists_saved_as(workflow, original, asked.get("file"))}
                 takes.take_in(take for other in sorted(others - {name}) for take in TakeList(other).read())
             if asked.get("listed"):
                 takes.take_in(listed_in_workflow(editor, asked["listed"]))

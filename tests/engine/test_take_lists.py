@@ -109,6 +109,18 @@ def test_the_last_stage_of_a_take_of_0_4_is_the_one_that_is_far_larger(server):
         assert listed(server, str(uuid.uuid4()), "1", listed=[own])["takes"][0]["final"] == final
 
 
+def test_a_save_over_the_original_brings_the_copys_takes_whichever_tab_asked_last(server):
+    (folder := server.folder / "user" / "default" / "workflows").mkdir(parents=True, exist_ok=True)
+    (folder / "over.json").write_text("{}")
+    workflow, file = str(uuid.uuid4()), "workflows/over.json"
+    listed(server, workflow, "1", file=file)
+    listed(server, workflow, "1")  # the copy, which has no file
+    editor = queue(server, workflow, 9)
+    assert len(listed(server, workflow, editor)["takes"]) == 1
+    assert listed(server, workflow, editor, file=file)["takes"] == []
+    assert len(listed(server, workflow, editor, file=file, saved=True)["takes"]) == 1
+
+
 def test_a_damaged_list_in_a_workflow_gives_the_takes_that_it_can(server):
     good = {"number": 4, "video": "../../secret.mp4", "files": [], "inputs": {}, "mark": "0"}
     for _ in range(2):

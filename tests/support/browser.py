@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import Browser, ConsoleMessage, Page, sync_playwright
+from playwright.sync_api import TimeoutError as PageTimeout
 
 NEWEST, OLDEST = "1.62.3", "1.47.12"
 # The host's own noise: its offline policy blocks its own look-ups, and a new user has no files yet.
@@ -60,7 +61,10 @@ def open_comfy(browser: Browser, url: str, vue_nodes: bool = False) -> tuple[Pag
     page.on("pageerror", lambda error: errors.append(f"{error}\n{error.stack}"))
     page.on("console", note)
     page.goto(url)
-    until_ready(page)
+    try:
+        until_ready(page)
+    except PageTimeout as error:
+        raise RuntimeError(f"The page did not start. Its errors: {errors}") from error
     return page, errors
 
 

@@ -231,7 +231,8 @@ def test_a_workflow_that_is_saved_over_its_relative_brings_its_takes(ui, server,
         assert ui.run() == 2
         ui.save()
         ui.tab(1)
-    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
+    # The original's tab names the same file.
+    with ui.page.expect_response(lambda r: all(word in (r.request.post_data or "") for word in (name, '"saved":true'))):
         ui.command("Comfy.SaveWorkflowAs")
         (field := ui.page.get_by_role("dialog").get_by_role("textbox")).fill(name)
         field.press("Enter")
