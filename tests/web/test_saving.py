@@ -242,6 +242,33 @@ def test_a_workflow_that_is_saved_over_its_relative_brings_its_takes(ui, server,
     assert len(ui.takes()) == 2 + (target == "its original")
 
 
+def test_a_copy_that_is_closed_while_it_is_saved_over_its_original_brings_its_takes(ui, server):
+    ui.load(TINY)
+    new_seed(ui)
+    ui.run()
+    name = fresh_name()
+    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
+        ui.save(name)
+    video = server.folder / "output" / ui.takes()[0]["video"].removesuffix(" [output]")
+    ui.load(SMALL)
+    ui.drop(EMPTY_GRAPH, video, wait=False)
+    ui.until("editor.session.layout.width === 64 && editor.session.takes.length === 1")
+    new_seed(ui)
+    assert ui.run() == 2
+    held = []
+    ui.page.route("**/userdata/workflows*", lambda r: held.append(r) if r.request.method == "POST" else r.fallback())
+    with ui.page.expect_request(lambda r: r.method == "POST" and "userdata/workflows" in r.url):
+        ui.command("Comfy.SaveWorkflowAs")
+        (field := ui.page.get_by_role("dialog").get_by_role("textbox")).fill(name)
+        field.press("Enter")
+        ui.page.get_by_role("button", name="Overwrite").click()
+    ui.load(SMALL)
+    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
+        held[0].continue_()
+    ui.open_saved(name)
+    assert len(ui.takes()) == 2
+
+
 def test_a_master_is_the_take_that_is_shown_whatever_was_edited_since(ui, server):
     def pixels(name):
         video = open_patch(server.folder / "output" / name.removesuffix(" [output]"))

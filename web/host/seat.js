@@ -24,6 +24,14 @@ import {
 } from "./workflows.js";
 
 const PAUSE = 300; // ms without a change, before the server is asked for a plan
+const LONGEST_SAVE = 60_000; // ms
+
+/** A tab may close before its first save is noticed, as when closing asks to save. @type {(open: any, question: object) => Promise<void>} */
+async function followLateSave(open, question) {
+  for (const end = Date.now() + LONGEST_SAVE; !fileOf(open) && Date.now() < end;)
+    await new Promise((resolve) => setTimeout(resolve, PAUSE));
+  if (fileOf(open)) await ask("takes", JSON.stringify({ ...question, file: fileOf(open), saved: true }));
+}
 
 /** `saved` is the text that its node last had. @typedef {{ editor: Editor, saved: string }} Kept */
 /** By tab, then by workflow and node. @type {WeakMap<object, Map<string, Kept>>} */
@@ -45,6 +53,8 @@ export class Seat {
   #willList = false;
   /** The workflow's file, when its takes were last asked for. @type {string | null | undefined} */
   #listedFor;
+  /** While it has no file: the workflow, and that question. @type {[any, object] | undefined} */
+  #unsaved;
 
   /** @param {any} node @param {string} name @param {string} text */
   constructor(node, name, text) {
@@ -123,6 +133,7 @@ export class Seat {
 
   #leave() {
     seats.delete(this);
+    if (this.#unsaved) followLateSave(...this.#unsaved).catch(() => {}); // the server may be away
     if (!this.kept) return;
     const { session, player } = this.kept.editor;
     [this.text, this.kept.saved, this.kept] = [session.text, session.text, undefined];
@@ -196,6 +207,7 @@ export class Seat {
       original: originals.get(workflow),
       listed: node.properties.takes,
     };
+    this.#unsaved = file ? undefined : [open, question];
     // If the server is away, the host says when it is back.
     /** @type {Runs | undefined} */
     const runs = await ask("takes", JSON.stringify(question)).catch(() => undefined);
