@@ -71,6 +71,7 @@ def _unfenced(text: str, name: str, columns: Sequence[str]) -> str:
 def _is_total(where: str, cells: list[str], rows_above: Iterable[list[str]]) -> bool:
     """A label such as Total, with nothing beside it but the sums or the counts of its columns."""
     (_, label), *others = ((index, cell) for index, cell in enumerate(cells) if cell)
+    others = [(index, re.sub(r"^([0-9]+) [^\W\d]+$", r"\1", cell)) for index, cell in others]  # as in "2 variants"
     if not TOTAL.fullmatch(label) or not all(re.fullmatch(r"[-+.,\s0-9E]+", cell) for _, cell in others):
         return False
     above = list(rows_above)

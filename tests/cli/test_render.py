@@ -131,6 +131,7 @@ def test_tables(tmp_path):
         'prompt,seed\n"é, 1; 2",7\n```\nAnything else?',
         'name,prompt,seed\na,"é, 1; 2",7\nTotal,,7\n',
         'name,prompt,seed\na,"é, 1; 2",7\n**Total (1)**,,7\n',
+        'name,prompt,seed\na,"é, 1; 2",7\nTotal,1 variant,\n',
         'name,prompt,seed,Notes\na,"é, 1; 2",7,ask Ann\nname,prompt,seed,Notes\n,,,later\nGrand Total:,,,\n',
     ):
         assert read(text) == read(text, "utf-8-sig") == read(text, "utf-16") == [("é, 1; 2", 7)]
