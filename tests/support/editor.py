@@ -22,6 +22,11 @@ ONE = {**SMALL, "placements": [{"file": STILL, **BOX}]}
 SHOWN = """[...(await import('/extensions/videocanvas/host/seat.js')).seats].map((seat) => seat.editor)
     .findLast((editor) => editor?.root.checkVisibility())"""
 NODE = "app.canvas.graph.nodes.findLast((node) => node.type === 'VideoCanvasEditor')"
+IS_UNMASKED = """([x, y]) => {
+    const top = document.elementFromPoint(x, y);
+    return getComputedStyle(top).position !== 'fixed' || top.offsetWidth < innerWidth || top.matches('.vc-editor');
+}"""
+EMPTY_GRAPH = 1300, 960  # a point on the screen with no node under it
 RUN = 120_000
 
 
@@ -116,7 +121,12 @@ class Driver:
         )
         return self.on_screen("editor.timeline.canvas", f"editor.timeline.x({frame})", y)
 
+    def reach(self, point):
+        """The host takes all pointer input with a mask over the window while it opens a file or closes a dialog."""
+        self.page.wait_for_function(IS_UNMASKED, arg=list(point))
+
     def drag(self, start, *through, release=True):
+        self.reach(start)
         self.page.mouse.move(*start)
         self.page.mouse.down()
         for point in through:
@@ -127,8 +137,10 @@ class Driver:
 
     def click(self, target):
         if isinstance(target, str):
-            self.root.get_by_role("button", name=target, exact=True).click(force=True)
+            (button := self.root.get_by_role("button", name=target, exact=True)).hover()  # once nothing covers it
+            button.click(force=True)  # even if it is disabled
         else:
+            self.reach(target)
             self.page.mouse.click(*target)
         self.settle()
 
@@ -156,6 +168,7 @@ class Driver:
     def drop(self, point, *paths, wait=True):
         """Through the browser's own drag input."""
         count, devtools = wait and len(self.layout().placements), self.page.context.new_cdp_session(self.page)
+        self.reach(point)
         data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
         for kind in ("dragEnter", "dragOver", "drop"):
             devtools.send("Input.dispatchDragEvent", {"type": kind, "x": point[0], "y": point[1], "data": data})

@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from videocanvas.tests.support.api import call, until
-from videocanvas.tests.support.editor import BOX, CLIP, CUT_OUT, MEDIA, ONE, SMALL, STILL, plain
+from videocanvas.tests.support.editor import BOX, CLIP, CUT_OUT, EMPTY_GRAPH, MEDIA, ONE, SMALL, STILL, plain
 
 KEYED = {**SMALL, "placements": [{"file": STILL, **BOX, "keys": [{"frame": 8, **BOX, "x": 0.5}]}]}
 TWO = {**SMALL, "placements": [*ONE["placements"], {"file": CUT_OUT, **BOX, "x": 0.2}]}
@@ -47,7 +47,7 @@ def test_the_hosts_own_undo_takes_back_one_gesture_and_leaves_the_editor_live(ui
     ui.page.wait_for_timeout(300)  # the host adds to a step whatever changes within 50 ms of it
     ui.assert_live()
     twice = ui.js("return editor.session.text")
-    ui.page.mouse.click(1300, 960)
+    ui.click(EMPTY_GRAPH)
     ui.press("Control+z")
     ui.until(f"editor.session.text !== {json.dumps(twice)}")  # the host loads the whole graph again
     assert ui.layout() == once
@@ -71,7 +71,7 @@ def test_a_held_arrow_is_one_step_and_the_selection_stays_on_its_layer(ui):
 def test_delete_takes_the_smallest_thing_and_never_the_node(ui):
     ui.load(KEYED)
     nodes = node_count(ui)
-    ui.page.mouse.click(*ui.on_screen("editor.root", 300, -70))  # the node's title
+    ui.click(ui.on_screen("editor.root", 300, -70))  # the node's title
     ui.drop(ui.stage(0.7, 0.7), MEDIA / "cutout.png")
     ui.press("Delete")
     assert len(ui.layout().placements) == 1

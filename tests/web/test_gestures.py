@@ -9,7 +9,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from videocanvas.tests.support.cards import ffmpeg
-from videocanvas.tests.support.editor import BOX, CLIP, CUT_OUT, MEDIA, ONE, SMALL, STILL, plain
+from videocanvas.tests.support.editor import BOX, CLIP, CUT_OUT, EMPTY_GRAPH, MEDIA, ONE, SMALL, STILL, plain
 from videocanvas_core.bounds import Bounds
 from videocanvas_core.canvas import features
 from videocanvas_core.compose import compose
@@ -424,7 +424,7 @@ def test_the_graphs_own_keys_do_not_reach_it_from_the_editor(ui):
     for key in ("Control+m", "Control+b", "Control+g"):
         ui.press(key)
         assert ui.js(state) == before
-    ui.page.mouse.click(1300, 960)
+    ui.click(EMPTY_GRAPH)
     ui.js("app.canvas.selectItems([node])")
     ui.press("Control+m")
     assert ui.js(state) != before

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from videocanvas.tests.support import template
 from videocanvas.tests.support.api import post
 from videocanvas.tests.support.cards import ffmpeg
-from videocanvas.tests.support.editor import CLIP, MEDIA, SMALL, STILL, node_in
+from videocanvas.tests.support.editor import CLIP, EMPTY_GRAPH, MEDIA, SMALL, STILL, node_in
 from videocanvas_core.media.files import open_patch
 
 pytestmark = pytest.mark.host
@@ -85,7 +85,7 @@ def test_one_button_and_a_drop_take_every_kind_and_show_it(ui, server, tmp_path)
     upload(tmp_path / "photo.heic", tmp_path / "shot.mov")
     expect(ui.toasts("photo.heic does not make one clip")).to_be_visible()
     assert chosen(ui) == "song.mp3"
-    ui.page.mouse.click(1300, 960)
+    ui.click(EMPTY_GRAPH)
     ui.press("Control+z")
     expect(view).to_contain_text("12 frames")
 

@@ -11,13 +11,12 @@ from playwright.sync_api import expect
 
 from videocanvas.tests.support import STORED
 from videocanvas.tests.support.api import call, until
-from videocanvas.tests.support.editor import BOX, MEDIA, ONE, SMALL, STILL, layout_in, node_in, plain
+from videocanvas.tests.support.editor import BOX, EMPTY_GRAPH, MEDIA, ONE, SMALL, STILL, layout_in, node_in, plain
 from videocanvas_core.media.files import open_patch
 
 pytestmark = pytest.mark.host
 TINY = {**ONE, "width": 64, "height": 64, "length": 5}
 SAMPLER = "app.graph.nodes.find((each) => each.type === 'VideoCanvasSampler')"
-EMPTY_GRAPH = 1300, 960
 
 
 def fresh_name():
@@ -87,7 +86,7 @@ def test_a_deleted_node_comes_back_after_a_run(ui):
     ui.run()
     new_seed(ui)
     count = ui.js("return app.graph.nodes.length")
-    ui.page.mouse.click(*EMPTY_GRAPH)
+    ui.click(EMPTY_GRAPH)
     ui.js("app.canvas.selectItems([app.graph.nodes.find((each) => each.type === 'PreviewAny')])")
     ui.press("Delete")
     assert ui.js("return app.graph.nodes.length") == count - 1
