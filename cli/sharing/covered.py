@@ -12,7 +12,8 @@ from videocanvas_core.errors import CanvasError
 
 from .canvases import STAND_IN
 from .needs import NONE, Need, Needs
-from .visibility import is_thin, sights_past_overlays
+from .thin_covers import is_thin
+from .visibility import sights_past_overlays
 
 OPAQUE = TensorPatch(torch.zeros(1, 1, 1, 3))
 
@@ -42,7 +43,7 @@ def refuse_stood_over(canvas: Canvas, loaded: Mapping[str, str]) -> None:
 
 def refuse_thin_covers(canvas: Canvas, loaded: Mapping[str, str], step: float) -> None:
     """A rim under each cover is sent, and under a thin one that is nearly all."""
-    pictures = [p for p in canvas.placements if p.guides and p.patch is not STAND_IN]
+    pictures = [p for p in canvas.placements if (p.guides or p.erases) and p.patch is not STAND_IN]
     above = (p for i, p in enumerate(pictures) if any(q.frame < p.stop and p.frame < q.stop for q in pictures[:i]))
     thin = [p for p in above if is_thin(canvas, p, step)]
     bare = replace(canvas, placements=tuple(p for p in canvas.placements if not any(p is each for each in thin)))

@@ -32,9 +32,10 @@ def fit_to_send(job: Job, scratch: Path, originals: bool, may_go_whole: bool, un
     copies = {digest: job.files[name] for name, digest in digests.items()}
     if not originals:
         finished = finished_canvases(canvases, may_go_whole)
-        for canvas in () if under_overlays else (*finished.values(), *(t.canvas for t in takes if t.is_decoded)):
+        shown = *finished.values(), *(take.canvas for take in takes if take.is_decoded)
+        for canvas in () if under_overlays else shown:
             refuse_overlaid(canvas, canvases.loaded)
-        for canvas in () if may_go_whole else finished.values():
+        for canvas in () if may_go_whole else shown:
             refuse_stood_over(canvas, canvases.loaded)
             refuse_thin_covers(canvas, canvases.loaded, step_of(canvases, canvas))
         needs = needs_of(canvases, finished, may_go_whole)

@@ -12,7 +12,7 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.mask_filters import grown
 from videocanvas_core.canvas.picture import Pixels
 from videocanvas_core.canvas.placement import Placement, Role
-from videocanvas_core.compose.layers import Layers, compose, layers_of
+from videocanvas_core.compose.layers import Layers, layers_of
 from videocanvas_core.compose.warp import warp
 from videocanvas_core.conditions.references import LONGEST, Reference
 from videocanvas_core.geometry import WHOLE, onto
@@ -54,14 +54,6 @@ def sights_past_overlays(canvas: Canvas) -> Iterator[Sight]:
         replace(p, role="picture", strength=p.strength / HIDING) for p in canvas.placements if p.role == "overlay"
     ]
     return _in_role(replace(canvas, placements=(*pictures, *overlays)), "picture", 0, len(pictures))
-
-
-def is_thin(canvas: Canvas, placement: Placement, step: float) -> bool:
-    """Whether the rim that resampling reads is most of what it covers. It may enter or leave, so it is tried thrice."""
-    alone, own = replace(canvas, placements=(placement,)), placement.frames(range(canvas.length))
-    frames = (next(compose(alone, range(t, t + 1), outline=True)) for t in {own[0], own[len(own) // 2], own[-1]})
-    solid = max((frame.coverage > 1 - NOISE for frame in frames if frame), key=lambda s: int(s.sum()), default=None)
-    return solid is not None and bool(3 * (~grown(~solid, math.ceil(UNDER_A_LAYER * step + 1))).sum() < solid.sum())
 
 
 def _in_role(canvas: Canvas, role: Role, step: float, solid: float = math.inf) -> Iterator[Sight]:

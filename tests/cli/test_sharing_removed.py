@@ -137,6 +137,33 @@ def test_a_cover_that_the_rim_would_swallow_is_refused(media, capsys, picture, h
     assert share_graph(media, nodes, "--whole")[0] == 0
 
 
+THIN = {"x": 0.6, "y": 0.4, "width": 0.3, "height": 0.09}
+WIDE = {"x": 0.1, "y": 0.1, "width": 0.8, "height": 0.8}
+COVERS = {
+    "shrinks": (WIDE | {"keys": [THIN | {"frame": 3}]}, True),
+    "shrinks a little": (WIDE | {"keys": [WIDE | {"frame": 3, "height": 0.6}]}, False),
+    "erases": (THIN | {"erases": True}, True),
+    "erases much": (WIDE | {"erases": True}, False),
+    "has a thin part": ({"file": "bar.png"}, True),
+    "has a speck": ({"file": "speck.png"}, False),
+    "lies along the edge": ({"height": 0.09}, True),
+    "slides in": ({"x": 0.94, "keys": [{"frame": 1, "x": 0.3, "y": 0, "width": 1, "height": 1}]}, False),
+}
+
+
+@pytest.mark.parametrize(("cover", "is_refused"), COVERS.values(), ids=COVERS)
+def test_each_part_of_a_cover_is_judged_on_each_frame(media, capsys, cover, is_refused):
+    for name, small in (("bar.png", (60, 20, 90, 26)), ("speck.png", (60, 20, 63, 23))):
+        picture = Image.new("RGBA", (96, 64))
+        for part in ((0, 0, 48, 64), small):
+            picture.paste("black", part)
+        picture.save(media / name)
+    placements = [{"file": "clip.mp4", "duration": 4}, {"file": "card.png", "duration": 4} | cover]
+    layout = {"version": 2, "width": 96, "height": 64, "length": 4, "placements": placements}
+    code, _ = share_graph(media, rendering({"editor": ("VideoCanvasEditor", {"layout": json.dumps(layout)})}))
+    assert (code, "is too small to keep back" in capsys.readouterr().err) == (2 * is_refused, is_refused)
+
+
 def test_an_input_that_is_not_connected_is_named(media, capsys):
     nodes = {
         "0": EMPTY,

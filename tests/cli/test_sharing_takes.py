@@ -19,6 +19,7 @@ from videocanvas_core.canvas.layout import Layout
 from videocanvas_core.canvas.masks import MaskedPatch
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.compose import compose
+from videocanvas_core.geometry import Box
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.render.take_file import STREAMS, TakeFile
@@ -50,6 +51,16 @@ def test_what_a_take_carries_is_stripped_and_it_decodes_the_same(sketch, inferen
         assert a is b is None or torch.equal(a.rgba, b.rgba)
     assert torch.equal(sent.streams[0], take.streams[0])
     assert [p.patch.key for p in sent.plan.canvas.placements] == [p.patch.key for p in canvas.placements]
+
+
+def test_a_thin_cover_in_a_take_stops_it_too(sketch, inference, tmp_path, capsys):
+    canvas = Canvas(96, 64, 5).place(TensorPatch(torch.from_numpy(noise(5)) / 255))
+    canvas = canvas.place(TensorPatch(torch.zeros(1, 6, 48, 3)), box=Box(0.2, 0.4, 0.5, 0.09), duration=5)
+    take = take_of(sketch.sample(sketch.encode(canvas), steps=1))
+    TakeFile.of(take, lambda _: None, {}).write(path := tmp_path / "a.take.safetensors")
+    nodes = {"take": ("VideoCanvasLoadTake", {"file": path.name}), "video": ("DecodeVideo", {"latent": ["take", 0]})}
+    assert share_graph(tmp_path, nodes)[0] == 2 and "too small to keep back" in capsys.readouterr().err
+    assert share_graph(tmp_path, nodes, "--whole")[0] == 0
 
 
 @pytest.mark.parametrize("locked", [[], [{"first": 76, "last": 84}]])
