@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 HEADER_WITHIN = 10  # rows
 FENCED = re.compile(r"^[ \t]*```[^\r\n`]*\r?$", re.MULTILINE)
 NOTES = re.compile(r"#.*|notes?|remarks?|comments?", re.IGNORECASE)
+COUNTED = re.compile(r" (\w+ )?(variant|row|job|item|render|video|clip|prompt)s?$", re.IGNORECASE)  # "2 variants"
 TOTAL = re.compile(
     r"[*_]*((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt(summe|ergebnis)?|somme|suma"
     r"|итого|合計|合计|总计|합계)( \([0-9]+\))?[:*_]*",
@@ -71,13 +72,13 @@ def _unfenced(text: str, name: str, columns: Sequence[str]) -> str:
 def _is_total(where: str, cells: list[str], rows_above: Iterable[list[str]]) -> bool:
     """A label such as Total, with nothing beside it but the sums or the counts of its columns."""
     (_, label), *others = ((index, cell) for index, cell in enumerate(cells) if cell)
-    others = [(index, re.sub(r"^([0-9]+) [^\W\d]+$", r"\1", cell)) for index, cell in others]  # as in "2 variants"
-    if not TOTAL.fullmatch(label) or not all(re.fullmatch(r"[-+.,\s0-9E]+", cell) for _, cell in others):
+    if not TOTAL.fullmatch(label) or not all(re.fullmatch(r"[-+.,\s0-9E]+|[0-9]+ \D+", cell) for _, cell in others):
         return False
     above = list(rows_above)
     for index, cell in others:
         column = [row[index] for row in above if any(row[index : index + 1])]
-        if cell not in (str(len(column)), str(sum(int(each) for each in column if each.isdecimal()))):
+        sums = str(len(column)), str(sum(int(each) for each in column if each.isdecimal()))
+        if COUNTED.sub("", cell) not in sums:
             raise CanvasError(
                 f"{where} looks like a total. Delete it, or if it is a variant, call it other than '{label}'."
             )

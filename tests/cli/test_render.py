@@ -132,6 +132,7 @@ def test_tables(tmp_path):
         'name,prompt,seed\na,"é, 1; 2",7\nTotal,,7\n',
         'name,prompt,seed\na,"é, 1; 2",7\n**Total (1)**,,7\n',
         'name,prompt,seed\na,"é, 1; 2",7\nTotal,1 variant,\n',
+        'name,prompt,seed\na,"é, 1; 2",7\nTotal,1 video variant,\n',
         'name,prompt,seed,Notes\na,"é, 1; 2",7,ask Ann\nname,prompt,seed,Notes\n,,,later\nGrand Total:,,,\n',
     ):
         assert read(text) == read(text, "utf-8-sig") == read(text, "utf-16") == [("é, 1; 2", 7)]
@@ -139,6 +140,7 @@ def test_tables(tmp_path):
     assert read("name,prompt,seed\nTotal,an eclipse,7") == [("an eclipse", 7)]
     for text, message in [
         ("name,seed\na,1\nb,2\nTotal,7", "line 4, looks like a total"),
+        ("name,prompt\na,a cat\nb,a hen\nTotal,2 dogs", "line 4, looks like a total"),
         ("```\nseed\nx\n```", "line 3, has the seed 'x'"),
         ("promt\na", "'promt' is unknown"),
         ("prompt\na, b", "line 2, has a cell under no heading"),
