@@ -268,6 +268,27 @@ def test_a_reframed_background_still_fills_a_canvas_of_another_shape(ui, exporte
     assert pictures(exported())[0, 3].min() > 0.99
 
 
+TOP_ALIGNED = {**SMALL, "width": 320, "height": 180}, {"file": STILL, "y": 0, "height": 256 / 180, "duration": 5}
+
+
+@pytest.mark.parametrize("order", [("Width", "Height"), ("Height", "Width")])
+def test_a_framing_outlasts_a_size_that_is_only_half_typed(ui, order):
+    ui.load(TOP_ALIGNED[0] | {"placements": [TOP_ALIGNED[1]]})
+    for label in order:
+        set_canvas(ui, label, {"Width": 160, "Height": 90}[label])
+    assert ui.first("x", "y", "width", "height") == pytest.approx([0, 0, 1, 256 / 180], abs=1e-3)
+
+
+def test_a_framing_outlasts_a_new_file_under_a_matte(ui, server, tmp_path):
+    Image.new("L", (320, 256), 255).save(server.folder / "input" / "all_kept.png")
+    Image.new("RGB", (320, 256), "blue").save(tmp_path / "blue.png")
+    ui.load(TOP_ALIGNED[0] | {"placements": [TOP_ALIGNED[1] | {"matte": "all_kept.png"}]})
+    select_at(ui, 2)
+    ui.pick_file("Replace file…", tmp_path / "blue.png")
+    ui.until("editor.session.lone.file.includes('blue')")
+    assert ui.first("x", "y", "width", "height") == pytest.approx([0, 0, 1, 256 / 180], abs=1e-3)
+
+
 def test_an_overlay_that_becomes_a_picture_lasts_as_long(ui, exported):
     ui.load({**SMALL, "placements": [{"file": CUT_OUT, **BOX, "frame": 2, "role": "overlay"}]})
     select_at(ui, 3)

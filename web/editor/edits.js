@@ -23,7 +23,9 @@ export function setBox(session, placement, box) {
 
 /** The box that its whole cropped picture fills, of which `cover` may show only a part. @type {(session: Session, placement: Placement, box: Box) => Box} */
 function pictureBox(session, placement, box) {
-  const [size, { left, top, right, bottom }] = [session.info(placement)?.size, placement.crop];
+  // A new file is measured before it is measured with its matte.
+  const { size } = session.info(placement) ?? session.bareAnswer(placement) ?? {};
+  const { left, top, right, bottom } = placement.crop;
   if (!size) return boxOf(box);
   const { shown } = fitted(placement, size, box, session.aspect);
   const [width, , , height, x, y] = multiply(
@@ -77,24 +79,37 @@ export function unfoldForCamera(session, placement) {
 }
 
 /**
+ * Which part of a background was in view, by the state that reframing left it in. A box cannot say so for a side that
+ * fits exactly, as one may between the typing of a width and of a height.
+ * @type {WeakMap<Session, Map<string, Point>>}
+ */
+const framings = new WeakMap();
+
+/**
  * Gives what to call after a change of its shape or the canvas's. A background that was reframed then still fills the
  * canvas, with the same part in view.
  * @type {(session: Session, placement: Placement) => () => void}
  */
 export function keepFraming(session, placement) {
-  const { x, y, width, height, rotation, keys, fit } = placement;
+  const known = framings.get(session) ?? new Map();
+  framings.set(session, known);
+  const state = () => JSON.stringify([placement.file, placement.socket, boxOf(placement), session.aspect]);
+  const [{ x, y, width, height, rotation, keys, fit }, earlier] = [placement, known.get(state())];
   const fills = Math.max(x, y, 1 - x - width, 1 - y - height) < 1e-4 && !rotation && !keys.length && fit === "cover";
-  const isReframed = fills && !isFull(placement) && session.info(placement) && showsWhole(session, placement);
+  const isReframed =
+    fills && (earlier || !isFull(placement)) && session.info(placement) && showsWhole(session, placement);
   const zoom = width / pictureBox(session, placement, FULL).width;
   const [across, down] = [
     [x, width],
     [y, height],
-  ].map(([from, side]) => (side > 1.001 ? from / (1 - side) : 0.5));
+  ].map(([from, side], axis) => (side > 1.001 ? from / (1 - side) : (earlier?.[axis] ?? 0.5)));
   return () => {
     const whole = pictureBox(session, placement, FULL);
     const [wide, high] = [whole.width * zoom, whole.height * zoom];
-    if (isReframed && session.isPlaced(placement))
+    if (isReframed && session.isPlaced(placement)) {
       assignBox(placement, { x: across * (1 - wide), y: down * (1 - high), width: wide, height: high });
+      known.set(state(), [across, down]);
+    }
     unfoldForCamera(session, placement);
   };
 }
