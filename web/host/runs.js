@@ -2,7 +2,7 @@
 
 import { app, guarded } from "./app.js";
 import { lines } from "./lines.js";
-import { seats } from "./seat.js";
+import { checkFiles, seats } from "./seat.js";
 import { dismissWarnings, warn } from "./toasts.js";
 import { workflowId } from "./workflows.js";
 
@@ -52,7 +52,7 @@ export function followRuns() {
     for (const update of lines) update();
   });
   app.api.addEventListener("videocanvas.line", () => lines.forEach((update) => update()));
-  setInterval(() => seats.forEach((seat) => seat.checkFile()), 500);
+  setInterval(checkFiles, 500);
   // The user may have moved files meanwhile.
   window.addEventListener("focus", () => seats.forEach((seat) => seat.listTakes()));
   app.api.addEventListener("execution_success", (/** @type {CustomEvent} */ { detail }) =>

@@ -26,11 +26,21 @@ import {
 const PAUSE = 300; // ms without a change, before the server is asked for a plan
 const LONGEST_SAVE = 60_000; // ms
 
-/** A tab may close before its first save is noticed, as when closing asks to save. @type {(open: any, question: object) => Promise<void>} */
-async function followLateSave(open, question) {
-  for (const end = Date.now() + LONGEST_SAVE; !fileOf(open) && Date.now() < end;)
-    await new Promise((resolve) => setTimeout(resolve, PAUSE));
-  if (fileOf(open)) await ask("takes", JSON.stringify({ ...question, file: fileOf(open), saved: true }));
+/**
+ * The unsaved workflows that an editor has left, each with its last question and when to stop waiting.
+ * @type {Map<any, { question: object, until: number }>}
+ */
+const left = new Map();
+
+/** The server must hear of the file that a workflow is saved as, and the host announces no save. */
+export function checkFiles() {
+  for (const seat of seats) seat.checkFile();
+  // A tab may close before its first save is noticed, as when closing asks to save.
+  for (const [open, { question, until }] of left) {
+    const file = fileOf(open);
+    if (file) ask("takes", JSON.stringify({ ...question, file, saved: true })).catch(() => {}); // the server may be away
+    if (file || Date.now() > until) left.delete(open);
+  }
 }
 
 /** `saved` is the text that its node last had. @typedef {{ editor: Editor, saved: string }} Kept */
@@ -133,7 +143,7 @@ export class Seat {
 
   #leave() {
     seats.delete(this);
-    if (this.#unsaved) followLateSave(...this.#unsaved).catch(() => {}); // the server may be away
+    if (this.#unsaved) left.set(this.#unsaved[0], { question: this.#unsaved[1], until: Date.now() + LONGEST_SAVE });
     if (!this.kept) return;
     const { session, player } = this.kept.editor;
     [this.text, this.kept.saved, this.kept] = [session.text, session.text, undefined];
@@ -174,7 +184,6 @@ export class Seat {
     this.refresh(true);
   }
 
-  /** The server must hear of the file that a workflow is saved as, and the host announces no save. */
   checkFile() {
     const open = this.editor && workflowOf(this.node);
     if (open && fileOf(open) !== this.#listedFor) this.listTakes();
@@ -219,8 +228,10 @@ export class Seat {
     }));
     // An editor that is cut and pasted gets a new id, so the takes of one that is gone show in those that are left.
     const present = [...seats].filter((seat) => workflowId(seat.node) === workflow).map((seat) => String(seat.node.id));
-    const left = this.#takes.filter((take) => !present.includes(take.editor));
-    const byNumber = new Map([...left, ...this.#takes.filter((take) => take.editor === id)].map((t) => [t.number, t]));
+    const orphans = this.#takes.filter((take) => !present.includes(take.editor));
+    const byNumber = new Map(
+      [...orphans, ...this.#takes.filter((take) => take.editor === id)].map((t) => [t.number, t]),
+    );
     const { lastJob } = editor.session;
     showRuns(editor.session, { ...runs, takes: [...byNumber.values()].sort((a, b) => a.number - b.number) });
     if (editor.session.lastJob !== lastJob) this.refresh();
