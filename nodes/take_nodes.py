@@ -25,7 +25,15 @@ from .host.latents import Latent, latent_of, take_of
 from .host.output_files import listed, saved_sentence, workflow_metadata
 from .host.rewriting import note_written, written_fingerprint
 from .host.sockets import CATEGORY, ConditionsSocket
-from .host.take_files import load_take, master_metadata, save_take, take_fingerprint, take_names, take_path
+from .host.take_files import (
+    load_take,
+    master_metadata,
+    master_workflow,
+    save_take,
+    take_fingerprint,
+    take_names,
+    take_path,
+)
 
 TAKES = f"{CATEGORY}/takes"
 
@@ -233,7 +241,7 @@ class VideoCanvasSave(io.ComfyNode):
 
     @classmethod
     def fingerprint_inputs(cls, **_: Any) -> object:
-        return written_fingerprint(cls.hidden)
+        return written_fingerprint(cls.hidden), master_workflow(cls.hidden)
 
     @classmethod
     def execute(

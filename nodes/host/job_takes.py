@@ -1,7 +1,7 @@
 """What a finished job made from an editor's canvas."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from comfy_execution.graph_utils import is_link
@@ -9,11 +9,13 @@ from comfy_execution.graph_utils import is_link
 from videocanvas_core.digest import digest
 
 from .lines import own_id, workflow_id
+from .run_workflows import keep_workflow
 from .take_lists import ListedTake
 
-EDITOR, LOAD_TAKE = "VideoCanvasEditor", "VideoCanvasLoadTake"
+EDITOR, LOAD_TAKE, DECODER = "VideoCanvasEditor", "VideoCanvasLoadTake", "DecodeVideo"
 SAMPLING = {"VideoCanvasSampler", "VideoCanvasApply"}
 MASTER = "master"  # the id of the node that the editor queues to save a master
+WORKFLOW = "videocanvas_workflow"  # in that node's `_meta`, the name of the workflow that it embeds
 LIST = "videocanvas_takes"  # in a job's extra data, the name of the list that its takes go into
 CLIPS = (".mp4", ".m4v", ".mov", ".webm", ".mkv")
 
@@ -24,6 +26,7 @@ class Job:
     def __init__(self, item: Any) -> None:
         _, self.id, self.prompt, extra, self.targets = item[:5]
         self.workflow, self.list = workflow_id(extra), extra.get(LIST, "")
+        self.metadata = {**extra.get("extra_pnginfo", {}), "prompt": self.prompt}
 
     @property
     def editors(self) -> set[str]:
@@ -55,20 +58,37 @@ def _delivery(job: Job, saver: str, made: Mapping[str, Any]) -> dict[str, Any] |
     }
     nodes: dict[str, Any] = {}
 
-    def copied(link: Sequence[Any]) -> list[Any]:
-        if file := saved.get(tuple(link)):
-            nodes[key := f"{MASTER}_take_{link[0]}"] = {"class_type": LOAD_TAKE, "inputs": {"file": file}}
+    def copied(value: Any) -> Any:
+        if not is_link(value):
+            return value
+        if file := saved.get(tuple(value)):
+            nodes[key := f"{MASTER}_take_{value[0]}"] = {"class_type": LOAD_TAKE, "inputs": {"file": file}}
             return [key, 0]
-        if (key := f"{MASTER}_{link[0]}") not in nodes:
-            node = job.prompt[link[0]]
-            inputs = {name: copied(value) if is_link(value) else value for name, value in node["inputs"].items()}
+        if (key := f"{MASTER}_{value[0]}") not in nodes:
+            node = job.prompt[value[0]]
+            inputs = {name: copied(each) for name, each in node["inputs"].items()}
             nodes[key] = {"class_type": node["class_type"], "inputs": inputs}
-        return [key, link[1]]
+        return [key, value[1]]
 
-    decoder = max(job.behind([saver], "DecodeVideo"), key=job.depth, default=None)
-    if is_link(video := job.prompt[saver]["inputs"].get("video", decoder and [decoder, 0])):
-        nodes[MASTER] = {"class_type": "VideoCanvasSave", "inputs": {"video": copied(video)}}
-    return nodes if nodes and SAMPLING.isdisjoint(node["class_type"] for node in nodes.values()) else None
+    given = job.prompt[saver]["inputs"]
+    images, fps = given.get("images"), given.get("fps", given.get("frame_rate"))
+    source = job.prompt[images[0]] if is_link(images) else {}
+    if is_link(given.get("video")):
+        video = copied(given["video"])
+    elif source.get("class_type") == "GetVideoComponents":  # its video need not be held in memory
+        video = copied(source["inputs"]["video"])
+    elif source and fps:
+        parts = {"images": images, "fps": fps, "audio": given.get("audio")}
+        inputs = {name: copied(each) for name, each in parts.items() if each}
+        nodes[key := f"{MASTER}_video_{saver}"] = {"class_type": "CreateVideo", "inputs": inputs}
+        video = [key, 0]
+    else:
+        decoder = max(job.behind([saver], DECODER), key=job.depth, default=None)
+        video = decoder and copied([decoder, 0])
+    if not video or not SAMPLING.isdisjoint(node["class_type"] for node in nodes.values()):
+        return None
+    notes = {WORKFLOW: keep_workflow(job.metadata)}
+    return nodes | {MASTER: {"class_type": "VideoCanvasSave", "inputs": {"video": video}, "_meta": notes}}
 
 
 def take_made(job: Job, editor: str, outputs: Mapping[str, Any]) -> ListedTake:
@@ -77,12 +97,14 @@ def take_made(job: Job, editor: str, outputs: Mapping[str, Any]) -> ListedTake:
     # A saved video comes before a preview, and a later stage before a draft.
     videos.sort(key=lambda video: (video[1]["type"] == "output", job.depth(video[0])))
     files = [_name(file) for output in made.values() for file in output.get("takes", ())]
+    # Another pack's saver may show its video in a way of its own.
+    savers = [videos[-1][0]] if videos else [node for node in made if job.behind([node], DECODER)]
     layout = job.prompt[editor]["inputs"]["layout"]
     return ListedTake(
         editor=own_id(editor),
         video=_name(videos[-1][1]) if videos else None,
         files=files,
-        delivery=_delivery(job, videos[-1][0], made) if videos else None,
+        delivery=_delivery(job, max(savers, key=job.depth), made) if savers else None,
         final=files[0] if len(files) == 1 and not videos else None,
         inputs=outputs.get(editor, {}).get("videocanvas", [{}])[0],
         recipe=digest(json.dumps(job.prompt, sort_keys=True)),

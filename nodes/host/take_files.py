@@ -15,11 +15,12 @@ from videocanvas_core.render.stored_patches import FileSource
 from videocanvas_core.render.take import Take
 from videocanvas_core.render.take_file import TakeFile
 
-from .graph import upstream
+from .graph import running_prompt, upstream
 from .inputs import input_path
-from .job_takes import LOAD_TAKE, MASTER
+from .job_takes import LOAD_TAKE, MASTER, WORKFLOW
 from .listing import files_under
 from .output_files import new_outputs, workflow_metadata
+from .run_workflows import kept_workflow
 
 SUFFIX = ".safetensors"
 ENDING = f".take{SUFFIX}"
@@ -80,11 +81,18 @@ def load_take(name: str) -> Take:
     return TakeFile.read(take_path(name), name).take(_find, name)
 
 
+def master_workflow(hidden: Any) -> str | None:
+    """The name of the kept workflow that the editor asks its master to hold."""
+    return running_prompt().get_node(MASTER).get("_meta", {}).get(WORKFLOW) if hidden.unique_id == MASTER else None
+
+
 def master_metadata(hidden: Any) -> Mapping[str, str]:
     """The editor's master gets the workflow that made its take, and not the edits since."""
     metadata = workflow_metadata(hidden)
     if metadata and hidden.unique_id == MASTER:
-        for kind, inputs in upstream(DynamicPrompt(hidden.prompt), MASTER, ["video"]):
+        if (kept := master_workflow(hidden)) and (found := kept_workflow(kept)):
+            return found
+        for kind, inputs in upstream(DynamicPrompt(hidden.prompt), MASTER, ["video"]):  # a take of 0.4 has only its own
             if kind == LOAD_TAKE:
                 name = str(dict(inputs)["file"])
                 return TakeFile.read(take_path(name), name, with_tensors=False).metadata

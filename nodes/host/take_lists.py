@@ -74,7 +74,11 @@ class TakeList:
         following = max((take.number for take in known), default=0) + 1
         for index, take in enumerate(made):
             take.stamp = stamp_of(take.video)
-            same = (each.number for each in known if each.editor == take.editor and _is_same(each, take))
+            own = [each for each in reversed(known) if each.editor == take.editor]
+            if whole := next((each for each in own if _is_part_of(take, each)), None):
+                take.number = whole.number
+                continue
+            same = (each.number for each in own if _is_same(each, take))
             # An editor in a subgraph that is used twice makes two.
             take.number = next(same, following + sum(each.editor == take.editor for each in made[:index]))
             if take not in known:
@@ -127,6 +131,12 @@ def _last_stage(files: Sequence[str]) -> str | None:
         *_, (second, _), (largest, name) = sorted((input_path(file).stat().st_size, file) for file in files)
         return name if largest > 1.5 * second else None
     return None
+
+
+def _is_part_of(new: ListedTake, old: ListedTake) -> bool:
+    """As when only some of a workflow's outputs are run again, from the host's cache."""
+    mine, theirs = ({*take.files, (take.video, take.stamp)} - {(None, None)} for take in (new, old))
+    return mine < theirs
 
 
 def _is_same(old: ListedTake, new: ListedTake) -> bool:

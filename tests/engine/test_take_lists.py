@@ -7,9 +7,10 @@ import pytest
 from PIL import Image
 
 from videocanvas.tests.support import ROOT
-from videocanvas.tests.support.api import VAE, call, node, rendering, sampler, save_video, until
+from videocanvas.tests.support.api import VAE, call, node, path_of, rendering, sampler, save_video, until
 from videocanvas.tests.support.api import editor as editor_node
 from videocanvas.tests.support.graphs import inputs_of
+from videocanvas_core.media.files import open_patch
 
 LAYOUT = {"version": 1, "width": 32, "height": 32, "length": 1}
 
@@ -31,6 +32,88 @@ def listed(server, workflow, editor, **more):
         return not answer["running"] and answer
 
     return until(ask)
+
+
+def run(server, workflow, prompt, *only, note=""):
+    """Gives its outputs. With `only`, as ComfyUI runs selected nodes."""
+    body = {"prompt": prompt, "extra_data": {"extra_pnginfo": {"workflow": {"id": workflow, "note": note}}}}
+    job = call(server, "/prompt", body | ({"partial_execution_targets": only} if only else {}))["prompt_id"]
+    return until(lambda: call(server, f"/history/{job}"))[job]["outputs"]
+
+
+def saving(seed):
+    keep = node("VideoCanvasSaveTake", latent=["sample", 0], filename_prefix="listed/take")
+    return rendering(editor_node(32, 32, 5), seed=seed) | {"video": save_video("listed"), "keep": keep}
+
+
+def master_of(server, workflow, prompt, take):
+    take["delivery"]["master"]["inputs"] |= {"filename_prefix": "listed/master", "format": "mp4"}
+    return path_of(server, run(server, workflow, prompt | take["delivery"], "master")["master"]["masters"][0])
+
+
+@pytest.mark.parametrize("only", ["video", "keep"])
+def test_running_one_output_again_leaves_its_take_whole(server, only):
+    run(server, workflow := str(uuid.uuid4()), prompt := saving(40))
+    (whole,) = listed(server, workflow, "canvas")["takes"]
+    run(server, workflow, prompt, only)
+    answer = listed(server, workflow, "canvas")
+    assert whole["files"] and whole["video"] and answer["takes"] == [whole] and answer["ending"]["take"] == 1
+
+
+def test_a_master_holds_the_workflow_of_its_own_run_though_the_saved_take_is_older(server):
+    workflow, prompt, notes = str(uuid.uuid4()), saving(41), [b"first note", b"second note", b"third note"]
+    # The third run changes only its note, and gives the second's take again.
+    for note, restore in zip(notes, ("auto", "off", "off"), strict=True):
+        prompt["decode"]["inputs"]["restore"] = restore
+        run(server, workflow, prompt, note=note.decode())
+        takes = listed(server, workflow, "canvas")["takes"]
+        held = master_of(server, workflow, prompt, takes[-1]).read_bytes()
+        assert [each for each in notes if each in held] == [note]
+    assert len(takes) == 2 and takes[0]["files"] == takes[1]["files"]
+    assert notes[0] in master_of(server, workflow, prompt, takes[0]).read_bytes()
+
+
+@pytest.mark.parametrize("is_enlarged", [True, False])
+def test_a_master_follows_the_nodes_before_a_saver_of_images(server, is_enlarged):
+    workflow, prompt = str(uuid.uuid4()), saving(42)
+    prompt["parts"] = node("GetVideoComponents", video=["decode", 0])
+    prompt["large"] = node("ImageScaleBy", image=["parts", 0], upscale_method="bilinear", scale_by=2)
+    images = ["large" if is_enlarged else "parts", 0]
+    prompt["video"] = node("SaveWEBM", images=images, filename_prefix="listed", codec="vp9", fps=24, crf=32)
+    run(server, workflow, prompt)
+    (take,) = listed(server, workflow, "canvas")["takes"]
+    assert open_patch(master_of(server, workflow, prompt, take)).size == ((64, 64) if is_enlarged else (32, 32))
+    assert bool(inputs_of(take["delivery"], "GetVideoComponents")) == is_enlarged  # which holds every frame at once
+
+
+def test_a_take_of_two_stages_has_a_master_though_its_saver_shows_no_video(server):
+    workflow, prompt = str(uuid.uuid4()), saving(43)
+    prompt["redo"] = node(
+        "VideoCanvasRedo", conditions=["encode", 0], latent=["sample", 0], first=0, last=-1, what="both"
+    )
+    prompt["again"] = sampler(44, conditions=["redo", 0])
+    prompt["last"] = node("VideoCanvasSaveTake", latent=["again", 0], filename_prefix="listed/last")
+    prompt["decode"]["inputs"]["latent"] = ["again", 0]
+    prompt["parts"] = node("GetVideoComponents", video=["decode", 0])
+    prompt["video"] = node("SaveImage", images=["parts", 0], filename_prefix="listed")
+    run(server, workflow, prompt)
+    (take,) = listed(server, workflow, "canvas")["takes"]
+    assert inputs_of(take["delivery"], "VideoCanvasLoadTake")[0]["file"].startswith("listed/last_")
+    assert open_patch(master_of(server, workflow, prompt, take)).count == 5
+
+
+def test_an_editor_in_a_subgraph_that_is_used_twice_makes_two_takes(server):
+    workflow, prompt = str(uuid.uuid4()), {}
+    for use in (1, 2):
+        for name, each in saving(44 + use).items():
+            links = {
+                key: [f"{use}:{value[0]}", value[1]] for key, value in each["inputs"].items() if type(value) is list
+            }
+            prompt[f"{use}:{name}"] = node(each["class_type"], **each["inputs"] | links)
+    for _ in range(2):
+        run(server, workflow, prompt)
+        first, second = listed(server, workflow, "canvas")["takes"]
+        assert (first["number"], second["number"]) == (1, 2) and first["video"] != second["video"]
 
 
 def test_the_31st_run_keeps_take_1_and_a_cached_run_makes_none(server):
