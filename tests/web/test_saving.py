@@ -127,6 +127,21 @@ def test_the_sampler_says_what_it_does_until_its_job_ends(ui):
     expect(line).to_be_hidden(timeout=30_000)
 
 
+def test_a_slow_answer_does_not_replace_a_nodes_later_line(ui):
+    held = []
+    ui.page.route("**/videocanvas/line", lambda route: held.append((route, route.fetch())))
+    ui.load(TINY)
+    ui.page.route("**/videocanvas/line", lambda route: route.continue_())
+    ui.run()
+    ui.centre_on("VideoCanvasSaveTake")
+    expect(line := ui.page.locator(".vc-line:visible", has_text="Saved")).to_be_visible()
+    for route, answer in held:
+        with ui.page.expect_event("requestfinished", lambda request, own=route.request: request == own):
+            route.fulfill(response=answer)
+    ui.settle()
+    assert held and line.is_visible()
+
+
 def test_takes_whose_videos_were_moved_stay_and_a_master_is_written_again(ui, server, tmp_path):
     output = server.folder / "output"
 

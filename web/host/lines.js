@@ -15,9 +15,11 @@ export function addLine(node) {
   if (node.comfyClass !== WITH_LINE[0]) line.style.wordBreak = "break-all"; // a file's name is one long word
   addDisplay(node, "line", line, 54).options.getMaxHeight = () => 54;
   // The host tells a node of its output only if its tab is in front at that moment, so the server is asked.
+  let asked = 0;
   const update = async () => {
-    const question = JSON.stringify({ workflow: workflowId(node), node: String(node.id) });
-    line.title = line.textContent = await ask("line", question).catch(() => line.title);
+    const [turn, question] = [++asked, JSON.stringify({ workflow: workflowId(node), node: String(node.id) })];
+    const text = await ask("line", question).catch(() => line.title);
+    if (turn === asked) line.title = line.textContent = text; // answers may come out of order
   };
   follow(node, "onAdded", () => (lines.add(update), update()));
   follow(node, "onRemoved", () => lines.delete(update));
