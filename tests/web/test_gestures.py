@@ -120,6 +120,26 @@ def test_clips_that_lay_end_to_end_still_do_at_a_new_rate(ui, exported, fps):
     assert [p.stop for p in canvas.placements] == [*(p.frame for p in canvas.placements[1:]), canvas.length]
 
 
+@pytest.mark.parametrize("change", ["rate", "matte"])
+def test_edits_do_not_wait_for_the_server_to_measure_a_file_again(ui, exported, inputs, change):
+    placements = [{"file": "odd.mp4", "frame": frame} for frame in (0, 9, 18)]
+    ui.load({**SMALL, "length": 27, "placements": placements})
+    held = []
+    ui.page.route("**/videocanvas/info*odd.mp4*", lambda route: held.append(route))  # noqa: PLW0108
+    if change == "rate":
+        set_canvas(ui, "Frame rate", 30)
+    else:
+        select_at(ui, 0)
+        ui.pick_file("Add matte…", inputs / "white.png")
+        ui.until("editor.session.layout.placements.some(({ matte }) => matte)")
+    set_canvas(ui, "Frame rate", 50)
+    ui.press("Home", "u")
+    ui.drag(ui.stage(0.2, 0.2), ui.stage(0.4, 0.4))
+    canvas = exported()
+    assert held and len(ui.layout().placements[0].paint.shapes) == 1
+    assert [p.stop for p in canvas.placements] == [*(p.frame for p in canvas.placements[1:]), canvas.length]
+
+
 SPLITS = {
     "eased": EASED,
     "held_between_keys": {**EASED, "keys": [{"frame": 14, **FAR, "easing": "hold"}]},

@@ -23,9 +23,7 @@ export function setBox(session, placement, box) {
 
 /** The box that its whole cropped picture fills, of which `cover` may show only a part. @type {(session: Session, placement: Placement, box: Box) => Box} */
 function pictureBox(session, placement, box) {
-  // A new file is measured before it is measured with its matte.
-  const { size } = session.info(placement) ?? session.bareAnswer(placement) ?? {};
-  const { left, top, right, bottom } = placement.crop;
+  const [size, { left, top, right, bottom }] = [session.info(placement)?.size, placement.crop];
   if (!size) return boxOf(box);
   const { shown } = fitted(placement, size, box, session.aspect);
   const [width, , , height, x, y] = multiply(

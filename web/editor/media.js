@@ -7,6 +7,8 @@ const RETRY = 2000; // ms, after the server could not be reached
 export class Media {
   /** @type {Map<string, { info?: Info, ready?: Promise<Info | undefined> }>} */
   #infos = new Map();
+  /** By source alone, at whatever rate was last answered. @type {Map<string, Info>} */
+  #latest = new Map();
   /** The one used longest ago is first. @type {Map<string, ImageBitmap | Float32Array | "loading" | "failed">} */
   #parts = new Map();
   #loading = 0;
@@ -34,6 +36,7 @@ export class Media {
     entry.ready ??= this.#get("info", source, { fps })
       .then(async (response) => {
         [entry.info, this.offline] = [await response.json(), false];
+        if (entry.info) this.#latest.set(JSON.stringify(source), entry.info);
         return entry.info;
       })
       .catch(() => {
@@ -43,6 +46,21 @@ export class Media {
       })
       .finally(this.onArrival);
     return entry;
+  }
+
+  /**
+   * Of a source that can be read. Edits go on while it is measured at a new rate or with a new matte, so until then
+   * this is worked out from an earlier answer.
+   * @param {Source} source @param {number} fps @returns {Info | undefined}
+   */
+  info(source, fps) {
+    const { info } = this.request(source, fps);
+    if (info) return info.problem ? undefined : info;
+    const bare = { ...source, matte: undefined, matte_marks: undefined };
+    const known = this.#latest.get(JSON.stringify(source)) ?? this.#latest.get(JSON.stringify(bare));
+    if (!known || known.problem) return undefined;
+    const seconds = known.fps ? known.ownLength / known.fps : !known.sheet && known.sound?.seconds;
+    return seconds ? { ...known, length: Math.max(1, Math.ceil(seconds * fps - 1e-6)) } : known;
   }
 
   /** Ask about every source again, as files may have been replaced. Known answers stand until the new ones come. */

@@ -66,10 +66,8 @@ export class Scene {
   get settings() {
     if (this.base) return this.base;
     const { layout } = this;
-    const like = (/** @type {number} */ rate) => {
-      const info = layout.like === null ? undefined : this.media.request({ file: layout.like }, rate).info;
-      return info?.problem ? undefined : info;
-    };
+    const like = (/** @type {number} */ rate) =>
+      layout.like === null ? undefined : this.media.info({ file: layout.like }, rate);
     const fps = layout.fps ?? like(DEFAULTS.fps)?.fps ?? DEFAULTS.fps;
     const info = like(fps);
     const [width, height] = info?.sheet ? info.size : [DEFAULTS.width, DEFAULTS.height];
@@ -181,8 +179,8 @@ export class Scene {
 
   /** @param {Placement} placement */
   info(placement) {
-    const info = this.#answer(placement);
-    return info?.problem ? undefined : info;
+    const source = this.source(placement);
+    return source && this.media.info(source, this.settings.fps);
   }
 
   /** @param {Placement} placement @returns {Role} */
