@@ -141,6 +141,8 @@ class Conditions:
             plain = self.unfocused()
             if video.shape[3:] == plain.plan.timeline.latent_shape[2:]:
                 return plain
+        if take.canvas.size != self.plan.canvas.size and any(shot.region for shot in take.shots):
+            return self  # regions are in the pixels of their own canvas
         return self if take.shots == self.plan.take.shots else self._with(earlier=take.shots)
 
     def _with(self, **options: Any) -> "Conditions":

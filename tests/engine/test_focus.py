@@ -219,6 +219,17 @@ def test_a_focused_take_is_saved_redone_and_updated(sketch, scene, runs):
     assert len(runs) == 4
 
 
+@pytest.mark.parametrize("size", [(96, 288), (320, 320)])
+def test_a_take_with_regions_is_refused_on_a_canvas_of_another_size(sketch, runs, size):
+    canvas = holed(held(240, 160, 9), 210, 100, 12, range(2, 6))
+    take = sketch.sample(sketch.encode(canvas))
+    assert plan_of(take).shots[0].region and len(runs) == 1
+    other = replace(canvas, width=size[0], height=size[1])
+    with pytest.raises(CanvasError, match=r"canvas of 240x160.*switch Keep off"):
+        sketch.sample(sketch.encode(other), take=take)
+    assert len(runs) == 1
+
+
 def test_a_longer_canvas_extends_a_focused_take(sketch):
     canvas = Canvas(64, 64, 70).place(patch_of(unseen_scene("focus", 1).render(range(64))))
     take = sketch.sample(sketch.encode(canvas))

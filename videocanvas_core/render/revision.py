@@ -22,6 +22,7 @@ from .take import Take, TakePlan
 from .timeline import Timeline
 
 SAME_SOUND = 1e-3
+AFRESH = "To start afresh, switch Keep off or disconnect the take."
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +80,19 @@ def _check(plan: RenderPlan, take: Take) -> None:
         raise CanvasError(
             f"The take is at {old.canvas.fps:g} fps, and the canvas at {plan.canvas.fps:g}. Make them equal."
         )
+    if old.canvas.size != plan.canvas.size and any(shot.region for shot in old.shots):
+        raise CanvasError(
+            "The take holds parts of a canvas of {}x{}, and this one is {}x{}. ".format(
+                *old.canvas.size, *plan.canvas.size
+            )
+            + f"Give the canvas that size again. {AFRESH}"
+        )
     is_reframed = (plan.timeline.shot.region or old.shots[0].region) and not _match(plan.timeline, old)
     if video.shape[3:] != plan.timeline.latent_shape[2:] and not is_reframed:
         width, height = (side * plan.timeline.grid.latent_pixels for side in video.shape[:2:-1])
         raise CanvasError(
             "The take is {}x{}, and the canvas is sampled at {}x{}. ".format(width, height, *plan.timeline.padded_size)
-            + "Give the canvas the size and the scale that made it."
+            + f"Give the canvas the size and the scale that made it. {AFRESH}"
         )
     if len(video) > 1:
         raise CanvasError(f"The take is a batch of {len(video)} videos. Pick one with Latent From Batch.")
