@@ -299,6 +299,33 @@ def test_a_framing_outlasts_a_size_that_is_only_half_typed(ui, order):
     assert ui.first("x", "y", "width", "height") == pytest.approx([0, 0, 1, 256 / 180], abs=1e-3)
 
 
+def part_in_view(canvas, frame):
+    """How far across its spare width the canvas lies on the first placement."""
+    width, _, left = canvas.placements[0].pose(frame, canvas.aspect)[1][0]
+    return left / (1 - width)
+
+
+@pytest.mark.parametrize("how", ["keys", "camera"])
+def test_a_pan_over_a_background_fills_a_canvas_of_another_shape_and_ends_where_it_did(ui, exported, how):
+    ui.load({**SMALL, "width": 90, "height": 160, "placements": [{"file": "wide.mp4"}]})
+    ui.drag(ui.stage(0.2, 0.5), ui.stage(0.6, 0.5))
+    select_at(ui, 16)
+    if how == "keys":
+        ui.press("k")
+        ui.drag(ui.stage(0.9, 0.5), ui.stage(-0.4, 0.5))
+    else:
+        ui.press("a")
+        ui.enter("Pan", 1.3)
+    before = [part_in_view(exported(), frame) for frame in (0, 16)]
+    assert before[0] < 0.4 and before[1] > 0.8
+    # A draft's size and then the final one, each through a wider shape than the clip's; then another shape.
+    for width, height in ((360, 640), (512, 640)):
+        set_canvas(ui, "Width", width)
+        set_canvas(ui, "Height", height)
+        assert pictures(canvas := exported())[:, 3].min() > 0.99
+        assert [part_in_view(canvas, frame) for frame in (0, 16)] == pytest.approx(before, abs=0.01)
+
+
 def test_a_framing_outlasts_a_new_file_under_a_matte(ui, server, tmp_path):
     Image.new("L", (320, 256), 255).save(server.folder / "input" / "all_kept.png")
     Image.new("RGB", (320, 256), "blue").save(tmp_path / "blue.png")

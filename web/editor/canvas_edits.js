@@ -2,18 +2,44 @@
 
 import { assignBox, endHold, fold, FULL, isFull, keepFraming, unfoldForCamera } from "./edits.js";
 import { setRate } from "./frame_rate.js";
-import { clamp, croppedSize } from "./geometry.js";
+import { boxOf, clamp, croppedSize } from "./geometry.js";
 import { counted, coverKeys, insertKey, keyHere } from "./key_edits.js";
 import { limited, make } from "./layout.js";
 
 /** @typedef {import("./session.js").Session} Session */
 
-/** Each box keeps its shape and its middle. One that was the whole canvas still is. @type {(session: Session, width: number, height: number) => void} */
+/** All that a new size depends on or changes, as text. @type {(session: Session) => string} */
+const geometryOf = ({ settings: { width, height }, layout: { placements, camera } }) =>
+  JSON.stringify({
+    size: { width, height },
+    boxes: placements.map((placement) => [placement, ...placement.keys].map(boxOf)),
+    camera,
+    sources: placements.map(({ file, socket, crop, fit, role, hidden }) => [file, socket, crop, fit, role, hidden]),
+  });
+
+/** For each geometry that new sizes led to, the one before them. @type {WeakMap<Session, Map<string, string>>} */
+const origins = new WeakMap();
+
+/**
+ * Width and height are typed one after the other, and the size in between may have no room for a framing. So sizes that
+ * follow each other all start from the first.
+ * @type {(session: Session, width: number, height: number) => void}
+ */
 export function setSize(session, width, height) {
+  const [{ layout }, known] = [session, origins.get(session) ?? new Map()];
+  const origin = known.get(geometryOf(session)) ?? geometryOf(session);
+  const { size, boxes, camera } = JSON.parse(origin);
+  Object.assign(layout, size, { camera });
+  layout.placements.forEach((p, index) => [p, ...p.keys].forEach((key, n) => Object.assign(key, boxes[index][n])));
+  resize(session, width, height);
+  origins.set(session, known.set(geometryOf(session), origin));
+}
+
+/** Each box keeps its shape and its middle. One that was the whole canvas still is. @type {(session: Session, width: number, height: number) => void} */
+function resize(session, width, height) {
   const { settings, layout } = session;
   const [across, down] = [width / settings.width, height / settings.height];
-  // Width and height are typed one after the other, so the scale must not depend on the way there.
-  const even = Math.sqrt(across * down);
+  const even = Math.sqrt(across * down); // so that going back gives each box its old size
   const reframes = layout.placements.map((placement) => keepFraming(session, placement));
   for (const keys of layout.placements.map((placement) => [placement, ...placement.keys])) {
     for (const key of keys.every(isFull) ? [] : keys) {

@@ -1,6 +1,17 @@
 // Changes to placements' boxes, files and roles. Like all edits, they run inside a gesture.
 
-import { BOX_FIELDS, boxOf, clamp, croppedSize, fitted, invert, multiply, onto, subBox } from "./geometry.js";
+import {
+  BOX_FIELDS,
+  boxOf,
+  cameraBox,
+  clamp,
+  croppedSize,
+  fitted,
+  invert,
+  multiply,
+  onto,
+  subBox,
+} from "./geometry.js";
 import { addKey, counted } from "./key_edits.js";
 import { limited, make, rules } from "./layout.js";
 
@@ -76,39 +87,59 @@ export function unfoldForCamera(session, placement) {
   if (session.layout.camera.length && session.role(placement) !== "overlay") unfold(session, placement);
 }
 
-/**
- * Which part of a background was in view, by the state that reframing left it in. A box cannot say so for a side that
- * fits exactly, as one may between the typing of a width and of a height.
- * @type {WeakMap<Session, Map<string, Point>>}
- */
-const framings = new WeakMap();
+/** @type {(box: Box) => boolean} */
+const fillsCanvas = ({ x, y, width, height, rotation }) =>
+  Math.max(x, y, 1 - x - width, 1 - y - height) < 1e-4 && !rotation;
+
+/** Gives where a box of another size shows the same part of itself. @type {(box: Box) => (width: number, height: number) => Box} */
+function framingOf(box) {
+  const [across, down] = [
+    [box.x, box.width],
+    [box.y, box.height],
+  ].map(([from, side]) => (side > 1.001 ? from / (1 - side) : 0.5));
+  return (width, height) => ({ x: across * (1 - width), y: down * (1 - height), width, height, rotation: 0 });
+}
+
+/** Whether it fills the canvas at every key. @type {(session: Session, placement: Placement) => boolean} */
+const isBackground = (session, placement) =>
+  placement.fit === "cover" && Boolean(session.info(placement)) && [placement, ...placement.keys].every(fillsCanvas);
+
+/** As `keepFraming`, for a camera that stays on the lowest background. @type {(session: Session, placement: Placement) => () => void} */
+function keepCameraOn(session, placement) {
+  const { camera, placements } = session.layout;
+  const ground = placements.find((p) => !p.hidden && session.role(p) === "picture" && isBackground(session, p));
+  const seen = (/** @type {CameraKey} */ key) => {
+    const own = pictureBox(session, placement, session.box(placement, session.resolve(key.frame)));
+    return subBox(cameraBox(key), [own.x, own.y, own.width, own.height], session.aspect);
+  };
+  const framings = ground === placement && camera.map(seen).every(fillsCanvas) ? camera.map(seen).map(framingOf) : [];
+  return () =>
+    framings.forEach((framing, index) => {
+      const [key, now] = [camera[index], seen(camera[index])];
+      const { x, y } = framing(now.width, now.height);
+      key.pan = limited("CameraKey", "pan", key.pan + now.x - x);
+      key.tilt = limited("CameraKey", "tilt", key.tilt + y - now.y);
+    });
+}
 
 /**
  * Gives what to call after a change of its shape or the canvas's. A background that was reframed then still fills the
- * canvas, with the same part in view.
+ * canvas, with the same part in view at each key, its own or the camera's.
  * @type {(session: Session, placement: Placement) => () => void}
  */
 export function keepFraming(session, placement) {
-  const known = framings.get(session) ?? new Map();
-  framings.set(session, known);
-  const state = () => JSON.stringify([placement.file, placement.socket, boxOf(placement), session.aspect]);
-  const [{ x, y, width, height, rotation, keys, fit }, earlier] = [placement, known.get(state())];
-  const fills = Math.max(x, y, 1 - x - width, 1 - y - height) < 1e-4 && !rotation && !keys.length && fit === "cover";
-  const isReframed =
-    fills && (earlier || !isFull(placement)) && session.info(placement) && showsWhole(session, placement);
-  const zoom = width / pictureBox(session, placement, FULL).width;
-  const [across, down] = [
-    [x, width],
-    [y, height],
-  ].map(([from, side], axis) => (side > 1.001 ? from / (1 - side) : (earlier?.[axis] ?? 0.5)));
+  const keys = [placement, ...placement.keys];
+  const isReframed = isBackground(session, placement) && !keys.every(isFull) && showsWhole(session, placement);
+  const { width } = pictureBox(session, placement, FULL);
+  const before = keys.map((key) => ({ key, zoom: key.width / width, framing: framingOf(key) }));
+  const moveCamera = keepCameraOn(session, placement);
   return () => {
+    if (!session.isPlaced(placement)) return;
     const whole = pictureBox(session, placement, FULL);
-    const [wide, high] = [whole.width * zoom, whole.height * zoom];
-    if (isReframed && session.isPlaced(placement)) {
-      assignBox(placement, { x: across * (1 - wide), y: down * (1 - high), width: wide, height: high });
-      known.set(state(), [across, down]);
-    }
+    for (const { key, zoom, framing } of isReframed ? before : [])
+      assignBox(key, framing(whole.width * zoom, whole.height * zoom));
     unfoldForCamera(session, placement);
+    moveCamera();
   };
 }
 
