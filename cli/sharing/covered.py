@@ -12,7 +12,7 @@ from videocanvas_core.errors import CanvasError
 
 from .canvases import STAND_IN
 from .needs import NONE, Need, Needs
-from .thin_covers import is_thin
+from .thin_covers import first_thin_frame
 from .visibility import sights_past_overlays
 
 OPAQUE = TensorPatch(torch.zeros(1, 1, 1, 3))
@@ -45,13 +45,14 @@ def refuse_thin_covers(canvas: Canvas, loaded: Mapping[str, str], step: float) -
     """A rim under each cover is sent, and under a thin one that is nearly all."""
     pictures = [p for p in canvas.placements if (p.guides or p.erases) and p.patch is not STAND_IN]
     above = (p for i, p in enumerate(pictures) if any(q.frame < p.stop and p.frame < q.stop for q in pictures[:i]))
-    thin = [p for p in above if is_thin(canvas, p, step)]
-    bare = replace(canvas, placements=tuple(p for p in canvas.placements if not any(p is each for each in thin)))
+    thin = [(p, frame) for p in above if (frame := first_thin_frame(canvas, p, step)) is not None]
+    bare = replace(canvas, placements=tuple(p for p in canvas.placements if not any(p is each for each, _ in thin)))
     if thin and (name := _first_hidden(bare, canvas, loaded)):
-        covers = " or ".join(dict.fromkeys(p.patch.name for p in thin))
+        covers = " or ".join(dict.fromkeys(p.patch.name for p, _ in thin))
         raise CanvasError(
-            f"{covers} is too small to keep back what it hides of {name}, as the render reads a rim under it. "
-            "Make it larger, or paint that part out. To send it, add --whole."
+            f"{covers} is too small to keep back what it hides of {name}, in a part or all of it, from frame "
+            f"{thin[0][1]}. The render reads a rim under it. Make it larger, or paint that part out. "
+            "To send it, add --whole."
         )
 
 

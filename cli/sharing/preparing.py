@@ -37,7 +37,8 @@ def fit_to_send(job: Job, scratch: Path, originals: bool, may_go_whole: bool, un
             refuse_overlaid(canvas, canvases.loaded)
         for canvas in () if may_go_whole else shown:
             refuse_stood_over(canvas, canvases.loaded)
-            refuse_thin_covers(canvas, canvases.loaded, step_of(canvases, canvas))
+            is_sampled = any(canvas is each for each in finished.values())
+            refuse_thin_covers(canvas, canvases.loaded, step_of(canvases, canvas) if is_sampled else 1)
         needs = needs_of(canvases, finished, may_go_whole)
         for take in takes:
             take.add_to(needs, may_go_whole)

@@ -17,36 +17,36 @@ from videocanvas_core.compose.layers import layers_of
 from .visibility import NOISE, UNDER_A_LAYER, UNDER_AN_ERASER
 
 SPECK = 64  # pixels; a smaller part could not hide one letter
-CROSSING = 0.5  # seconds for which a cover may be thin at the canvas's edge, as it enters and leaves
+MOMENT = 0.5  # seconds for which a cover may be thin as it comes and goes, showing no more than its rim does
 
 
-def is_thin(canvas: Canvas, cover: Placement, step: float) -> bool:
-    """In any part and on any frame."""
+def first_thin_frame(canvas: Canvas, cover: Placement, step: float) -> int | None:
+    """If any part of it is thin for more than a moment, or on half of its frames."""
     rim = math.ceil((UNDER_AN_ERASER if cover.erases else UNDER_A_LAYER) * step + 1)
-    shown = crossing = 0
+    moment, shown, lasting, found = MOMENT * canvas.fps, 0, 0, list[int]()
     for solid, frames in _shapes(canvas, cover):
-        thin = _thin_parts(solid, rim)
-        at_edge = numpy.concatenate([thin[0], thin[-1], thin[:, 0], thin[:, -1]])
-        if not numpy.isin(thin[thin > 0], at_edge).all():
-            return True
-        shown, crossing = shown + frames * bool(solid.any()), crossing + frames * bool(thin.any())
-    return crossing > CROSSING * canvas.fps or crossing == shown > 0
+        shown += len(frames) * bool(solid.any())
+        if (thin := _thin_parts(solid, rim)).any():
+            found += frames
+            at_edge = numpy.concatenate([thin[0], thin[-1], thin[:, 0], thin[:, -1]])
+            # It may take any time to cross the canvas's edge, if it keeps moving.
+            lasting += len(frames) * (len(frames) > moment or not numpy.isin(thin[thin > 0], at_edge).all())
+    return found[0] if found and (lasting > moment or 2 * len(found) >= shown) else None
 
 
-def _shapes(canvas: Canvas, cover: Placement) -> Iterator[tuple[Tensor, int]]:
-    """Each [H, W] shape that it hides in turn, and for how many frames."""
-    alone, previous = replace(canvas, placements=(cover,)), None
-    solid, frames = torch.zeros(canvas.height, canvas.width, dtype=torch.bool), 0
-    for keys, layers in layers_of(alone, range(canvas.length), canvas.size, "picture", outline=True):
+def _shapes(canvas: Canvas, cover: Placement) -> Iterator[tuple[Tensor, range]]:
+    """Each [H, W] shape that it hides in turn, with its frames."""
+    alone, previous, frames = replace(canvas, placements=(cover,)), None, range(canvas.length)
+    solid, since = torch.zeros(canvas.height, canvas.width, dtype=torch.bool), 0
+    for t, (keys, layers) in enumerate(layers_of(alone, frames, canvas.size, "picture", outline=True)):
         if keys != previous:
             previous, now = keys, torch.zeros_like(solid)
             for _, layer in layers:
                 layer.bounds.cut(now).copy_(layer.part(layer.bounds)[3] > 1 - NOISE)
             if not torch.equal(now, solid):
-                yield solid, frames
-                solid, frames = now, 0
-        frames += 1
-    yield solid, frames
+                yield solid, frames[since:t]
+                solid, since = now, t
+    yield solid, frames[since:]
 
 
 def _thin_parts(solid: Tensor, rim: int) -> numpy.ndarray:

@@ -26,7 +26,7 @@ class Job:
     def __init__(self, item: Any) -> None:
         _, self.id, self.prompt, extra, self.targets = item[:5]
         self.workflow, self.list = workflow_id(extra), extra.get(LIST, "")
-        self.metadata = {**extra.get("extra_pnginfo", {}), "prompt": self.prompt}
+        self.metadata = {**(extra.get("extra_pnginfo") or {}), "prompt": self.prompt}
 
     @property
     def editors(self) -> set[str]:
@@ -50,7 +50,7 @@ def _name(file: Mapping[str, str]) -> str:
 
 
 def _delivery(job: Job, saver: str, made: Mapping[str, Any]) -> dict[str, Any] | None:
-    """The nodes that made a saver's video, as they were set, but from saved takes. None if they would sample."""
+    """The nodes that made a saver's or decoder's video, but from saved takes. None if they would sample."""
     saved = {
         tuple(job.prompt[node]["inputs"]["latent"]): _name(output["takes"][-1])
         for node, output in made.items()
@@ -75,8 +75,8 @@ def _delivery(job: Job, saver: str, made: Mapping[str, Any]) -> dict[str, Any] |
     source = job.prompt[images[0]] if is_link(images) else {}
     if is_link(given.get("video")):
         video = copied(given["video"])
-    elif source.get("class_type") == "GetVideoComponents":  # its video need not be held in memory
-        video = copied(source["inputs"]["video"])
+    elif source.get("class_type") == "GetVideoComponents" and given.get("audio", images)[0] == images[0]:
+        video = copied(source["inputs"]["video"])  # which need not be held in memory
     elif source and fps:
         parts = {"images": images, "fps": fps, "audio": given.get("audio")}
         inputs = {name: copied(each) for name, each in parts.items() if each}
@@ -97,14 +97,15 @@ def take_made(job: Job, editor: str, outputs: Mapping[str, Any]) -> ListedTake:
     # A saved video comes before a preview, and a later stage before a draft.
     videos.sort(key=lambda video: (video[1]["type"] == "output", job.depth(video[0])))
     files = [_name(file) for output in made.values() for file in output.get("takes", ())]
-    # Another pack's saver may show its video in a way of its own.
+    # Another pack's saver may show its video in a way of its own. Of several, any might be a mere thumbnail.
     savers = [videos[-1][0]] if videos else [node for node in made if job.behind([node], DECODER)]
+    last = max(savers if len(savers) == 1 else job.behind(savers, DECODER), key=job.depth, default=None)
     layout = job.prompt[editor]["inputs"]["layout"]
     return ListedTake(
         editor=own_id(editor),
         video=_name(videos[-1][1]) if videos else None,
         files=files,
-        delivery=_delivery(job, max(savers, key=job.depth), made) if savers else None,
+        delivery=_delivery(job, last, made) if last else None,
         final=files[0] if len(files) == 1 and not videos else None,
         inputs=outputs.get(editor, {}).get("videocanvas", [{}])[0],
         recipe=digest(json.dumps(job.prompt, sort_keys=True)),

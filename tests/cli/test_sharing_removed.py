@@ -140,7 +140,8 @@ def test_a_cover_that_the_rim_would_swallow_is_refused(media, capsys, picture, h
 THIN = {"x": 0.6, "y": 0.4, "width": 0.3, "height": 0.09}
 WIDE = {"x": 0.1, "y": 0.1, "width": 0.8, "height": 0.8}
 COVERS = {
-    "shrinks": (WIDE | {"keys": [THIN | {"frame": 3}]}, True),
+    "shrinks": (WIDE | {"keys": [THIN | {"frame": 2}]}, True),
+    "shrinks away": (WIDE | {"keys": [WIDE | {"frame": 2}, THIN | {"frame": 3}]}, False),
     "shrinks a little": (WIDE | {"keys": [WIDE | {"frame": 3, "height": 0.6}]}, False),
     "erases": (THIN | {"erases": True}, True),
     "erases much": (WIDE | {"erases": True}, False),
@@ -152,7 +153,7 @@ COVERS = {
 
 
 @pytest.mark.parametrize(("cover", "is_refused"), COVERS.values(), ids=COVERS)
-def test_each_part_of_a_cover_is_judged_on_each_frame(media, capsys, cover, is_refused):
+def test_any_part_of_a_cover_that_stays_thin_is_refused(media, capsys, cover, is_refused):
     for name, small in (("bar.png", (60, 20, 90, 26)), ("speck.png", (60, 20, 63, 23))):
         picture = Image.new("RGBA", (96, 64))
         for part in ((0, 0, 48, 64), small):
@@ -162,6 +163,17 @@ def test_each_part_of_a_cover_is_judged_on_each_frame(media, capsys, cover, is_r
     layout = {"version": 2, "width": 96, "height": 64, "length": 4, "placements": placements}
     code, _ = share_graph(media, rendering({"editor": ("VideoCanvasEditor", {"layout": json.dumps(layout)})}))
     assert (code, "is too small to keep back" in capsys.readouterr().err) == (2 * is_refused, is_refused)
+
+
+@pytest.mark.parametrize("stays", [True, False])
+def test_a_cover_may_cross_the_edge_slowly_but_not_stay_thin_there(media, capsys, stays):
+    noise_clip(media / "long.mp4", 60)
+    box = {"y": 0, "width": 0.5, "height": 1}
+    keys = [box | {"x": 0.9, "frame": 44}] if stays else [box | {"x": 1, "frame": 59}]
+    cover = {"file": "card.png", "duration": 60, "x": 0.6, **box, "keys": [box | {"x": 0.75, "frame": 38}, *keys]}
+    layout = {"version": 2, "width": 96, "height": 64, "length": 60, "placements": [{"file": "long.mp4"}, cover]}
+    code, _ = share_graph(media, rendering({"editor": ("VideoCanvasEditor", {"layout": json.dumps(layout)})}))
+    assert code == 2 * stays and ("from frame 4" in capsys.readouterr().err) == stays
 
 
 def test_an_input_that_is_not_connected_is_named(media, capsys):

@@ -96,10 +96,24 @@ def test_a_take_of_two_stages_has_a_master_though_its_saver_shows_no_video(serve
     prompt["decode"]["inputs"]["latent"] = ["again", 0]
     prompt["parts"] = node("GetVideoComponents", video=["decode", 0])
     prompt["video"] = node("SaveImage", images=["parts", 0], filename_prefix="listed")
+    prompt["small"] = node("ImageScaleBy", image=["parts", 0], upscale_method="bilinear", scale_by=0.5)
+    prompt["thumbnail"] = node("SaveAnimatedPNG", images=["small", 0], filename_prefix="a", fps=6, compress_level=1)
     run(server, workflow, prompt)
     (take,) = listed(server, workflow, "canvas")["takes"]
     assert inputs_of(take["delivery"], "VideoCanvasLoadTake")[0]["file"].startswith("listed/last_")
-    assert open_patch(master_of(server, workflow, prompt, take)).count == 5
+    master = open_patch(master_of(server, workflow, prompt, take))
+    assert (master.count, master.size) == (5, (32, 32))
+
+
+def test_a_job_with_no_workflow_does_not_stop_the_list(server):
+    prompt = {"1": node("WaitForFile", path=str(gate := server.folder / "input" / uuid.uuid4().hex))}
+    job = call(server, "/prompt", {"prompt": prompt, "extra_data": {"extra_pnginfo": None}})["prompt_id"]
+    try:
+        assert listed(server, str(uuid.uuid4()), "1")["takes"] == []
+    finally:
+        gate.touch()
+        until(lambda: call(server, f"/history/{job}"))
+        call(server, "/history", {"delete": [job]})  # it breaks the host's own list of jobs, which other tests read
 
 
 def test_an_editor_in_a_subgraph_that_is_used_twice_makes_two_takes(server):

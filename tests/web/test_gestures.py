@@ -120,14 +120,18 @@ def test_clips_that_lay_end_to_end_still_do_at_a_new_rate(ui, exported, fps):
     assert [p.stop for p in canvas.placements] == [*(p.frame for p in canvas.placements[1:]), canvas.length]
 
 
-@pytest.mark.parametrize("change", ["rate", "matte"])
+@pytest.mark.parametrize("change", ["rate", "matte", "no matte"])
 def test_edits_do_not_wait_for_the_server_to_measure_a_file_again(ui, exported, inputs, change):
-    placements = [{"file": "odd.mp4", "frame": frame} for frame in (0, 9, 18)]
+    matte = "white.png" if change == "no matte" else None
+    placements = [{"file": "odd.mp4", "frame": frame, "matte": matte} for frame in (0, 9, 18)]
     ui.load({**SMALL, "length": 27, "placements": placements})
     held = []
     ui.page.route("**/videocanvas/info*odd.mp4*", lambda route: held.append(route))  # noqa: PLW0108
     if change == "rate":
         set_canvas(ui, "Frame rate", 30)
+    elif matte:
+        select_at(ui, 0)
+        ui.click("Remove matte")
     else:
         select_at(ui, 0)
         ui.pick_file("Add matte…", inputs / "white.png")
@@ -324,6 +328,17 @@ def test_a_pan_over_a_background_fills_a_canvas_of_another_shape_and_ends_where_
         set_canvas(ui, "Height", height)
         assert pictures(canvas := exported())[:, 3].min() > 0.99
         assert [part_in_view(canvas, frame) for frame in (0, 16)] == pytest.approx(before, abs=0.01)
+
+
+@pytest.mark.parametrize(("width", "pan"), [(40, 0.9), (160, 7 / 18)])
+def test_a_camera_over_several_layers_moves_only_to_stay_on_the_background(ui, exported, width, pan):
+    placements = [{"file": "wide.mp4"}, {"file": CUT_OUT, **BOX, "duration": 17}]
+    ui.load({**SMALL, "width": 90, "height": 160, "placements": placements})
+    ui.click(ui.timeline(16.5))
+    ui.press("a")
+    ui.enter("Pan", 0.9)
+    set_canvas(ui, "Width", width)
+    assert ui.layout().camera[-1].pan == pytest.approx(pan, abs=1e-3) and pictures(exported())[:, 3].min() > 0.99
 
 
 def test_a_framing_outlasts_a_new_file_under_a_matte(ui, server, tmp_path):

@@ -104,22 +104,30 @@ function framingOf(box) {
 const isBackground = (session, placement) =>
   placement.fit === "cover" && Boolean(session.info(placement)) && [placement, ...placement.keys].every(fillsCanvas);
 
-/** As `keepFraming`, for a camera that stays on the lowest background. @type {(session: Session, placement: Placement) => () => void} */
+/**
+ * As `keepFraming`, for the camera's keys that a background fills. With other layers, which do not move with it, the
+ * camera moves only as far as it must to stay on it.
+ * @type {(session: Session, placement: Placement) => () => void}
+ */
 function keepCameraOn(session, placement) {
   const { camera, placements } = session.layout;
-  const ground = placements.find((p) => !p.hidden && session.role(p) === "picture" && isBackground(session, p));
+  const layers = placements.filter((p) => !p.hidden && session.isPlaced(p) && session.role(p) !== "overlay");
   const seen = (/** @type {CameraKey} */ key) => {
     const own = pictureBox(session, placement, session.box(placement, session.resolve(key.frame)));
     return subBox(cameraBox(key), [own.x, own.y, own.width, own.height], session.aspect);
   };
-  const framings = ground === placement && camera.map(seen).every(fillsCanvas) ? camera.map(seen).map(framingOf) : [];
-  return () =>
-    framings.forEach((framing, index) => {
-      const [key, now] = [camera[index], seen(camera[index])];
-      const { x, y } = framing(now.width, now.height);
+  const filled = (layers.includes(placement) && isBackground(session, placement) ? camera : [])
+    .filter((key) => session.shows(placement, session.resolve(key.frame)) && fillsCanvas(seen(key)))
+    .map((key) => ({ key, framing: framingOf(seen(key)) }));
+  return () => {
+    for (const { key, framing } of filled) {
+      const now = seen(key);
+      const nearest = { x: clamp(now.x, 1 - now.width, 0), y: clamp(now.y, 1 - now.height, 0) };
+      const { x, y } = layers.length === 1 ? framing(now.width, now.height) : nearest;
       key.pan = limited("CameraKey", "pan", key.pan + now.x - x);
       key.tilt = limited("CameraKey", "tilt", key.tilt + y - now.y);
-    });
+    }
+  };
 }
 
 /**

@@ -4,10 +4,13 @@ const MOST_BYTES = 300e6;
 const MOST_LOADING = 3;
 const RETRY = 2000; // ms, after the server could not be reached
 
+/** @type {(source: Source) => string} */
+const nameOf = (source) => ("file" in source ? source.file : source.token);
+
 export class Media {
   /** @type {Map<string, { info?: Info, ready?: Promise<Info | undefined> }>} */
   #infos = new Map();
-  /** By source alone, at whatever rate was last answered. @type {Map<string, Info>} */
+  /** The last good answer at any rate, by source, and by its file or token with any matte. @type {Map<string, Info>} */
   #latest = new Map();
   /** The one used longest ago is first. @type {Map<string, ImageBitmap | Float32Array | "loading" | "failed">} */
   #parts = new Map();
@@ -36,7 +39,8 @@ export class Media {
     entry.ready ??= this.#get("info", source, { fps })
       .then(async (response) => {
         [entry.info, this.offline] = [await response.json(), false];
-        if (entry.info) this.#latest.set(JSON.stringify(source), entry.info);
+        if (entry.info && !entry.info.problem)
+          this.#latest.set(JSON.stringify(source), entry.info).set(nameOf(source), entry.info);
         return entry.info;
       })
       .catch(() => {
@@ -56,9 +60,8 @@ export class Media {
   info(source, fps) {
     const { info } = this.request(source, fps);
     if (info) return info.problem ? undefined : info;
-    const bare = { ...source, matte: undefined, matte_marks: undefined };
-    const known = this.#latest.get(JSON.stringify(source)) ?? this.#latest.get(JSON.stringify(bare));
-    if (!known || known.problem) return undefined;
+    const known = this.#latest.get(JSON.stringify(source)) ?? this.#latest.get(nameOf(source));
+    if (!known) return undefined;
     const seconds = known.fps ? known.ownLength / known.fps : !known.sheet && known.sound?.seconds;
     return seconds ? { ...known, length: Math.max(1, Math.ceil(seconds * fps - 1e-6)) } : known;
   }
