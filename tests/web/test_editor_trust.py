@@ -134,13 +134,15 @@ def test_an_upload_outlives_an_undo_and_a_change_of_tab(ui):
     ui.load(ONE, others_stay=True)
     ui.assert_live()
     ui.page.route("**/upload/image", lambda route: held.append(route))  # noqa: PLW0108
-    ui.drop(ui.stage(0.7, 0.7), MEDIA / "cutout.png", wait=False)
+    with ui.page.expect_request("**/upload/image"):
+        ui.drop(ui.stage(0.7, 0.7), MEDIA / "cutout.png", wait=False)
     ui.press("Control+z")
     ui.tab(0)
     with ui.page.expect_response("**/videocanvas/info*cutout*"):
         held[0].continue_()
     assert ui.layout().placements == []
     ui.tab(1)
+    ui.until("editor.session.layout.placements.length === 2")
     assert [(p.file, p.x == 0.1) for p in ui.layout().placements] == [(STILL, True), ("cutout.png", False)]
 
 

@@ -96,7 +96,8 @@ def test_an_upload_that_ends_behind_another_tab_reaches_its_node(ui):
     view = open_loader(ui, STILL, others_stay=True)
     ui.page.route("**/upload/image", lambda route: held.append(route))  # noqa: PLW0108
     box = view.bounding_box()
-    ui.drop((box["x"] + 50, box["y"] + 60), MEDIA / "title.png", wait=False)
+    with ui.page.expect_request("**/upload/image"):
+        ui.drop((box["x"] + 50, box["y"] + 60), MEDIA / "title.png", wait=False)
     ui.tab(0)
     with ui.page.expect_response("**/upload/image"):
         held[0].continue_()

@@ -253,7 +253,7 @@ def test_a_workflow_that_is_saved_over_its_relative_brings_its_takes(ui, server,
         ui.page.get_by_role("button", name="Overwrite").click()
     ui.load(SMALL)
     ui.open_saved(name)
-    assert len(ui.takes()) == 2 + (target == "its original")
+    ui.until(f"editor.session.takes.length === {2 + (target == 'its original')}")  # it may first show its last list
 
 
 def test_a_copy_that_is_closed_while_it_is_saved_over_its_original_brings_its_takes(ui, server):
@@ -280,7 +280,7 @@ def test_a_copy_that_is_closed_while_it_is_saved_over_its_original_brings_its_ta
     with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
         held[0].continue_()
     ui.open_saved(name)
-    assert len(ui.takes()) == 2
+    ui.until("editor.session.takes.length === 2")
 
 
 def test_a_master_is_the_take_that_is_shown_whatever_was_edited_since(ui, server):
@@ -350,7 +350,8 @@ def test_an_upload_that_arrives_behind_another_tab_marks_its_workflow_as_changed
     ui.load(ONE, others_stay=True)
     ui.save(fresh_name())
     ui.page.route("**/upload/image", lambda route: held.append(route))  # noqa: PLW0108
-    ui.drop(ui.stage(0.7, 0.7), MEDIA / "cutout.png", wait=False)
+    with ui.page.expect_request("**/upload/image"):
+        ui.drop(ui.stage(0.7, 0.7), MEDIA / "cutout.png", wait=False)
     ui.tab(0)
     with ui.page.expect_response("**/videocanvas/info*cutout*"):
         held[0].continue_()
