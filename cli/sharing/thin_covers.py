@@ -16,7 +16,7 @@ from videocanvas_core.compose.layers import layers_of
 
 from .visibility import NOISE, UNDER_A_LAYER, UNDER_AN_ERASER
 
-SPECK = 64  # pixels; a smaller part could not hide one letter
+SPECK = 64  # pixels; a smaller part hides at most one small letter
 MOMENT = 0.5  # seconds for which a cover may be thin as it comes and goes, showing no more than its rim does
 
 
