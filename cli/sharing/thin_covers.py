@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy
 import torch
-from scipy import ndimage
 from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
@@ -51,6 +50,8 @@ def _shapes(canvas: Canvas, cover: Placement) -> Iterator[tuple[Tensor, range]]:
 
 def _thin_parts(solid: Tensor, rim: int) -> numpy.ndarray:
     """[H, W], with a number for each connected part of which under a third lies inside its rim, and else 0."""
-    parts, count = ndimage.label(solid.numpy())
+    from scipy.ndimage import label  # slow to import, and only `share` needs it
+
+    parts, count = label(solid.numpy())
     areas, inner = (numpy.bincount(parts[each.numpy()], minlength=count + 1) for each in (solid, ~grown(~solid, rim)))
     return parts * ((areas >= SPECK) & (3 * inner < areas))[parts]

@@ -141,9 +141,9 @@ class Conditions:
             plain = self.unfocused()
             if video.shape[3:] == plain.plan.timeline.latent_shape[2:]:
                 return plain
-        if take.canvas.size != self.plan.canvas.size and any(shot.region for shot in take.shots):
-            return self  # regions are in the pixels of their own canvas
-        return self if take.shots == self.plan.take.shots else self._with(earlier=take.shots)
+        if take.shots == self.plan.take.shots or take.has_regions_off(self.plan.canvas):
+            return self
+        return self._with(earlier=take.shots)
 
     def _with(self, **options: Any) -> "Conditions":
         return Conditions.of(self.plan.canvas, self.backbone, self.codec, **{**self.options, **options})

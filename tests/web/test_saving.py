@@ -27,6 +27,34 @@ def new_seed(ui):
     return ui.js(f"return {SAMPLER}.widgets[0].value = Date.now()")
 
 
+def save_as(ui, name):
+    """Until the server has heard of it."""
+    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
+        ui.save(name)
+
+
+def saved_with_a_take(ui):
+    ui.load(TINY)
+    new_seed(ui)
+    ui.run()
+    save_as(ui, name := fresh_name())
+    return name
+
+
+def save_over(ui, name):
+    ui.command("Comfy.SaveWorkflowAs")
+    (field := ui.page.get_by_role("dialog").get_by_role("textbox")).fill(name)
+    field.press("Enter")
+    ui.page.get_by_role("button", name="Overwrite").click()
+
+
+def drop_first_video(ui, server):
+    """On the graph, once its own workflow is closed."""
+    video = server.folder / "output" / ui.takes()[0]["video"].removesuffix(" [output]")
+    ui.load(SMALL)
+    ui.drop(EMPTY_GRAPH, video, wait=False)
+
+
 def test_edits_after_a_run_and_a_reload_reach_the_file_and_a_copy_keeps_the_takes(ui):
     ui.load(ONE)
     assert ui.run() == 1
@@ -197,11 +225,9 @@ def test_a_workflow_and_one_from_its_video_keep_their_own_takes(ui, server):
     ui.load(TINY)
     run()
     original = fresh_name()
-    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and original in r.request.post_data):
-        ui.save(original)
+    save_as(ui, original)
     (first,) = ui.takes()
-    ui.load(SMALL)
-    ui.drop(EMPTY_GRAPH, server.folder / "output" / first["video"].removesuffix(" [output]"), wait=False)
+    drop_first_video(ui, server)
     ui.until("editor.session.layout.width === 64 && editor.session.takes.length === 1")
     ui.open_saved(original)  # its id is in use
     assert [run(), run()] == [2, 3]
@@ -220,22 +246,14 @@ def test_a_workflow_and_one_from_its_video_keep_their_own_takes(ui, server):
 
 @pytest.mark.parametrize("target", ["its original", "its copy"])
 def test_a_workflow_that_is_saved_over_its_relative_brings_its_takes(ui, server, target):
-    ui.load(TINY)
-    new_seed(ui)
-    ui.run()
-    name = fresh_name()
-    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
-        ui.save(name)
+    name = saved_with_a_take(ui)
     if target == "its copy":
         source, name = name, fresh_name()
-        with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
-            ui.save(name)
+        save_as(ui, name)
         ui.load(SMALL)
         ui.open_saved(source)
     else:
-        video = server.folder / "output" / ui.takes()[0]["video"].removesuffix(" [output]")
-        ui.load(SMALL)
-        ui.drop(EMPTY_GRAPH, video, wait=False)
+        drop_first_video(ui, server)
     ui.until("editor.session.layout.width === 64 && editor.session.takes.length === 1")
     new_seed(ui)
     assert ui.run() == 2
@@ -247,35 +265,22 @@ def test_a_workflow_that_is_saved_over_its_relative_brings_its_takes(ui, server,
         ui.tab(1)
     # The original's tab names the same file.
     with ui.page.expect_response(lambda r: all(word in (r.request.post_data or "") for word in (name, '"saved":true'))):
-        ui.command("Comfy.SaveWorkflowAs")
-        (field := ui.page.get_by_role("dialog").get_by_role("textbox")).fill(name)
-        field.press("Enter")
-        ui.page.get_by_role("button", name="Overwrite").click()
+        save_over(ui, name)
     ui.load(SMALL)
     ui.open_saved(name)
     ui.until(f"editor.session.takes.length === {2 + (target == 'its original')}")  # it may first show its last list
 
 
 def test_a_copy_that_is_closed_while_it_is_saved_over_its_original_brings_its_takes(ui, server):
-    ui.load(TINY)
-    new_seed(ui)
-    ui.run()
-    name = fresh_name()
-    with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
-        ui.save(name)
-    video = server.folder / "output" / ui.takes()[0]["video"].removesuffix(" [output]")
-    ui.load(SMALL)
-    ui.drop(EMPTY_GRAPH, video, wait=False)
+    name = saved_with_a_take(ui)
+    drop_first_video(ui, server)
     ui.until("editor.session.layout.width === 64 && editor.session.takes.length === 1")
     new_seed(ui)
     assert ui.run() == 2
     held = []
     ui.page.route("**/userdata/workflows*", lambda r: held.append(r) if r.request.method == "POST" else r.fallback())
     with ui.page.expect_request(lambda r: r.method == "POST" and "userdata/workflows" in r.url):
-        ui.command("Comfy.SaveWorkflowAs")
-        (field := ui.page.get_by_role("dialog").get_by_role("textbox")).fill(name)
-        field.press("Enter")
-        ui.page.get_by_role("button", name="Overwrite").click()
+        save_over(ui, name)
     ui.load(SMALL)
     with ui.page.expect_response(lambda r: r.url.endswith("/takes") and name in r.request.post_data):
         held[0].continue_()

@@ -80,7 +80,7 @@ def _check(plan: RenderPlan, take: Take) -> None:
         raise CanvasError(
             f"The take is at {old.canvas.fps:g} fps, and the canvas at {plan.canvas.fps:g}. Make them equal."
         )
-    if old.canvas.size != plan.canvas.size and any(shot.region for shot in old.shots):
+    if old.has_regions_off(plan.canvas):
         raise CanvasError(
             "The take holds parts of a canvas of {}x{}, and this one is {}x{}. ".format(
                 *old.canvas.size, *plan.canvas.size

@@ -58,6 +58,10 @@ class TakePlan:
     def is_whole(self) -> bool:
         return len(self.whole_frames) == self.canvas.length
 
+    def has_regions_off(self, canvas: Canvas) -> bool:
+        """Regions are in the pixels of their own canvas, so they mean nothing on one of another size."""
+        return canvas.size != self.canvas.size and any(shot.region for shot in self.shots)
+
     def own(self, video: Tensor) -> Tensor:
         """Without the references and guides that a stock sampler leaves on."""
         lead = self.lead * (video.shape[2] > self.latent_count)

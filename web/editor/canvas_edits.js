@@ -1,7 +1,9 @@
 // Changes to the canvas as a whole: its size and length, its camera, prompts and markers.
 
-import { assignBox, endHold, fold, FULL, isFull, keepFraming, unfoldForCamera } from "./edits.js";
+import { assignBox, FULL, isFull } from "./boxes.js";
+import { endHold } from "./edits.js";
 import { setRate } from "./frame_rate.js";
+import { fold, keepFraming, unfoldForCamera } from "./framing.js";
 import { boxOf, clamp, croppedSize } from "./geometry.js";
 import { counted, coverKeys, insertKey, keyHere } from "./key_edits.js";
 import { limited, make } from "./layout.js";

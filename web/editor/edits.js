@@ -1,161 +1,23 @@
 // Changes to placements' boxes, files and roles. Like all edits, they run inside a gesture.
 
-import {
-  BOX_FIELDS,
-  boxOf,
-  cameraBox,
-  clamp,
-  croppedSize,
-  fitted,
-  invert,
-  multiply,
-  onto,
-  subBox,
-} from "./geometry.js";
+import { assignBox, FULL, isFull, showsWhole } from "./boxes.js";
+import { keepFraming, unfold, unfoldForCamera } from "./framing.js";
+import { boxOf, clamp, croppedSize, fitted, invert, multiply, onto, subBox } from "./geometry.js";
 import { addKey, counted } from "./key_edits.js";
 import { limited, make, rules } from "./layout.js";
 
 /** @typedef {import("./session.js").Session} Session */
-
-export const FULL = { x: 0, y: 0, width: 1, height: 1, rotation: 0 };
-
-/** @type {(box: Box) => boolean} */
-export const isFull = (box) => BOX_FIELDS.every((field) => box[field] === FULL[field]);
-
-/** @type {(key: Box, box: Partial<Box>) => void} */
-export function assignBox(key, box) {
-  for (const field of BOX_FIELDS) key[field] = limited("LayoutKey", field, box[field] ?? key[field]);
-}
 
 /** Once a placement has keys, a change makes one at the playhead. @type {(session: Session, placement: Placement, box: Partial<Box>) => void} */
 export function setBox(session, placement, box) {
   if (session.isPlaced(placement)) assignBox(placement.keys.length ? addKey(session, placement) : placement, box);
 }
 
-/** The box that its whole cropped picture fills, of which `cover` may show only a part. @type {(session: Session, placement: Placement, box: Box) => Box} */
-function pictureBox(session, placement, box) {
-  const [size, { left, top, right, bottom }] = [session.info(placement)?.size, placement.crop];
-  if (!size) return boxOf(box);
-  const { shown } = fitted(placement, size, box, session.aspect);
-  const [width, , , height, x, y] = multiply(
-    invert(onto(shown)),
-    onto([left, top, 1 - left - right, 1 - top - bottom]),
-  );
-  return subBox(box, [x, y, width, height], session.aspect);
-}
-
-/** Whether `cover` hides none of it, at any key. @type {(session: Session, placement: Placement) => boolean} */
-const showsWhole = (session, placement) =>
-  [placement, ...placement.keys].every((key) => {
-    const { width, height } = pictureBox(session, placement, key);
-    return width * height < 1.002 * key.width * key.height;
-  });
-
 /** Gives its box another shape. A picture that showed whole takes on `fit`, where `cover` would chop it. @type {(session: Session, placement: Placement, box: Partial<Box>, fit: Placement["fit"]) => void} */
 export function reshape(session, placement, box, fit) {
   const wasWhole = placement.fit === "cover" && showsWhole(session, placement);
   setBox(session, placement, box);
   if (wasWhole && !showsWhole(session, placement)) placement.fit = fit;
-}
-
-/** Whether all that `cover` hides lies off the canvas, as with a wide clip on a tall one. @type {(session: Session, placement: Placement) => boolean} */
-const overflows = (session, placement) =>
-  !showsWhole(session, placement) &&
-  [placement, ...placement.keys].every((key) => {
-    const whole = pictureBox(session, placement, key);
-    /** @type {(from: number, side: number, wholeFrom: number, wholeSide: number) => boolean} */
-    const isOff = (from, side, wholeFrom, wholeSide) =>
-      (from - wholeFrom < 1e-3 || from < 1e-3) &&
-      (wholeFrom + wholeSide - from - side < 1e-3 || from + side > 1 - 1e-3);
-    return (
-      !key.rotation && isOff(key.x, key.width, whole.x, whole.width) && isOff(key.y, key.height, whole.y, whole.height)
-    );
-  });
-
-/** The box that a move takes hold of. @type {(session: Session, placement: Placement) => Box} */
-export const movedBox = (session, placement) =>
-  overflows(session, placement) ? pictureBox(session, placement, session.box(placement)) : session.box(placement);
-
-/** Its box takes in what overflows the canvas, which changes no frame. @type {(session: Session, placement: Placement) => void} */
-function unfold(session, placement) {
-  for (const key of overflows(session, placement) ? [placement, ...placement.keys] : [])
-    assignBox(key, pictureBox(session, placement, key));
-}
-
-/** So that a camera finds all of a background. @type {(session: Session, placement: Placement) => void} */
-export function unfoldForCamera(session, placement) {
-  if (session.layout.camera.length && session.role(placement) !== "overlay") unfold(session, placement);
-}
-
-/** @type {(box: Box) => boolean} */
-const fillsCanvas = ({ x, y, width, height, rotation }) =>
-  Math.max(x, y, 1 - x - width, 1 - y - height) < 1e-4 && !rotation;
-
-/** Gives where a box of another size shows the same part of itself. @type {(box: Box) => (width: number, height: number) => Box} */
-function framingOf(box) {
-  const [across, down] = [
-    [box.x, box.width],
-    [box.y, box.height],
-  ].map(([from, side]) => (side > 1.001 ? from / (1 - side) : 0.5));
-  return (width, height) => ({ x: across * (1 - width), y: down * (1 - height), width, height, rotation: 0 });
-}
-
-/** Whether it fills the canvas at every key. @type {(session: Session, placement: Placement) => boolean} */
-const isBackground = (session, placement) =>
-  placement.fit === "cover" && Boolean(session.info(placement)) && [placement, ...placement.keys].every(fillsCanvas);
-
-/**
- * As `keepFraming`, for the camera's keys that a background fills. With other layers, which do not move with it, the
- * camera moves only as far as it must to stay on it.
- * @type {(session: Session, placement: Placement) => () => void}
- */
-function keepCameraOn(session, placement) {
-  const { camera, placements } = session.layout;
-  const layers = placements.filter((p) => !p.hidden && session.isPlaced(p) && session.role(p) !== "overlay");
-  const seen = (/** @type {CameraKey} */ key) => {
-    const own = pictureBox(session, placement, session.box(placement, session.resolve(key.frame)));
-    return subBox(cameraBox(key), [own.x, own.y, own.width, own.height], session.aspect);
-  };
-  const filled = (layers.includes(placement) && isBackground(session, placement) ? camera : [])
-    .filter((key) => session.shows(placement, session.resolve(key.frame)) && fillsCanvas(seen(key)))
-    .map((key) => ({ key, framing: framingOf(seen(key)) }));
-  return () => {
-    for (const { key, framing } of filled) {
-      const now = seen(key);
-      const nearest = { x: clamp(now.x, 1 - now.width, 0), y: clamp(now.y, 1 - now.height, 0) };
-      const { x, y } = layers.length === 1 ? framing(now.width, now.height) : nearest;
-      key.pan = limited("CameraKey", "pan", key.pan + now.x - x);
-      key.tilt = limited("CameraKey", "tilt", key.tilt + y - now.y);
-    }
-  };
-}
-
-/**
- * Gives what to call after a change of its shape or the canvas's. A background that was reframed then still fills the
- * canvas, with the same part in view at each key, its own or the camera's.
- * @type {(session: Session, placement: Placement) => () => void}
- */
-export function keepFraming(session, placement) {
-  const keys = [placement, ...placement.keys];
-  const isReframed = isBackground(session, placement) && !keys.every(isFull) && showsWhole(session, placement);
-  const { width } = pictureBox(session, placement, FULL);
-  const before = keys.map((key) => ({ key, zoom: key.width / width, framing: framingOf(key) }));
-  const moveCamera = keepCameraOn(session, placement);
-  return () => {
-    if (!session.isPlaced(placement)) return;
-    const whole = pictureBox(session, placement, FULL);
-    for (const { key, zoom, framing } of isReframed ? before : [])
-      assignBox(key, framing(whole.width * zoom, whole.height * zoom));
-    unfoldForCamera(session, placement);
-    moveCamera();
-  };
-}
-
-/** The reverse of unfolding, for one that filled the canvas and has not moved since. @type {(session: Session, placement: Placement) => void} */
-export function fold(session, placement) {
-  const whole = pictureBox(session, placement, FULL);
-  if (!placement.keys.length && BOX_FIELDS.every((field) => Math.abs(placement[field] - whole[field]) < 1e-5))
-    assignBox(placement, FULL);
 }
 
 /** By fractions of the canvas. What overflowed the canvas comes into view. @type {(session: Session, placement: Placement, by: Point) => void} */

@@ -1,11 +1,13 @@
 // Numbers and choices for whatever is in hand: the camera, paint, placements, a prompt, or the canvas itself.
 
+import { FULL } from "./boxes.js";
 import { movePrompt, removeCamera, setCamera, setLength, setSize, takeCanvasFrom } from "./canvas_edits.js";
 import { poseOf } from "./composite.js";
 import { el } from "./dom.js";
-import { add, canFade, cropTo, FULL, reshape, setBox, setRole, unfoldForCamera } from "./edits.js";
+import { add, canFade, cropTo, reshape, setBox, setRole } from "./edits.js";
 import { button, field, group, text } from "./fields.js";
 import { setRate } from "./frame_rate.js";
+import { unfoldForCamera } from "./framing.js";
 import { cameraBox } from "./geometry.js";
 import { WHOLE_EASING } from "./key_edits.js";
 import { keysInHand } from "./keys.js";

@@ -3,7 +3,8 @@
 import { setCamera } from "./canvas_edits.js";
 import { poseOf } from "./composite.js";
 import { draggable, pointIn } from "./dom.js";
-import { cropTo, moveBox, movedBox, reshape } from "./edits.js";
+import { cropTo, moveBox, reshape } from "./edits.js";
+import { movedBox } from "./framing.js";
 import { apply, boxMatrix, invert, isInside, multiply, onto, opposite, subBox } from "./geometry.js";
 import { paintGrip } from "./paint_gestures.js";
 import { CORNERS, HANDLES, knobOf } from "./stage.js";

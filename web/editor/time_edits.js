@@ -1,6 +1,7 @@
 // Moving, trimming, splitting and pasting placements in time. The frames that remain show and play what they did.
 
-import { add, assignBox, endHold, NOT_HELD } from "./edits.js";
+import { assignBox } from "./boxes.js";
+import { add, endHold, NOT_HELD } from "./edits.js";
 import { clamp } from "./geometry.js";
 import { counted, coverKeys, keyFrame, keyOn } from "./key_edits.js";
 import { advancePaint } from "./paint.js";
