@@ -12,25 +12,26 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.mask_filters import grown
 from videocanvas_core.canvas.placement import Placement
 from videocanvas_core.compose.layers import layers_of
+from videocanvas_core.spans import runs
 
 from .visibility import NOISE, UNDER_A_LAYER, UNDER_AN_ERASER
 
 SPECK = 64  # pixels; a smaller part hides at most one small letter
-MOMENT = 0.5  # seconds for which a cover may be thin as it comes and goes, showing no more than its rim does
+MOMENT = 0.5  # seconds for which a cover may be thin as it comes or goes, as one that slides or grows in must be
 
 
 def first_thin_frame(canvas: Canvas, cover: Placement, step: float) -> int | None:
-    """If any part of it is thin for more than a moment, or on half of its frames."""
+    """Of any part of it, unless that is only as it comes and goes, and on under half of its frames."""
     rim = math.ceil((UNDER_AN_ERASER if cover.erases else UNDER_A_LAYER) * step + 1)
-    moment, shown, lasting, found = MOMENT * canvas.fps, 0, 0, list[int]()
+    shown, thin = set[int](), set[int]()
     for solid, frames in _shapes(canvas, cover):
-        shown += len(frames) * bool(solid.any())
-        if (thin := _thin_parts(solid, rim)).any():
-            found += frames
-            at_edge = numpy.concatenate([thin[0], thin[-1], thin[:, 0], thin[:, -1]])
-            # It may take any time to cross the canvas's edge, if it keeps moving.
-            lasting += len(frames) * (len(frames) > moment or not numpy.isin(thin[thin > 0], at_edge).all())
-    return found[0] if found and (lasting > moment or 2 * len(found) >= shown) else None
+        if solid.any():
+            shown.update(frames)
+            thin.update(frames if _has_thin_part(solid, rim) else ())
+    for run in runs(thin):
+        if len(run) > MOMENT * canvas.fps or {run.start - 1, run.stop} <= shown or 2 * len(thin) >= len(shown):
+            return run.start
+    return None
 
 
 def _shapes(canvas: Canvas, cover: Placement) -> Iterator[tuple[Tensor, range]]:
@@ -48,10 +49,10 @@ def _shapes(canvas: Canvas, cover: Placement) -> Iterator[tuple[Tensor, range]]:
     yield solid, frames[since:]
 
 
-def _thin_parts(solid: Tensor, rim: int) -> numpy.ndarray:
-    """[H, W], with a number for each connected part of which under a third lies inside its rim, and else 0."""
+def _has_thin_part(solid: Tensor, rim: int) -> bool:
+    """A connected one, of which under a third lies inside its rim."""
     from scipy.ndimage import label  # slow to import, and only `share` needs it
 
     parts, count = label(solid.numpy())
     areas, inner = (numpy.bincount(parts[each.numpy()], minlength=count + 1) for each in (solid, ~grown(~solid, rim)))
-    return parts * ((areas >= SPECK) & (3 * inner < areas))[parts]
+    return bool(((areas >= SPECK) & (3 * inner < areas)).any())

@@ -49,6 +49,12 @@ def _name(file: Mapping[str, str]) -> str:
     return "/".join(filter(None, (file.get("subfolder"), f"{file['filename']} [{file['type']}]")))
 
 
+def _saves(output: Mapping[str, Any]) -> bool:
+    """Whether a node's output lists a file in the output folder, under any key."""
+    listed = (each for value in output.values() if isinstance(value, list) for each in value)
+    return any(isinstance(each, dict) and each.get("type") == "output" for each in listed)
+
+
 def _delivery(job: Job, saver: str, made: Mapping[str, Any]) -> dict[str, Any] | None:
     """The nodes that made a saver's or decoder's video, but from saved takes. None if they would sample."""
     saved = {
@@ -98,8 +104,9 @@ def take_made(job: Job, editor: str, outputs: Mapping[str, Any]) -> ListedTake:
     videos.sort(key=lambda video: (video[1]["type"] == "output", job.depth(video[0])))
     files = [_name(file) for output in made.values() for file in output.get("takes", ())]
     # Another pack's saver may show its video in a way of its own. Of several, any might be a mere thumbnail.
-    savers = [videos[-1][0]] if videos else [node for node in made if job.behind([node], DECODER)]
-    last = max(savers if len(savers) == 1 else job.behind(savers, DECODER), key=job.depth, default=None)
+    readers = [node for node in made if job.behind([node], DECODER)]
+    savers = [videos[-1][0]] if videos else [node for node in readers if _saves(made[node])]
+    last = max(savers if len(savers) == 1 else job.behind(readers, DECODER), key=job.depth, default=None)
     layout = job.prompt[editor]["inputs"]["layout"]
     return ListedTake(
         editor=own_id(editor),

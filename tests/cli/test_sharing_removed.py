@@ -166,7 +166,7 @@ def test_any_part_of_a_cover_that_stays_thin_is_refused(media, capsys, cover, is
 
 
 @pytest.mark.parametrize("stays", [True, False])
-def test_a_cover_may_cross_the_edge_slowly_but_not_stay_thin_there(media, capsys, stays):
+def test_a_cover_may_cross_the_edge_but_not_stay_thin_there(media, capsys, stays):
     noise_clip(media / "long.mp4", 60)
     box = {"y": 0, "width": 0.5, "height": 1}
     keys = [box | {"x": 0.9, "frame": 44}] if stays else [box | {"x": 1, "frame": 59}]
@@ -174,6 +174,22 @@ def test_a_cover_may_cross_the_edge_slowly_but_not_stay_thin_there(media, capsys
     layout = {"version": 2, "width": 96, "height": 64, "length": 60, "placements": [{"file": "long.mp4"}, cover]}
     code, _ = share_graph(media, rendering({"editor": ("VideoCanvasEditor", {"layout": json.dumps(layout)})}))
     assert code == 2 * stays and ("from frame 4" in capsys.readouterr().err) == stays
+
+
+BAND = {"x": 0, "y": 0.3, "width": 1, "height": 0.09}
+THIN_FOR_A_WHILE = {
+    "drifting from edge to edge": [WIDE | {"frame": 39}, BAND | {"frame": 40}, BAND | {"frame": 59, "y": 0.8}],
+    "in the middle of its time": [WIDE | {"frame": 39}, *(THIN | {"frame": t} for t in (40, 45)), WIDE | {"frame": 46}],
+}
+
+
+@pytest.mark.parametrize("keys", THIN_FOR_A_WHILE.values(), ids=THIN_FOR_A_WHILE)
+def test_a_cover_may_be_thin_only_as_it_comes_and_goes(media, capsys, keys):
+    noise_clip(media / "long.mp4", 60)
+    cover = {"file": "card.png", "duration": 60, **WIDE, "keys": keys}
+    layout = {"version": 2, "width": 96, "height": 64, "length": 60, "placements": [{"file": "long.mp4"}, cover]}
+    code, _ = share_graph(media, rendering({"editor": ("VideoCanvasEditor", {"layout": json.dumps(layout)})}))
+    assert code == 2 and "from frame 40" in capsys.readouterr().err
 
 
 def test_an_input_that_is_not_connected_is_named(media, capsys):

@@ -105,6 +105,17 @@ def test_a_take_of_two_stages_has_a_master_though_its_saver_shows_no_video(serve
     assert (master.count, master.size) == (5, (32, 32))
 
 
+def test_a_preview_does_not_take_the_nodes_before_the_only_saver_out_of_a_master(server):
+    workflow, prompt = str(uuid.uuid4()), saving(48)
+    prompt["parts"] = node("GetVideoComponents", video=["decode", 0])
+    prompt["large"] = node("ImageScaleBy", image=["parts", 0], upscale_method="bilinear", scale_by=2)
+    prompt["video"] = node("SaveAnimatedPNG", images=["large", 0], filename_prefix="a", fps=24, compress_level=1)
+    prompt["preview"] = node("PreviewImage", images=["parts", 0])
+    run(server, workflow, prompt)
+    (take,) = listed(server, workflow, "canvas")["takes"]
+    assert open_patch(master_of(server, workflow, prompt, take)).size == (64, 64)
+
+
 def test_a_job_with_no_workflow_does_not_stop_the_list(server):
     prompt = {"1": node("WaitForFile", path=str(gate := server.folder / "input" / uuid.uuid4().hex))}
     job = call(server, "/prompt", {"prompt": prompt, "extra_data": {"extra_pnginfo": None}})["prompt_id"]

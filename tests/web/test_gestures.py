@@ -341,6 +341,16 @@ def test_a_camera_over_several_layers_moves_only_to_stay_on_the_background(ui, e
     assert ui.layout().camera[-1].pan == pytest.approx(pan, abs=1e-3) and pictures(exported())[:, 3].min() > 0.99
 
 
+@pytest.mark.parametrize("others", [[], [{"file": CUT_OUT, **BOX, "duration": 4}]])
+def test_the_camera_stays_on_a_background_that_ends_before_its_key(ui, exported, others):
+    ui.load({**SMALL, "width": 90, "height": 160, "placements": [{"file": "wide.mp4", "duration": 16}, *others]})
+    ui.click(ui.timeline(16.5))
+    ui.press("a")
+    ui.enter("Pan", 0.9)
+    set_canvas(ui, "Width", 160)
+    assert known_frames(canvas := exported())[-1] == 15 and pictures(canvas)[:16, 3].min() > 0.99
+
+
 def test_a_framing_outlasts_a_new_file_under_a_matte(ui, server, tmp_path):
     Image.new("L", (320, 256), 255).save(server.folder / "input" / "all_kept.png")
     Image.new("RGB", (320, 256), "blue").save(tmp_path / "blue.png")

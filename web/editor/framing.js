@@ -65,7 +65,7 @@ function keepCameraOn(session, placement) {
     return subBox(cameraBox(key), [own.x, own.y, own.width, own.height], session.aspect);
   };
   const filled = (layers.includes(placement) && isBackground(session, placement) ? camera : [])
-    .filter((key) => session.shows(placement, session.resolve(key.frame)) && fillsCanvas(seen(key)))
+    .filter((key) => fillsCanvas(seen(key)))
     .map((key) => ({ key, framing: framingOf(seen(key)) }));
   return () => {
     for (const { key, framing } of filled) {
