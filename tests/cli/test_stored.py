@@ -1,4 +1,4 @@
-"""What users stored with 0.2.0 still opens. Every file in tests/stored was written by that release."""
+"""What users stored with a release still opens. Every file in tests/stored was written by one."""
 
 import copy
 import json
@@ -7,6 +7,7 @@ import zipfile
 
 import comfy.sd
 import comfy.utils
+import pytest
 import torch
 from safetensors.torch import load_file
 
@@ -28,6 +29,13 @@ def test_an_archive_and_an_api_workflow_render(server, tmp_path):
         out = tmp_path / f"{frames}.mp4"
         assert main(["render", *map(str, source), "--server", server.url, "-o", str(out)]) == 0
         assert open_patch(out).count == frames
+
+
+@pytest.mark.parametrize(("name", "frames", "line"), [("take", 72, "Nothing is sampled"), ("sequence", 9, "Sampled")])
+def test_an_archive_of_0_4_1_renders(server, tmp_path, capsys, name, frames, line):
+    archive, out = STORED / "0.4.1" / f"with_{name}.zip", tmp_path / "a.mp4"
+    assert main(["render", str(archive), "--server", server.url, "--json", "-o", str(out)]) == 0
+    assert open_patch(out).count == frames and line in json.loads(capsys.readouterr().out)["results"][0]["report"]
 
 
 def test_a_workflow_keeps_every_value_and_link(browser, server):
