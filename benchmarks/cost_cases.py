@@ -12,7 +12,7 @@ from nodes import KSampler
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose.inpainting import inpaint
-from videocanvas_core.geometry import FULL, Box
+from videocanvas_core.units.poses import FULL, Box
 
 from ..nodes.engine.starting_latent import Start
 from ..nodes.host.latents import joined

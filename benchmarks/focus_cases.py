@@ -11,9 +11,9 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.masks import Hole, TensorMask
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.canvas.placement import Audio
-from videocanvas_core.geometry import Box
-from videocanvas_core.render.plan import RenderPlan
-from videocanvas_core.render.report import cost_share
+from videocanvas_core.plan.render_plan import RenderPlan
+from videocanvas_core.plan.report import cost_share
+from videocanvas_core.units.poses import Box
 
 from ..nodes.backbones.registry import backbone_for
 from ..nodes.engine.encode import plan_render

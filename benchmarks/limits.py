@@ -14,14 +14,14 @@ import torch
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.layout import Layout
 from videocanvas_core.canvas.patch import TensorPatch
-from videocanvas_core.conditions.recipe import Recipe
+from videocanvas_core.encode.family import Family
+from videocanvas_core.encode.recipe import Recipe
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
-from videocanvas_core.render.family import Family
-from videocanvas_core.render.plan import RenderPlan
-from videocanvas_core.render.roles.base import Setting
-from videocanvas_core.render.shots import Shot
-from videocanvas_core.render.timeline import Timeline
+from videocanvas_core.plan.render_plan import RenderPlan
+from videocanvas_core.plan.roles.base import Setting
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.take.shots import Shot
 from videocanvas_core.training.sketch import SKETCH_GRID
 
 from .meter import seconds

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from videocanvas_core.compose.frames import Frame
-from videocanvas_core.conditions.plan import Slot
-from videocanvas_core.conditions.recipe import Recipe
-from videocanvas_core.conditions.tokens import TokenConditions, Tokens
+from videocanvas_core.encode.pieces import Slot
+from videocanvas_core.encode.recipe import Recipe
+from videocanvas_core.encode.tokens import TokenConditions, Tokens
 from videocanvas_core.timegrid import WAN_TIME
 from videocanvas_core.training.paradigms import RECIPES, Paradigm, under
 from videocanvas_core.training.sampler import Clip, encode_frames, slot_ends, whole_frames

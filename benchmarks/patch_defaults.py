@@ -8,15 +8,15 @@ from random import Random
 import torch
 
 from videocanvas_core.compose.frames import Frame
-from videocanvas_core.conditions.plan import Footprint, plan_pieces
-from videocanvas_core.conditions.recipe import COVERED, Recipe
-from videocanvas_core.conditions.tokens import TokenConditions, encode_pieces
+from videocanvas_core.encode.pieces import Footprint, plan_pieces
+from videocanvas_core.encode.recipe import COVERED, Recipe
+from videocanvas_core.encode.tokens import TokenConditions, encode_pieces
 from videocanvas_core.metrics import Peaks, border, psnr, steps
-from videocanvas_core.timegrid import TokenShape
 from videocanvas_core.training.masks import random_blob, random_rectangle
 from videocanvas_core.training.sketch import SKETCH_GRID
 from videocanvas_core.training.sketch.autoencoder import Autoencoder
 from videocanvas_core.training.sketch.batches import SketchEncoder
+from videocanvas_core.units.time_grids import TokenShape
 
 from ..tests.support.footage import unseen_scene
 from .sketch_lab import complete, shipped_autoencoder, small_model, table

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from videocanvas_core.conditions.adapter import EVERY_FORM
+from videocanvas_core.encode.adapter import EVERY_FORM
 from videocanvas_core.training.sketch.refine import refine
 from videocanvas_core.training.sketch.schedule import Budget
 from videocanvas_core.training.sketch.transformer import Size

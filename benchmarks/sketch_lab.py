@@ -7,7 +7,7 @@ from random import Random
 import torch
 from torch import Tensor
 
-from videocanvas_core.conditions.tokens import TokenConditions
+from videocanvas_core.encode.tokens import TokenConditions
 from videocanvas_core.training.sketch.autoencoder import Autoencoder
 from videocanvas_core.training.sketch.batches import Batch
 from videocanvas_core.training.sketch.schedule import Budget

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 
-from videocanvas_core.conditions.plan import Slot
-from videocanvas_core.conditions.tokens import TokenConditions, Tokens
+from videocanvas_core.encode.pieces import Slot
+from videocanvas_core.encode.tokens import TokenConditions, Tokens
 from videocanvas_core.training.settings import Settings
 
 from ..cli.host import import_host

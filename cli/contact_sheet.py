@@ -4,8 +4,8 @@ from PIL import Image, ImageDraw
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import Patch
-from videocanvas_core.geometry import corners
 from videocanvas_core.media.writer import as_bytes
+from videocanvas_core.units.poses import corners
 
 MOST_FRAMES, COLUMNS, CELL, GAP, CAPTION = 36, 9, 160, 8, 16
 PAPER, INK, OUTLINE = "#1b1d22", "#aab0bb", "#ffd23f"

@@ -15,7 +15,7 @@ from videocanvas_core.limits import MAX_LAYOUT_BYTES
 from videocanvas_core.media.files import NUMBER, exists, inside, upload_folder
 from videocanvas_core.media.formats import SUFFIXES
 from videocanvas_core.media.sequences import PATTERN, media_digest, sequence_files
-from videocanvas_core.render.take_file import TakeFile
+from videocanvas_core.take.take_file import TakeFile
 from videocanvas_core.validation import decode
 
 Workflow = dict[str, dict[str, Any]]

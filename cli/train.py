@@ -79,7 +79,7 @@ def train(args: argparse.Namespace) -> int:
 
 def train_sketch(args: argparse.Namespace) -> int:
     import_host(cpu=True)
-    from videocanvas_core.conditions.adapter import EVERY_FORM
+    from videocanvas_core.encode.adapter import EVERY_FORM
     from videocanvas_core.training.sketch.schedule import Budget
     from videocanvas_core.training.sketch.train_autoencoder import train_autoencoder
     from videocanvas_core.training.sketch.train_transformer import mixed_batches, train_transformer

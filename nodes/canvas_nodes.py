@@ -13,9 +13,9 @@ from videocanvas_core.canvas.placement import Audio, Pin, Role, SoundUse
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.frames import zero_padded
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Align, Box, Easing, Fit, Key
 from videocanvas_core.limits import LEAST_GAIN, MAX_FPS, MAX_FRAMES, MOST_GAIN
 from videocanvas_core.media.files import exists
+from videocanvas_core.units.poses import Align, Box, Easing, Fit, Key
 
 from .host import sockets
 from .host.inputs import file_fingerprint, input_files, input_path, load_patch, masked, sound_patch, video_patch

@@ -11,8 +11,8 @@ from videocanvas_core.canvas.patch import Patch
 from videocanvas_core.compose.inpainting import inpaint
 from videocanvas_core.digest import digest
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Easing
 from videocanvas_core.limits import MAX_FRAMES, MAX_PLACEMENTS
+from videocanvas_core.units.poses import Easing
 
 from .host import sockets
 from .host.graph import upstream

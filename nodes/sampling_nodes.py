@@ -11,11 +11,11 @@ from comfyui_version import __version__ as host_version
 
 from videocanvas_core import __version__
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.conditions.recipe import METHODS
+from videocanvas_core.encode.recipe import METHODS
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import LEAST_SCALE, MAX_FRAMES, MOST_SCALE
-from videocanvas_core.render.redo import Redo, typed_ranges
-from videocanvas_core.render.report import revision_lines, window_lines
+from videocanvas_core.plan.report import revision_lines, window_lines
+from videocanvas_core.take.redo import Redo, typed_ranges
 
 from .backbones.base import Loaded
 from .engine.decode import video_of

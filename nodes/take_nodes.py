@@ -12,7 +12,7 @@ from videocanvas_core.canvas.masks import as_mask
 from videocanvas_core.canvas.patch import Patch
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.formats import CRF
-from videocanvas_core.render.redo import Redo, frames_between, region_of
+from videocanvas_core.take.redo import Redo, frames_between, region_of
 
 from .engine.comparison import compared
 from .engine.encode import Conditions

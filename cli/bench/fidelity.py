@@ -7,7 +7,7 @@ from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.compose import compose
-from videocanvas_core.conditions.recipe import COVERED
+from videocanvas_core.encode.recipe import COVERED
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.metrics import psnr

@@ -17,7 +17,7 @@ from videocanvas_core.canvas.mask_filters import grown
 from videocanvas_core.canvas.masks import Hole, MaskedPatch, Matte
 from videocanvas_core.canvas.patch import Patch
 from videocanvas_core.canvas.placement import Placement
-from videocanvas_core.conditions.references import LONGEST
+from videocanvas_core.encode.references import LONGEST
 from videocanvas_core.media.clips import VideoFile
 
 from .visibility import Sight, sights, stored_frame

@@ -11,18 +11,18 @@ from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
-from videocanvas_core.conditions.references import Reference
 from videocanvas_core.digest import digest
+from videocanvas_core.encode.references import Reference
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.sequences import media_digest
-from videocanvas_core.render.redo import Redo, asked_of, typed_ranges
-from videocanvas_core.render.revision import SAME_SOUND, edited
-from videocanvas_core.render.stored_patches import Absent, CarriedSource, FileSource, Find
-from videocanvas_core.render.take import TakePlan
-from videocanvas_core.render.take_file import STREAMS, TakeFile
-from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.spans import runs
+from videocanvas_core.plan.revision import SAME_SOUND, edited
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.take.redo import Redo, asked_of, typed_ranges
+from videocanvas_core.take.sources import Absent, CarriedSource, FileSource, Find
+from videocanvas_core.take.take import TakePlan
+from videocanvas_core.take.take_file import STREAMS, TakeFile
+from videocanvas_core.units.spans import runs
 
 from ..jobs import LOAD_TAKE, server_name
 from .canvases import UNKNOWN_WORDS, Canvases

@@ -12,7 +12,7 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.mask_filters import grown
 from videocanvas_core.canvas.placement import Placement
 from videocanvas_core.compose.layers import layers_of
-from videocanvas_core.spans import runs
+from videocanvas_core.units.spans import runs
 
 from .visibility import NOISE, UNDER_A_LAYER, UNDER_AN_ERASER
 

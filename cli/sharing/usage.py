@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.masks import as_mask
+from videocanvas_core.encode.family import Family
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import LEAST_SCALE
 from videocanvas_core.media.sequences import media_digest
-from videocanvas_core.render.family import Family
 
 from ..host import host_path
 from ..jobs import EDITOR, FILE_INPUTS, LOAD_TAKE

@@ -14,8 +14,8 @@ from videocanvas_core.canvas.picture import Pixels
 from videocanvas_core.canvas.placement import Placement, Role
 from videocanvas_core.compose.layers import Layers, layers_of
 from videocanvas_core.compose.warp import warp
-from videocanvas_core.conditions.references import LONGEST, Reference
-from videocanvas_core.geometry import WHOLE, onto
+from videocanvas_core.encode.references import LONGEST, Reference
+from videocanvas_core.units.poses import WHOLE, onto
 
 # How far resampling reads past each kind of edge, in pixels of the size that the canvas is drawn at.
 UNDER_A_LAYER, UNDER_AN_ERASER, PAST_A_CROP = 4, 2, 3

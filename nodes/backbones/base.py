@@ -10,15 +10,15 @@ from comfy.model_patcher import ModelPatcher
 from comfy.sd import CLIP
 
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.conditions.adapter import Adapter
-from videocanvas_core.conditions.recipe import Recipe
+from videocanvas_core.encode.adapter import Adapter
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.family import Family
+from videocanvas_core.encode.recipe import Recipe
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow
-from videocanvas_core.render.family import Family
-from videocanvas_core.render.plan import PlannedWindow, RenderPlan
-from videocanvas_core.render.roles.base import Sources
-from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.render.windows import Window
+from videocanvas_core.plan.render_plan import PlannedWindow, RenderPlan
+from videocanvas_core.plan.roles.base import Sources
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.windows import Window
 
 from ..host.adapters import find_adapter
 from ..host.codec import Codec

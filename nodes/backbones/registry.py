@@ -13,10 +13,10 @@ from types import ModuleType
 from comfy.model_patcher import ModelPatcher
 from comfy.sd import VAE
 
-from videocanvas_core.conditions.recipe import METHODS
+from videocanvas_core.encode.family import Family
+from videocanvas_core.encode.recipe import METHODS
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.family import Family
-from videocanvas_core.render.take import TakePlan
+from videocanvas_core.take.take import TakePlan
 
 from ..host.codec import fits_grid, fits_sound
 from ..host.model_files import file_metadata

@@ -7,9 +7,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from videocanvas_core.conditions.tokens import Tokens
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.tokens import Tokens
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.training.objective import condition_sigma, noised
 
 BlockArguments = dict[str, Any]  # the host has no types for these two

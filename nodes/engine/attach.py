@@ -10,9 +10,9 @@ from comfy.model_patcher import ModelPatcher
 from comfy.patcher_extension import WrapperExecutor, WrappersMP
 from torch.nn import functional
 
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.streams import Stream
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow
-from videocanvas_core.render.streams import Stream
 
 from ..backbones.base import Backbone, architecture_of
 from ..backbones.registry import backbone_for

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 from torch import Tensor
 
 from videocanvas_core.media.writer import Video
-from videocanvas_core.render.take import Take
+from videocanvas_core.take.take import Take
 from videocanvas_core.waveform import Blocks, Sound
 
 from .decode import video_of

@@ -12,13 +12,13 @@ from comfy.sd import VAE
 
 from videocanvas_core.compose.mixing import restore_sound, spliced
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.finish.finished_frame import FinishedFrame
+from videocanvas_core.finish.finishing import finished_frames, matte_frames, refuse_absent
 from videocanvas_core.media.patching import Patcher
 from videocanvas_core.media.writer import Video, Written
-from videocanvas_core.render.finished_frame import FinishedFrame
-from videocanvas_core.render.finishing import finished_frames, matte_frames, refuse_absent
-from videocanvas_core.render.shots import unknown_sound
-from videocanvas_core.render.take import Take
-from videocanvas_core.spans import runs
+from videocanvas_core.take.shots import unknown_sound
+from videocanvas_core.take.take import Take
+from videocanvas_core.units.spans import runs
 from videocanvas_core.waveform import Sound
 
 from ..backbones.registry import check_audio_vae, check_vae, family_of

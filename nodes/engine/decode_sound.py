@@ -7,7 +7,7 @@ import torch
 from comfy.sd import VAE
 from torch import Tensor
 
-from videocanvas_core.timegrid import SoundGrid
+from videocanvas_core.units.time_grids import SoundGrid
 from videocanvas_core.waveform import Blocks, Sound, finite, looped
 
 CHUNK, MARGIN = 1000, 50  # latents

@@ -12,9 +12,9 @@ from comfy.model_patcher import ModelPatcher
 from comfy.samplers import CFGGuider
 from torch import Tensor
 
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.streams import Stream
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow
-from videocanvas_core.render.streams import Stream
 
 from ..backbones.base import Backbone
 from ..host.latents import Conditioning, as_latent, joined, streams_of

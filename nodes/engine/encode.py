@@ -11,20 +11,20 @@ from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.features import loosened_opening
-from videocanvas_core.conditions.stills import StillRecipe
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.stills import StillRecipe
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import check_picture
-from videocanvas_core.render.encoded import EncodedWindow
-from videocanvas_core.render.focus import Focus
-from videocanvas_core.render.plan import PlannedWindow, RenderPlan
-from videocanvas_core.render.redo import Redo, asked_of
-from videocanvas_core.render.refusals import refuse_lost, refuse_roles
-from videocanvas_core.render.report import placement_lines, render_lines, revision_lines
-from videocanvas_core.render.revision import Revision, revised
-from videocanvas_core.render.roles.base import Setting, Sources
-from videocanvas_core.render.shots import Shot, between_cuts, unknown_sound
-from videocanvas_core.render.take import Take, TakePlan
-from videocanvas_core.render.timeline import Timeline
+from videocanvas_core.plan.focus import Focus
+from videocanvas_core.plan.refusals import refuse_lost, refuse_roles
+from videocanvas_core.plan.render_plan import PlannedWindow, RenderPlan
+from videocanvas_core.plan.report import placement_lines, render_lines, revision_lines
+from videocanvas_core.plan.revision import Revision, revised
+from videocanvas_core.plan.roles.base import Setting, Sources
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.take.redo import Redo, asked_of
+from videocanvas_core.take.shots import Shot, between_cuts, unknown_sound
+from videocanvas_core.take.take import Take, TakePlan
 
 from ..backbones.base import Backbone
 from ..backbones.registry import FAMILIES, backbone_for, check_audio_vae, check_vae

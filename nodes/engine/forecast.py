@@ -11,10 +11,10 @@ from comfy_execution.graph import DynamicPrompt
 from comfy_execution.graph_utils import is_link
 
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.conditions.adapter import Adapter
+from videocanvas_core.encode.adapter import Adapter
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import check_range
-from videocanvas_core.render.report import cost_share
+from videocanvas_core.plan.report import cost_share
 
 from ..backbones.base import Backbone, Loaded
 from ..backbones.registry import backbone_of, shipped_model

@@ -8,7 +8,7 @@ from comfy_api.latest import io
 from comfy_execution.graph import DynamicPrompt
 
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.take import Take, TakePlan
+from videocanvas_core.take.take import Take, TakePlan
 
 from ..backbones.registry import FAMILIES
 from ..host.graph import readers, running_prompt, upstream

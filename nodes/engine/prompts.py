@@ -6,8 +6,8 @@ from typing import Any
 from comfy.sd import CLIP
 
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.plan import PlannedWindow
-from videocanvas_core.render.roles.base import Sources
+from videocanvas_core.plan.render_plan import PlannedWindow
+from videocanvas_core.plan.roles.base import Sources
 
 from ..backbones.base import Loaded
 from ..backbones.registry import FAMILIES

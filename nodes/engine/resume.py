@@ -10,7 +10,7 @@ from torch import Tensor
 
 from videocanvas_core import __version__
 from videocanvas_core.digest import digest
-from videocanvas_core.render.saved_windows import WindowStore
+from videocanvas_core.take.saved_windows import WindowStore
 
 from ..host.latents import KEY
 from .identity import Identifier

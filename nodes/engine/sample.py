@@ -9,12 +9,12 @@ import torch
 from comfy.model_patcher import ModelPatcher
 from torch import Tensor
 
+from videocanvas_core.encode.encoded import EncodedWindow
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.clip_reader import reading_on
-from videocanvas_core.render.encoded import EncodedWindow
-from videocanvas_core.render.plan import PlannedWindow
-from videocanvas_core.render.take import Pass
-from videocanvas_core.spans import runs
+from videocanvas_core.plan.render_plan import PlannedWindow
+from videocanvas_core.take.take import Pass
+from videocanvas_core.units.spans import runs
 
 from ..host.latents import KEY, Conditioning, Latent, as_latent, plan_of
 from .attach import guided_conditioning, guided_model, guided_streams

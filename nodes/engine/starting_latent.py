@@ -6,12 +6,12 @@ from itertools import zip_longest
 import torch
 from torch import Tensor
 
+from videocanvas_core.encode.streams import Stream
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.plan import PlannedWindow, RenderPlan
-from videocanvas_core.render.shots import Shot
-from videocanvas_core.render.streams import Stream
-from videocanvas_core.render.take import TakePlan
-from videocanvas_core.render.timeline import Timeline
+from videocanvas_core.plan.render_plan import PlannedWindow, RenderPlan
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.take.shots import Shot
+from videocanvas_core.take.take import TakePlan
 
 from ..host.latents import Latent, Options, masked_streams, plan_of
 from .encode import Conditions

@@ -11,8 +11,8 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import Patch
 from videocanvas_core.canvas.placement import Placement
 from videocanvas_core.compose.frames import Frame
-from videocanvas_core.conditions.stills import Size, Step, StillRecipe
 from videocanvas_core.digest import digest
+from videocanvas_core.encode.stills import Size, Step, StillRecipe
 from videocanvas_core.media.compression import through_h264
 
 

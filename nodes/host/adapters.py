@@ -7,7 +7,7 @@ import comfy.utils
 from comfy.model_patcher import ModelPatcher
 from comfy.weight_adapter import LoRAAdapter
 
-from videocanvas_core.conditions.adapter import Adapter
+from videocanvas_core.encode.adapter import Adapter
 
 from .model_files import file_metadata
 

@@ -12,7 +12,7 @@ from comfy.sd import VAE
 from torch import Tensor
 
 from videocanvas_core.compose.frames import Fill, Frame, filled
-from videocanvas_core.timegrid import SoundGrid, TokenGrid
+from videocanvas_core.units.time_grids import SoundGrid, TokenGrid
 from videocanvas_core.waveform import Sound
 
 CACHE_BYTES = 64 << 20

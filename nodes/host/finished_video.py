@@ -16,10 +16,10 @@ from torch import Tensor
 
 from videocanvas_core.canvas.patch import Patch, in_step
 from videocanvas_core.compose.warp import resized
-from videocanvas_core.frame_rates import exact_rate
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.formats import CRF, INTERMEDIATE, playable
 from videocanvas_core.media.writer import Video, levels, write_video
+from videocanvas_core.units.frame_rates import exact_rate
 
 from .output_files import named_output
 from .temporary_videos import TemporaryVideo, temporary_folder

@@ -8,9 +8,9 @@ import comfy.utils
 from comfy.nested_tensor import NestedTensor
 from torch import Tensor
 
+from videocanvas_core.encode.streams import Stream
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.streams import Stream
-from videocanvas_core.render.take import Take, TakePlan
+from videocanvas_core.take.take import Take, TakePlan
 
 KEY = "videocanvas"
 # The host has no types for these.

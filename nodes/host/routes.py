@@ -15,8 +15,8 @@ from videocanvas_core.canvas.masks import MaskedPatch
 from videocanvas_core.canvas.patch import Patch
 from videocanvas_core.compose.warp import resized
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.frame_rates import exact_rate
 from videocanvas_core.limits import MAX_FPS, MAX_FRAMES, MAX_SOUND_SECONDS, check_range
+from videocanvas_core.units.frame_rates import exact_rate
 from videocanvas_core.waveform import Reader
 
 from .inputs import load_patch

@@ -5,8 +5,8 @@ from typing import Any, get_args
 
 from comfy_api.latest import io, ui
 
-from videocanvas_core.geometry import Easing
 from videocanvas_core.limits import MAX_BOX, MAX_FRAMES, MAX_SIDE
+from videocanvas_core.units.poses import Easing
 
 CATEGORY = "VideoCanvas"
 CanvasSocket = io.Custom("VIDEO_CANVAS")

@@ -11,9 +11,9 @@ from comfy_execution.graph import DynamicPrompt
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import exists, upload_folder
 from videocanvas_core.media.sequences import media_digest, sequence_names
-from videocanvas_core.render.stored_patches import FileSource
-from videocanvas_core.render.take import Take
-from videocanvas_core.render.take_file import TakeFile
+from videocanvas_core.take.sources import FileSource
+from videocanvas_core.take.take import Take
+from videocanvas_core.take.take_file import TakeFile
 
 from .graph import running_prompt, upstream
 from .inputs import input_path

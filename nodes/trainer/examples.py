@@ -17,8 +17,8 @@ from tqdm import tqdm
 
 from videocanvas_core import __version__
 from videocanvas_core.compose.frames import Frame
-from videocanvas_core.conditions.tokens import TokenConditions, Tokens
 from videocanvas_core.digest import digest, file_digest
+from videocanvas_core.encode.tokens import TokenConditions, Tokens
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.training.footage import Footage, clip_files
 from videocanvas_core.training.paradigms import RECIPES

@@ -7,8 +7,8 @@ import comfy.sd
 import comfy.utils
 from comfy.sd import CLIP
 
+from videocanvas_core.encode.family import Family
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.family import Family
 from videocanvas_core.training.settings import Settings
 
 from ..backbones.registry import check_vae, shipped_weights, trainable_family

@@ -12,8 +12,8 @@ from peft import LoraConfig, inject_adapter_in_model
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from videocanvas_core.encode.encoded import EncodedWindow
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow
 from videocanvas_core.training.objective import flow_loss, noised
 from videocanvas_core.training.paradigms import under
 from videocanvas_core.training.settings import Settings

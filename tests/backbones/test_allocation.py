@@ -23,7 +23,7 @@ from videocanvas.nodes.backbones.wrappers import with_block_patches
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.tests.support.stock import ksampler, patch
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.geometry import Box
+from videocanvas_core.units.poses import Box
 
 pytestmark = pytest.mark.usefixtures("inference")
 LEFT = Box(0, 0, 2 / 3, 1)

@@ -16,9 +16,9 @@ from videocanvas.tests.support.random_models import load_model, save_quantised
 from videocanvas.tests.support.stock import distance, ksampler, lora_on, patch, picture
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch
-from videocanvas_core.conditions.tokens import Tokens
+from videocanvas_core.encode.tokens import Tokens
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box
+from videocanvas_core.units.poses import Box
 
 pytestmark = pytest.mark.usefixtures("inference")
 FAMILIES = ["wan", "vace", "wan22_i2v", "wan_5b", "ltxv", "ltx2_3", "ltx2_5", "h3"]

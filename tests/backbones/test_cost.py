@@ -11,7 +11,7 @@ from videocanvas.nodes.backbones.shared_timesteps import PerToken
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.tests.support.stock import distance, patch, picture, with_noise
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.geometry import Box
+from videocanvas_core.units.poses import Box
 
 aten = torch.ops.aten
 THIRD = Box(0, 0, 1 / 3, 1)

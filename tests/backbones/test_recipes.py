@@ -15,9 +15,9 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose.inpainting import inpaint
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box
 from videocanvas_core.media.compression import through_h264
 from videocanvas_core.media.files import open_patch
+from videocanvas_core.units.poses import Box
 
 pytestmark = pytest.mark.usefixtures("inference")
 EMPTY, LEFT = Canvas(96, 64, 17), Box(0, 0, 2 / 3, 1)

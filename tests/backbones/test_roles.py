@@ -12,7 +12,7 @@ from videocanvas.tests.support.stock import ToyText, chirp, distance, ksampler, 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box
+from videocanvas_core.units.poses import Box
 
 pytestmark = pytest.mark.usefixtures("inference", "host_nodes")
 VOICE = TensorSound(chirp(0.5), 48_000, "voice.wav")

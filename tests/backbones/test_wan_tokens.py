@@ -15,11 +15,11 @@ from videocanvas.nodes.backbones.sketch import loading as sketch_model
 from videocanvas.nodes.backbones.wan import tokens as wan_tokens
 from videocanvas.tests.support.stock import distance, patch
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.geometry import Box
 from videocanvas_core.training import sampler
 from videocanvas_core.training.sketch.batches import Batch, SketchEncoder, as_tokens, random_clip
 from videocanvas_core.training.sketch.scenes import prompt_vector
 from videocanvas_core.training.sketch.transformer import Size, Transformer
+from videocanvas_core.units.poses import Box
 
 HALF = Box(0, 0, 1 / 3, 1)
 

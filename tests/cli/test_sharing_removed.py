@@ -29,7 +29,7 @@ from videocanvas.tests.support.cards import ffmpeg
 from videocanvas_core.canvas.layout import Layout
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose import compose
-from videocanvas_core.compose.restore import generated_share
+from videocanvas_core.compose.unknown import generated_share
 from videocanvas_core.media.files import open_patch
 
 RIGHT_HALF = {"shapes": [{"points": [0.5, -1, 2, -1, 2, 2, 0.5, 2]}]}

@@ -19,10 +19,10 @@ from videocanvas_core.canvas.layout import Layout
 from videocanvas_core.canvas.masks import MaskedPatch
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.compose import compose
-from videocanvas_core.geometry import Box
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.files import open_patch
-from videocanvas_core.render.take_file import STREAMS, TakeFile
+from videocanvas_core.take.take_file import STREAMS, TakeFile
+from videocanvas_core.units.poses import Box
 
 NOTE = "the client is difficult"
 

@@ -18,7 +18,7 @@ from videocanvas.nodes.host.model_files import read_header
 from videocanvas.nodes.trainer import loop
 from videocanvas.tests.support import STORED
 from videocanvas.tests.support.browser import open_comfy
-from videocanvas_core.conditions.adapter import EVERY_FORM
+from videocanvas_core.encode.adapter import EVERY_FORM
 from videocanvas_core.media.files import open_patch
 
 TRAINING = "--model sketch --frames 9 --size 48 --draws 2 --rank 1 --learning-rate 0.003 --sample-every 0 --steps 4"

@@ -24,10 +24,10 @@ from videocanvas.nodes.training_node import VideoCanvasTrainLoRA
 from videocanvas.tests.support.random_models import MODELS, random_prompt
 from videocanvas.tests.support.stock import lora_on, patch
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.conditions.adapter import EVERY_FORM
+from videocanvas_core.encode.adapter import EVERY_FORM
+from videocanvas_core.encode.streams import Stream
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.writer import write_playable
-from videocanvas_core.render.streams import Stream
 from videocanvas_core.training.settings import Settings
 from videocanvas_core.training.sketch.scenes import random_scene
 

@@ -20,7 +20,7 @@ from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.inpainting import inpaint
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box, Key, corners
+from videocanvas_core.units.poses import Box, Key, corners
 
 TABLE = json.loads((ROOT / "tests" / "support" / "geometry_cases.json").read_bytes())
 EMPTY = Canvas(96, 64, 12)

@@ -18,8 +18,8 @@ from videocanvas_core.compose import compose
 from videocanvas_core.compose.frames import edge_extended
 from videocanvas_core.compose.inpainting import inpaint
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box, Key
 from videocanvas_core.media.files import open_patch
+from videocanvas_core.units.poses import Box, Key
 
 MAGENTA = torch.tensor([1.0, 0, 1])
 

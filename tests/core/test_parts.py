@@ -10,18 +10,18 @@ from torch.nn import functional
 
 from videocanvas.tests.support.cards import ffmpeg
 from videocanvas.tests.support.restoring import finished_over
-from videocanvas_core.bounds import Bounds
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.masks import MaskedPatch
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.inpainting import inpaint
-from videocanvas_core.compose.resampling import cubic, linear, resampled
-from videocanvas_core.geometry import Box
+from videocanvas_core.finish.resampling import cubic, linear, resampled
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.colour import planes_of, rgba_of
 from videocanvas_core.media.patching import Patcher
-from videocanvas_core.render import finished_frame
+from videocanvas_core.plan import finished_frame
+from videocanvas_core.units.bounds import Bounds
+from videocanvas_core.units.poses import Box
 
 BT709 = "-vf scale=640:368:out_color_matrix=bt709{},setsar=1 -colorspace bt709"
 FORMS = {

@@ -12,14 +12,15 @@ from videocanvas.nodes.backbones.minimax_h3.facts import H3, H3_TIME
 from videocanvas.nodes.backbones.wan.facts import WAN_GRID
 from videocanvas.tests.support.stock import patch
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.conditions.plan import Footprint, plan_pieces
-from videocanvas_core.conditions.recipe import TOKEN_METHODS, Recipe
+from videocanvas_core.encode.pieces import Footprint, plan_pieces
+from videocanvas_core.encode.recipe import TOKEN_METHODS, Recipe
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.shots import Shot
-from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.render.windows import latent_total, plan_windows
-from videocanvas_core.timegrid import WAN_TIME, interpolated_time
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.windows import latent_total, plan_windows
+from videocanvas_core.take.shots import Shot
+from videocanvas_core.timegrid import WAN_TIME
 from videocanvas_core.training.objective import flow_loss, noised, velocity
+from videocanvas_core.units.time_grids import interpolated_time
 
 TIMES = st.sampled_from([WAN_TIME, LTX_GRID.time, H3_TIME])
 

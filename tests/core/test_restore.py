@@ -12,8 +12,8 @@ from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.inpainting import inpaint
-from videocanvas_core.geometry import Box
 from videocanvas_core.media.files import open_patch
+from videocanvas_core.units.poses import Box
 
 EMPTY = Canvas(480, 270, 2)
 

@@ -17,8 +17,8 @@ from videocanvas_core.canvas.placement import Audio
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.mixing import restore_sound
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box
 from videocanvas_core.media.files import open_patch
+from videocanvas_core.units.poses import Box
 from videocanvas_core.waveform import Sound
 
 RATE = 44_100

@@ -3,7 +3,7 @@
 import pytest
 
 from videocanvas.nodes.engine import denoise as denoising
-from videocanvas_core.render.saved_windows import WindowStore
+from videocanvas_core.take.saved_windows import WindowStore
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from videocanvas.tests.support.stock import distance, ksampler, patch
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.inpainting import inpaint
-from videocanvas_core.geometry import Box, Key
 from videocanvas_core.media.files import open_patch
+from videocanvas_core.units.poses import Box, Key
 
 pytestmark = pytest.mark.usefixtures("inference")
 

@@ -33,13 +33,13 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.canvas.placement import Audio
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box, Key
 from videocanvas_core.media import clip_reader
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.media.patching import Patcher
-from videocanvas_core.render.focus import Focus
-from videocanvas_core.render.report import cost_share
-from videocanvas_core.render.shots import Shot, between_cuts
+from videocanvas_core.plan.focus import Focus
+from videocanvas_core.plan.report import cost_share
+from videocanvas_core.take.shots import Shot, between_cuts
+from videocanvas_core.units.poses import Box, Key
 
 pytestmark = pytest.mark.usefixtures("inference")
 GREY, WHITE = TensorPatch(torch.full((1, 8, 8, 3), 0.3)), TensorPatch(torch.ones(1, 8, 8, 3))

@@ -16,8 +16,8 @@ from videocanvas.tests.support.random_models import load_model, random_prompt
 from videocanvas.tests.support.stock import distance, lora_on, patch
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box
-from videocanvas_core.render.saved_windows import WindowStore
+from videocanvas_core.take.saved_windows import WindowStore
+from videocanvas_core.units.poses import Box
 
 pytestmark = pytest.mark.usefixtures("inference")
 LONG = Canvas(64, 64, 100).place(patch(5))

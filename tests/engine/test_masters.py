@@ -19,9 +19,9 @@ from videocanvas.tests.support.stock import chirp, patch
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.patch import TensorSound
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.metrics import psnr
+from videocanvas_core.units.poses import Box
 
 pytestmark = pytest.mark.usefixtures("inference")
 WAVE = chirp(1, 44_100)

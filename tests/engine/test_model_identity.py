@@ -18,7 +18,7 @@ from videocanvas.tests.support.random_models import load_model
 from videocanvas.tests.support.stock import distance, lora_on, patch
 from videocanvas_core import digest
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.conditions.adapter import EVERY_FORM
+from videocanvas_core.encode.adapter import EVERY_FORM
 from videocanvas_core.errors import CanvasError
 
 pytestmark = pytest.mark.usefixtures("inference")

@@ -12,7 +12,7 @@ from videocanvas.tests.support import ROOT
 from videocanvas.tests.support.stock import patch
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box
+from videocanvas_core.units.poses import Box
 
 PLACEMENTS = st.fixed_dictionaries(
     {

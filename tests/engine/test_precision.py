@@ -11,7 +11,7 @@ from videocanvas.nodes.host.latents import streams_of
 from videocanvas.tests.support.random_models import load_model, save_model, save_quantised
 from videocanvas.tests.support.stock import distance, lora_on, patch
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.geometry import Box
+from videocanvas_core.units.poses import Box
 
 pytestmark = pytest.mark.usefixtures("inference")
 FAMILIES = ["wan", "vace", "wan22_i2v", "wan_5b", "ltxv", "ltx2_3", "h3"]

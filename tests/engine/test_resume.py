@@ -18,7 +18,7 @@ from videocanvas.tests.support.stock import distance, patch
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
-from videocanvas_core.render.saved_windows import WindowStore
+from videocanvas_core.take.saved_windows import WindowStore
 
 pytestmark = pytest.mark.usefixtures("inference")
 KEYFRAME = Canvas(64, 64, 9).place(patch(), 3)

@@ -13,7 +13,7 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.canvas.placement import Audio
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box, Key
+from videocanvas_core.units.poses import Box, Key
 
 pytestmark = pytest.mark.usefixtures("inference")
 AUDIO = {"ltx2_3": "ltx_audio", "h3": "h3_audio"}

@@ -26,9 +26,9 @@ from videocanvas_core.canvas.masks import MaskedPatch
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.compose.inpainting import inpaint
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.geometry import Box, Key
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.metrics import steps
+from videocanvas_core.units.poses import Box, Key
 
 pytestmark = pytest.mark.usefixtures("inference")
 AUDIO = {"ltx2_3": "ltx_audio", "ltx2_5": "ltx_audio", "h3": "h3_audio"}

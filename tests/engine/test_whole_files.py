@@ -21,7 +21,7 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.media.writer import Video
-from videocanvas_core.render.saved_windows import WindowStore
+from videocanvas_core.take.saved_windows import WindowStore
 
 FRAMES = torch.rand(30, 3, 64, 64, generator=torch.Generator().manual_seed(0))
 NOISE = Video((64, 64), 24, 30, lambda: FRAMES)

@@ -13,9 +13,9 @@ from torch.nn import functional
 from videocanvas.tests.support.footage import patch_of, unseen_scene
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.compose.inpainting import inpaint
-from videocanvas_core.conditions.recipe import TOKEN_METHODS
+from videocanvas_core.encode.recipe import TOKEN_METHODS
 from videocanvas_core.metrics import psnr, steps
-from videocanvas_core.render.plan import RenderPlan
+from videocanvas_core.plan.render_plan import RenderPlan
 from videocanvas_core.training.masks import random_rectangle
 
 Figures = dict[str, float]

@@ -1,11 +1,11 @@
 """Restore over frames that stand for a model's."""
 
-from videocanvas_core.bounds import Bounds
-from videocanvas_core.compose.generated import Generated
 from videocanvas_core.compose.layers import stacks_on
-from videocanvas_core.compose.overlays import overlays_of
-from videocanvas_core.compose.restore import Restorer
-from videocanvas_core.render.finished_frame import FinishedFrame
+from videocanvas_core.finish.finished_frame import FinishedFrame
+from videocanvas_core.finish.generated import Generated
+from videocanvas_core.finish.overlays import overlays_of
+from videocanvas_core.finish.restore import Restorer
+from videocanvas_core.units.bounds import Bounds
 
 
 def finished_over(canvas, generated):

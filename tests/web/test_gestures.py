@@ -10,12 +10,12 @@ from playwright.sync_api import expect
 
 from videocanvas.tests.support.cards import ffmpeg
 from videocanvas.tests.support.editor import BOX, CLIP, CUT_OUT, EMPTY_GRAPH, MEDIA, ONE, SMALL, STILL, plain
-from videocanvas_core.bounds import Bounds
 from videocanvas_core.canvas import features
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.mixing import restore_sound
-from videocanvas_core.compose.overlays import overlays_of
+from videocanvas_core.finish.overlays import overlays_of
 from videocanvas_core.media.files import open_patch
+from videocanvas_core.units.bounds import Bounds
 
 FAR = {**BOX, "x": 0.55, "y": 0.4, "rotation": 40}
 EASED = {"file": CUT_OUT, **BOX, "keys": [{"frame": 14, **FAR, "easing": "ease_in_out"}]}

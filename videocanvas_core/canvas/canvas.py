@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import CanvasError
-from ..frame_rates import exact_rate
-from ..geometry import FULL, WHOLE, Align, Box, Fit, Key, Path, Rect, touches_canvas
 from ..limits import LEAST_GAIN, MAX_FPS, MAX_FRAMES, MAX_PLACEMENTS, MAX_SIDE, MOST_GAIN, check_range
+from ..units.frame_rates import exact_rate
+from ..units.poses import FULL, WHOLE, Align, Box, Fit, Key, Path, Rect, touches_canvas
 from .patch import Patch
 from .placement import AS_IT_IS, Audio, Pin, Placement, Role
 from .role_checks import check_role

@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 from ..errors import CanvasError
-from ..geometry import Box, Easing, Key, Path, fitted
 from ..limits import MAX_BOX, check_range
+from ..units.poses import Box, Easing, Key, Path, fitted
 from .canvas import Canvas
 from .patch import Patch
 from .placement import Role, View

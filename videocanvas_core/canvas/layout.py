@@ -17,8 +17,8 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from ..errors import CanvasError
-from ..geometry import Align, Box, Easing, Fit, Key
 from ..limits import LEAST_GAIN, MAX_BOX, MAX_FPS, MAX_FRAMES, MAX_LAYOUT_BYTES, MAX_PLACEMENTS, MAX_SIDE, MOST_GAIN
+from ..units.poses import Align, Box, Easing, Fit, Key
 from ..validation import Strict, Whole, decode, explain
 from .canvas import Canvas, Retake
 from .features import camera_box, viewed

@@ -5,7 +5,7 @@ from kornia.filters import gaussian_blur2d
 from torch import Tensor
 from torch.nn import functional
 
-from ..bounds import Bounds
+from ..units.bounds import Bounds
 
 MASK_NOISE = 0.03
 FINEST_FEATHER = 8  # pixels of half a feather that are always blurred one by one

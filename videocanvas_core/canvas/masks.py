@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from .. import cancelling
-from ..bounds import Bounds, islands
 from ..digest import digest
 from ..errors import CanvasError
+from ..units.bounds import Bounds, islands
 from ..waveform import Sound
 from .mask_filters import RINGING_MARGIN, blurred, grown, snapped, without_ringing
 from .patch import Patch, Timing, in_step

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..bounds import Bounds
+from ..units.bounds import Bounds
 from .mask_filters import MASK_NOISE, marked
 
 LUMA = torch.tensor([0.2126, 0.7152, 0.0722])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..geometry import FULL, WHOLE, Align, Fit, Matrix, Path, Rect, fitted, onto
+from ..units.poses import FULL, WHOLE, Align, Fit, Matrix, Path, Rect, fitted, onto
 from .patch import Patch
 
 Pin = Literal["every_frame", "keys"]

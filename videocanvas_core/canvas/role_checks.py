@@ -1,7 +1,7 @@
 """Refuses the settings that mean nothing in a placement's role, as they would otherwise be ignored."""
 
 from ..errors import CanvasError
-from ..geometry import FULL
+from ..units.poses import FULL
 from .placement import Placement
 
 

@@ -14,7 +14,7 @@ from ..canvas.masks import Hole, Mask, as_mask, frames_for
 from ..canvas.patch import Patch, Timing
 from ..canvas.placement import Placement
 from ..errors import CanvasError
-from ..geometry import FULL, WHOLE
+from ..units.poses import FULL, WHOLE
 from .layers import compose
 
 Owner = Literal["auto", "canvas"] | int  # or a placement's index

@@ -9,13 +9,13 @@ import numpy
 import torch
 
 from .. import cancelling
-from ..bounds import Bounds
 from ..canvas import Canvas
 from ..canvas.masks import Hole
 from ..canvas.picture import Picture, Pixels
 from ..canvas.placement import Placement, Role
-from ..geometry import Matrix, Rect
-from ..spans import runs
+from ..units.bounds import Bounds
+from ..units.poses import Matrix, Rect
+from ..units.spans import runs
 from .frames import Frame
 from .stack import Stack, stacked
 from .warp import Layer, warp

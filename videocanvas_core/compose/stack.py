@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache, partial, reduce
 import torch
 from torch import Tensor
 
-from ..bounds import Bounds, islands
 from ..canvas import Canvas
+from ..units.bounds import Bounds, islands
 from .frames import ALPHA, RGBA, Frame
 from .warp import Layer
 

@@ -1,15 +1,37 @@
 """Finds what restore cannot put back, as a few boxes on each frame."""
 
 import math
+from collections.abc import Iterator
 
-from ..bounds import Bounds, islands
+import torch
+from torch import Tensor
+
 from ..canvas import Canvas
+from ..units.bounds import Bounds, islands
 from .frames import ALPHA
 from .layers import stacks_on
-from .restore import exact, generated_share
 
 PROBE_SIDE = 480  # a mask is never lost by shrinking
 NOISE = 1e-5
+
+
+def pasted_frames(canvas: Canvas, frames: range) -> set[int]:
+    return {t for p in canvas.placements if p.restorable for t in p.frames(frames)}
+
+
+def exact(canvas: Canvas) -> set[int]:
+    return {index for index, placement in enumerate(canvas.placements) if placement.is_exact}
+
+
+def generated_share(canvas: Canvas, frames: range, size: tuple[int, int]) -> Iterator[Tensor]:
+    """[H, W] for each frame: how much of each pixel restore leaves to the model. Like frames give the same object."""
+    chosen, whole = exact(canvas), torch.ones(size[::-1])
+    previous, share = None, whole
+    for stack in stacks_on(canvas, pasted_frames(canvas, frames), frames, size, outline=True):
+        if stack is not previous:
+            pasted = stack.pasted(Bounds.of(size), chosen, ALPHA)
+            previous, share = stack, whole if pasted is None else 1 - pasted[0]
+        yield share
 
 
 def _probe(canvas: Canvas) -> tuple[int, int]:

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..bounds import Bounds
 from ..canvas.picture import Picture, Pixels
-from ..geometry import Matrix, Rect, corners, onto
+from ..units.bounds import Bounds
+from ..units.poses import Matrix, Rect, corners, onto
 
 
 @dataclass(frozen=True, eq=False)

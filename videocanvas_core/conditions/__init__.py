@@ -1,1 +1,1 @@
-"""From composed frames to the tokens that a model reads."""
+"""The public names of `encode`. See docs/library.md."""

@@ -9,10 +9,10 @@ import torch
 from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
-from ..bounds import Bounds
 from ..canvas.mask_filters import MASK_NOISE
 from ..canvas.patch import premultiplied
 from ..canvas.picture import DecodedPicture, Marks
+from ..units.bounds import Bounds
 from .colour import BLACK, WHITE, as_written, name_matrix, rgba_of
 from .filters import filtered
 from .orientation import Orientation

@@ -10,10 +10,10 @@ from pathlib import Path
 import av
 from torch import Tensor
 
-from ..bounds import Bounds
 from ..canvas.patch import Patch, Timing
 from ..digest import digest, file_digest
 from ..limits import check_picture
+from ..units.bounds import Bounds
 from ..waveform import SAMPLE_RATE, Blocks, Sound, laid_out
 from .clip_index import ROUNDING, ClipIndex, entry, video_stream
 from .clip_picture import ClipPicture, Reformatters, reformatters

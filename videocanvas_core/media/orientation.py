@@ -6,7 +6,7 @@ from typing import Any
 import av
 from torch import Tensor
 
-from ..bounds import Bounds
+from ..units.bounds import Bounds
 from .filters import filtered
 
 # By EXIF orientation: which axes to flip. From 5 on, the axes are swapped first.

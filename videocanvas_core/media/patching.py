@@ -3,7 +3,7 @@
 import av
 from torch import Tensor
 
-from ..bounds import Bounds
+from ..units.bounds import Bounds
 from .clip_picture import reformatters
 from .colour import converted, planes_of, tag
 from .writer import rgb_frame

@@ -10,7 +10,7 @@ import av
 from PIL.PngImagePlugin import putchunk
 from torch import Tensor
 
-from ..frame_rates import exact_rate
+from ..units.frame_rates import exact_rate
 from .colour import converted, tag
 from .writer import Sink, Video, as_text, rgb_frame, write_sound
 

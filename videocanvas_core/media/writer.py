@@ -17,7 +17,7 @@ from av.video.reformatter import VideoReformatter
 from torch import Tensor
 
 from .. import cancelling
-from ..frame_rates import exact_rate
+from ..units.frame_rates import exact_rate
 from ..waveform import BLOCK, SAMPLE_RATE, Sound, limited
 from .colour import DEEP_WHITE, converted, rows_of, tag
 from .formats import Format, playable

@@ -16,8 +16,8 @@ from ..compose.frames import zero_padded
 from ..errors import CanvasError
 from ..limits import MAX_FRAMES
 from ..media.files import media_files, open_patch, read_caption
-from ..spans import runs
-from ..timegrid import TokenGrid
+from ..units.spans import runs
+from ..units.time_grids import TokenGrid
 from .sampler import Clip
 
 

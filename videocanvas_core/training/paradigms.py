@@ -6,9 +6,9 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from ..conditions.recipe import Recipe
-from ..conditions.tokens import TokenConditions, Tokens
-from ..timegrid import TimeGrid
+from ..encode.recipe import Recipe
+from ..encode.tokens import TokenConditions, Tokens
+from ..units.time_grids import TimeGrid
 
 Paradigm = Literal["in_context", "latent_replacement", "channel_concatenation"]
 

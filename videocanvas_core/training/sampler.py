@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..compose.frames import Frame
-from ..conditions.plan import Footprint, plan_pieces
-from ..conditions.recipe import Recipe
-from ..conditions.tokens import Encoder, TokenConditions, distant, encode_pieces
-from ..timegrid import TokenGrid, TokenShape
+from ..encode.pieces import Footprint, plan_pieces
+from ..encode.recipe import Recipe
+from ..encode.tokens import Encoder, TokenConditions, distant, encode_pieces
+from ..units.time_grids import TokenGrid, TokenShape
 from .masks import random_blob, random_rectangle
 
 Drawn = tuple[dict[int, Frame], Recipe]

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from ..conditions.adapter import EVERY_FORM, Adapter
+from ..encode.adapter import EVERY_FORM, Adapter
 from ..errors import CanvasError
 from ..limits import MAX_FPS, MAX_SIDE
 from ..validation import explain

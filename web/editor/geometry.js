@@ -1,4 +1,4 @@
-// Boxes, paths and time grids. Mirrors videocanvas_core/geometry.py and timegrid.py; one table tests both.
+// Boxes, paths and time grids. Mirrors poses.py and time_grids.py in videocanvas_core/units; one table tests both.
 
 /** @type {Rect} */
 export const WHOLE = [0, 0, 1, 1];

@@ -8,16 +8,16 @@ from comfy.ldm.lightricks.av_model import LTXAVModel
 from comfy.ldm.lightricks.vae.audio_vae import AudioVAE
 
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.conditions.recipe import Recipe
-from videocanvas_core.conditions.references import ReferenceRecipe, kind_of
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.family import Cost
+from videocanvas_core.encode.recipe import Recipe
+from videocanvas_core.encode.references import ReferenceRecipe, kind_of
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow
-from videocanvas_core.render.family import Cost
-from videocanvas_core.render.plan import PlannedWindow, RenderPlan
-from videocanvas_core.render.roles.base import Sources
-from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.render.windows import Window
-from videocanvas_core.timegrid import SoundGrid
+from videocanvas_core.plan.render_plan import PlannedWindow, RenderPlan
+from videocanvas_core.plan.roles.base import Sources
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.windows import Window
+from videocanvas_core.units.time_grids import SoundGrid
 
 from ...host.codec import Codec
 from ...host.latents import Options

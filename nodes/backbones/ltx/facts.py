@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from videocanvas_core.conditions.recipe import STOCK_RECIPE
-from videocanvas_core.conditions.stills import StillRecipe
-from videocanvas_core.render.family import Family, Training
-from videocanvas_core.timegrid import TimeGrid, TokenGrid
+from videocanvas_core.encode.family import Family, Training
+from videocanvas_core.encode.recipe import STOCK_RECIPE
+from videocanvas_core.encode.stills import StillRecipe
+from videocanvas_core.units.time_grids import TimeGrid, TokenGrid
 
 LTX_GRID = TokenGrid(TimeGrid(8), latent_pixels=32, token_latents=1, channels=128)
 GUIDE_OPTIONS = COORDINATES, ENTRIES = "keyframe_idxs", "guide_attention_entries"

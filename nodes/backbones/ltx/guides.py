@@ -6,12 +6,12 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from videocanvas_core.conditions.tokens import Tokens
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.streams import Stream
+from videocanvas_core.encode.tokens import Tokens
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow
-from videocanvas_core.render.streams import Stream
-from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.render.windows import Window
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.windows import Window
 
 from ...host.latents import Options
 from .facts import COORDINATES, ENTRIES, LTX_GRID

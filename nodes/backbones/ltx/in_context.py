@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from videocanvas_core.compose.frames import Frame
-from videocanvas_core.conditions.references import Reference, panels, sheet
-from videocanvas_core.render.encoded import Control, EncodedWindow
-from videocanvas_core.render.streams import Stream
-from videocanvas_core.timegrid import TokenShape
+from videocanvas_core.encode.encoded import Control, EncodedWindow
+from videocanvas_core.encode.references import Reference, panels, sheet
+from videocanvas_core.encode.streams import Stream
+from videocanvas_core.units.time_grids import TokenShape
 
 from ...host.adapters import lora_notes
 from ...host.codec import Codec

@@ -8,8 +8,8 @@ import torch
 from comfy.sd import VAE
 from nodes import NODE_CLASS_MAPPINGS
 
+from videocanvas_core.encode.streams import Stream
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.streams import Stream
 
 from ...host.latents import KEY, Latent, as_latent, masked_streams, plan_of, take_of
 from ...host.memory import release_buffers

@@ -7,7 +7,7 @@ from comfy.model_patcher import ModelPatcher
 from einops import rearrange
 from nodes import NODE_CLASS_MAPPINGS
 
-from videocanvas_core.render.encoded import EncodedWindow
+from videocanvas_core.encode.encoded import EncodedWindow
 
 from ...host.codec import Codec
 

@@ -6,15 +6,15 @@ from comfy.ldm.minimax.model import FRAME_PER_TOKEN, FRAME_RESCALE
 from comfy.model_patcher import ModelPatcher
 from comfy.sd import CLIP
 
-from videocanvas_core.conditions.references import ReferenceRecipe
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.family import Cost
+from videocanvas_core.encode.references import ReferenceRecipe
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow
-from videocanvas_core.render.family import Cost
-from videocanvas_core.render.plan import PlannedWindow, RenderPlan
-from videocanvas_core.render.roles.base import Sources
-from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.render.windows import Window
-from videocanvas_core.timegrid import SoundGrid, TokenShape
+from videocanvas_core.plan.render_plan import PlannedWindow, RenderPlan
+from videocanvas_core.plan.roles.base import Sources
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.windows import Window
+from videocanvas_core.units.time_grids import SoundGrid, TokenShape
 
 from ...host.codec import Codec
 from ...host.latents import Options

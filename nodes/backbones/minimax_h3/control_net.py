@@ -7,8 +7,8 @@ from comfy.model_patcher import ModelPatcher
 from comfy.sd import VAE
 from nodes import NODE_CLASS_MAPPINGS
 
+from videocanvas_core.encode.encoded import Control
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import Control
 
 NODE = "MiniMaxH3FunControlNetApply"
 

@@ -1,8 +1,8 @@
 """MiniMax H3, which packs text, conditions, sound and picture into one sequence."""
 
-from videocanvas_core.conditions.stills import StillRecipe
-from videocanvas_core.render.family import Family
-from videocanvas_core.timegrid import TimeGrid, TokenGrid
+from videocanvas_core.encode.family import Family
+from videocanvas_core.encode.stills import StillRecipe
+from videocanvas_core.units.time_grids import TimeGrid, TokenGrid
 
 H3_TIME = TimeGrid(4, chunk=5)
 NATIVE_FPS = 24

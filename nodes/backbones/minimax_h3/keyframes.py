@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.render.windows import Window
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.windows import Window
 
 from ...host.latents import Options
 from .facts import H3_TIME, SOUND_RATE

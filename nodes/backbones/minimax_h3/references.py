@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from videocanvas_core.compose.frames import Frame
-from videocanvas_core.conditions.references import Reference
-from videocanvas_core.timegrid import TokenShape
+from videocanvas_core.encode.references import Reference
+from videocanvas_core.units.time_grids import TokenShape
 
 from ...host.codec import Codec
 from ...host.latents import Options

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from videocanvas_core.compose.frames import Frame
-from videocanvas_core.conditions.recipe import COVERED
-from videocanvas_core.spans import runs
+from videocanvas_core.encode.recipe import COVERED
+from videocanvas_core.units.spans import runs
 
 FIRM = 0.5  # the text encoder has no strength, so it is not shown a picture that should be followed loosely
 

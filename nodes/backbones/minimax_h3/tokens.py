@@ -12,8 +12,8 @@ from comfy.patcher_extension import WrapperExecutor
 from einops import rearrange
 from torch import Tensor
 
-from videocanvas_core.conditions.tokens import Tokens
-from videocanvas_core.render.encoded import EncodedWindow
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.tokens import Tokens
 
 from ...host.memory import kept_between_passes
 from ..host_changes import model_internals

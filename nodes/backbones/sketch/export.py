@@ -12,7 +12,7 @@ from comfy.ldm.wan.vae import WanVAE
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from videocanvas_core.conditions.adapter import Adapter
+from videocanvas_core.encode.adapter import Adapter
 from videocanvas_core.training.sketch.autoencoder import CHANNELS, WIDTH, Autoencoder
 from videocanvas_core.training.sketch.scenes import PROMPT_WIDTH
 from videocanvas_core.training.sketch.transformer import Size, Transformer

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from videocanvas_core.conditions.recipe import STOCK_RECIPE, Recipe
+from videocanvas_core.encode.family import Family
+from videocanvas_core.encode.recipe import STOCK_RECIPE, Recipe
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.family import Family
 
 from ..base import PARITY, Backbone, Loaded
 from .channels import ImageToVideo

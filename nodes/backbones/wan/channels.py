@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from videocanvas_core.compose.frames import Frame
-from videocanvas_core.render.encoded import EncodedWindow, WindowContent
-from videocanvas_core.render.plan import RenderPlan
-from videocanvas_core.render.roles.base import Sources
+from videocanvas_core.encode.encoded import EncodedWindow, WindowContent
+from videocanvas_core.plan.render_plan import RenderPlan
+from videocanvas_core.plan.roles.base import Sources
 
 from ...host.codec import Codec
 from .facts import WAN_GRID

@@ -5,8 +5,8 @@ from comfy.latent_formats import LatentFormat
 from torch import Tensor
 
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.render.windows import Window
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.windows import Window
 
 from ...host.latents import Options
 

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from videocanvas_core.conditions.references import ReferenceRecipe
-from videocanvas_core.render.family import Family, Training
-from videocanvas_core.timegrid import TimeGrid, TokenGrid
+from videocanvas_core.encode.family import Family, Training
+from videocanvas_core.encode.references import ReferenceRecipe
+from videocanvas_core.units.time_grids import TimeGrid, TokenGrid
 
 WAN_GRID = TokenGrid(TimeGrid(4), latent_pixels=8, token_latents=2, channels=16)
 TRAINING = Training(

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from comfy.latent_formats import LatentFormat
 from comfy.model_patcher import ModelPatcher
 
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.family import Cost
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow
-from videocanvas_core.render.family import Cost
-from videocanvas_core.render.plan import RenderPlan
-from videocanvas_core.render.timeline import Timeline
-from videocanvas_core.render.windows import Window
+from videocanvas_core.plan.render_plan import RenderPlan
+from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.windows import Window
 
 from ...host.latents import Options
 from ..base import Route, Wrapper

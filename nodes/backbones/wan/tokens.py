@@ -10,10 +10,10 @@ from einops import rearrange
 from torch import Tensor
 from torch.nn import functional
 
-from videocanvas_core.conditions.tokens import Tokens
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.tokens import Tokens
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow
-from videocanvas_core.timegrid import interpolated_time
+from videocanvas_core.units.time_grids import interpolated_time
 
 from ...host.memory import kept_between_passes
 from ..host_changes import model_internals

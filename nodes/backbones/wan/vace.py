@@ -11,12 +11,12 @@ from torch.nn import functional
 
 from videocanvas_core.compose.frames import Frame
 from videocanvas_core.compose.unknown import restored
-from videocanvas_core.conditions.references import sheet
+from videocanvas_core.encode.encoded import EncodedWindow
+from videocanvas_core.encode.references import sheet
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.render.encoded import EncodedWindow
-from videocanvas_core.render.plan import RenderPlan
-from videocanvas_core.render.roles.base import Sources
-from videocanvas_core.spans import frames_text
+from videocanvas_core.plan.render_plan import RenderPlan
+from videocanvas_core.plan.roles.base import Sources
+from videocanvas_core.units.spans import frames_text
 
 from ...host.codec import Codec
 from ...host.latents import Options

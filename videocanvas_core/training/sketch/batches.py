@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from ...compose.frames import Fill, Frame, filled
-from ...conditions.tokens import TokenConditions, Tokens
-from ...timegrid import interpolated_time
+from ...encode.tokens import TokenConditions, Tokens
+from ...units.time_grids import interpolated_time
 from ..objective import condition_sigma, flow_loss, noised
 from ..sampler import Clip
 from . import SKETCH_GRID

@@ -7,7 +7,7 @@ from random import Random
 
 import torch
 
-from ...conditions.tokens import TokenConditions
+from ...encode.tokens import TokenConditions
 from ..objective import shifted
 from ..sampler import MIXES, Clip, sample_conditions
 from . import SKETCH_GRID

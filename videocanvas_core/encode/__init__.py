@@ -1,0 +1,1 @@
+"""What a model is given: its family, and the tokens and streams of one window."""

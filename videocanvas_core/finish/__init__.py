@@ -1,0 +1,1 @@
+"""From a take to frames and sound: decoding, restore and overlays."""

@@ -1,0 +1,1 @@
+"""From a request to the shots and windows that are sampled."""

@@ -1,0 +1,98 @@
+"""Control videos: depth, pose or edges, cut for each window."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from ...canvas import Canvas
+from ...compose import compose
+from ...compose.frames import Frame
+from ...compose.layers import frame_keys
+from ...encode.encoded import Control, EncodedWindow
+from ...encode.pieces import Footprint
+from ...units.spans import runs
+from ..timeline import Timeline
+from ..usage import Ledger
+from ..windows import Window
+from .base import Role, Setting, Sources
+
+NAME = "control"
+HALF = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class ControlPart:
+    """`frames` has the canvas's frame for each of the window's. `cells` has the tokens that each strength covers."""
+
+    frames: tuple[int, ...]
+    cells: dict[float, Tensor]
+    added_tokens: int
+    cut: None = None
+
+    def identity(self, setting: Setting) -> object:
+        spans = runs(set(self.frames)) if self.cells else ()
+        return [(self, list(frame_keys(setting.timeline.canvas, span, "control"))) for span in spans]
+
+    def encoded(self, window: EncodedWindow, sources: Sources) -> EncodedWindow:
+        controls = (
+            Control(strength, cells, partial(_composed, sources.setting, strength, self.frames))
+            for strength, cells in self.cells.items()
+        )
+        return replace(window, controls=tuple(controls))
+
+
+def _at_strength(canvas: Canvas, strength: float) -> Canvas:
+    """A model takes one strength for a whole control video, so each strength has its own."""
+    return replace(
+        canvas, placements=tuple(p if p.strength == strength else replace(p, strength=0) for p in canvas.placements)
+    )
+
+
+def _composed(setting: Setting, strength: float, frames: tuple[int, ...], outline: bool = False) -> list[Frame | None]:
+    timeline, shrink = setting.timeline, setting.family.control_shrink or 1
+    width, height = (-(-side // shrink) for side in timeline.size)
+    padded = (
+        -(-side // (step := shrink * timeline.grid.token_pixels)) * step // shrink for side in timeline.padded_size
+    )
+    size, canvas, found = tuple(padded), _at_strength(timeline.canvas, strength), {}
+    for span in runs(set(frames)):
+        previous, grown = None, None
+        for t, frame in zip(span, compose(canvas, span, (width, height), outline, "control"), strict=True):
+            if frame is not previous:
+                previous, grown = frame, frame and frame.padded(*size)
+            found[t] = grown
+    return [found[t] for t in frames]
+
+
+def _canvas_frame(timeline: Timeline, t: int) -> int:
+    """A loop runs on into its start. Elsewhere, the first and last frames of a shot hold."""
+    shown, length = timeline.shot.shown, timeline.canvas.length
+    return t % length if timeline.closes_loop and t >= length else min(max(t, shown.start), shown[-1])
+
+
+def plan(setting: Setting, window: Window, ledger: Ledger) -> ControlPart:
+    timeline, time, kept = setting.timeline, window.time, setting.timeline.kept_frames(window)
+    frames = tuple(_canvas_frame(timeline, window.origin + t) for t in range(window.length))
+    strengths = {p.strength for p in timeline.canvas.placements if p.role == NAME and p.strength > 0}
+    found = {}
+    for strength in sorted(strengths):
+        outlines = _composed(setting, strength, frames, outline=True)
+        covers = {frame: Footprint.of(frame, timeline.grid.token_pixels).cover for frame in set(outlines) if frame}
+        if not covers:
+            continue
+        owners = {frame: frame.owner.unique().tolist() for frame in covers if frame.owner is not None}
+        cells = torch.zeros(len(window.latents), *next(iter(covers.values())).shape, dtype=torch.bool)
+        for t, frame in enumerate(outlines):
+            if frame:
+                cells[time.latent_of(t)] |= (covered := covers[frame] >= HALF)
+                served = window.origin + t in kept and (covered.any() or not setting.family.control_shrink)
+                for index in owners[frame] if served else ():
+                    ledger.usages[index].served.update([window.origin + t] if index >= 0 else ())
+        found[strength] = cells
+    added = sum(int(cells.sum()) for cells in found.values()) if setting.family.control_shrink else 0
+    return ControlPart(frames, found, added)
+
+
+ROLE = Role(plan)

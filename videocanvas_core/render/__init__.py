@@ -1,1 +1,0 @@
-"""The plan of a render: its windows, its streams and its report."""

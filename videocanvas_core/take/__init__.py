@@ -1,0 +1,1 @@
+"""Finished shots, what an edit changes in them, and their files."""

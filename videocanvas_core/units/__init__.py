@@ -1,0 +1,1 @@
+"""Sizes, ranges, poses and time grids."""
