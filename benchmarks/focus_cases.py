@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from videocanvas_core.canvas import Canvas
-from videocanvas_core.canvas.masks import Hole, TensorMask
+from videocanvas_core.canvas.masks import Eraser, TensorMask
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.canvas.placement import Audio
 from videocanvas_core.plan.render_plan import RenderPlan
@@ -53,7 +53,7 @@ def feather(folder: Path) -> float:
     def time_at(height: int) -> float:
         mask = torch.zeros(8, height, height * 16 // 9)
         mask[:, height // 4 : height // 2, height // 2 : height] = 1
-        shaped = Hole(TensorMask(mask), range(8), (mask.shape[2], height), False, height // 40, height // 20)
+        shaped = Eraser(TensorMask(mask), range(8), (mask.shape[2], height), False, height // 40, height // 20)
         return min(seconds(partial(deque, shaped.read(range(8)), 0)) for _ in range(3))
 
     return time_at(1518) / time_at(480)

@@ -18,9 +18,9 @@ from videocanvas_core.encode.family import Family
 from videocanvas_core.encode.recipe import Recipe
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.render_plan import RenderPlan
 from videocanvas_core.plan.roles.base import Setting
-from videocanvas_core.plan.timeline import Timeline
 from videocanvas_core.take.shots import Shot
 from videocanvas_core.training.sketch import SKETCH_GRID
 
@@ -57,7 +57,7 @@ def _plan(placements: int, length: int) -> None:
         canvas,
         [
             Setting(
-                Timeline(canvas, Shot(0, range(canvas.length)), family.grid, canvas.size, 81, 9),
+                PlannedShot(canvas, Shot(0, range(canvas.length)), family.grid, canvas.size, 81, 9),
                 family,
                 Recipe(prune=True),
             )

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.mask_filters import grown
-from videocanvas_core.canvas.masks import Hole, MaskedPatch, Matte
+from videocanvas_core.canvas.masks import Eraser, MaskedPatch, Matte
 from videocanvas_core.canvas.patch import Patch
 from videocanvas_core.canvas.placement import Placement
 from videocanvas_core.encode.references import LONGEST
@@ -131,7 +131,7 @@ class Needs:
                 inner[min(index, patch.patch.count - 1)] |= areas
             self.note(patch.patch, inner, is_matte)
             self.note(patch.mask, {patch.mask_frames[index]: {ALL} for index in frames})
-        elif isinstance(patch, Hole):
+        elif isinstance(patch, Eraser):
             self.note(patch.mask, {patch.frames[index]: {ALL} for index in frames})
         elif isinstance(patch, Matte):
             probes = (0, patch.count // 2, patch.count - 1) if frames else ()

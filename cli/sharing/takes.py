@@ -16,8 +16,8 @@ from videocanvas_core.encode.references import Reference
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.sequences import media_digest
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.revision import SAME_SOUND, edited
-from videocanvas_core.plan.timeline import Timeline
 from videocanvas_core.take.redo import Redo, asked_of, typed_ranges
 from videocanvas_core.take.sources import Absent, CarriedSource, FileSource, Find
 from videocanvas_core.take.take import TakePlan
@@ -154,7 +154,7 @@ class SharedTake:
         return streams
 
 
-def _gone(timeline: Timeline, length: int, redo: Redo) -> set[int]:
+def _gone(timeline: PlannedShot, length: int, redo: Redo) -> set[int]:
     """The latents that an update to this length makes again, or has no place for."""
     shown, total = timeline.shot.shown, timeline.latent_shape.latents
     if length <= shown.start:

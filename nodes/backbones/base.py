@@ -15,9 +15,9 @@ from videocanvas_core.encode.encoded import EncodedWindow
 from videocanvas_core.encode.family import Family
 from videocanvas_core.encode.recipe import Recipe
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.render_plan import PlannedWindow, RenderPlan
-from videocanvas_core.plan.roles.base import Sources
-from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.roles.base import WindowInputs
 from videocanvas_core.plan.windows import Window
 
 from ..host.adapters import find_adapter
@@ -59,7 +59,7 @@ class Route(ABC):
         """Refuse what only this family cannot honour, and return remarks for the report."""
         return []
 
-    def adapted(self, encoded: EncodedWindow, sources: Sources, codec: Codec) -> EncodedWindow:
+    def adapted(self, encoded: EncodedWindow, sources: WindowInputs, codec: Codec) -> EncodedWindow:
         """With what this network takes in a form of its own."""
         return encoded
 
@@ -71,14 +71,14 @@ class Route(ABC):
         """Whether another node has put a video of the whole canvas on the model."""
         return False
 
-    def guide_latents(self, options: Options, timeline: Timeline) -> int:
+    def guide_latents(self, options: Options, timeline: PlannedShot) -> int:
         """How many latents other nodes have appended to the picture, by what one CONDITIONING entry says."""
         return 0
 
-    def guide_latents_in(self, options: Options, timeline: Timeline, window: Window) -> list[int]:
+    def guide_latents_in(self, options: Options, timeline: PlannedShot, window: Window) -> list[int]:
         return []
 
-    def in_window(self, options: Options, timeline: Timeline, window: Window) -> Options:
+    def in_window(self, options: Options, timeline: PlannedShot, window: Window) -> Options:
         """The options of other nodes that run along the video, cut to a window and on its time."""
         return {}
 
@@ -90,7 +90,7 @@ class Route(ABC):
         """Refuse what the sampler's own inputs leave a window without. `has_text` says that `tokenize` is called."""
         return
 
-    def tokenize(self, clip: CLIP, text: str, planned: PlannedWindow, sources: Sources) -> object:
+    def tokenize(self, clip: CLIP, text: str, planned: PlannedWindow, sources: WindowInputs) -> object:
         return clip.tokenize(text)
 
 

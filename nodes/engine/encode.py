@@ -16,12 +16,12 @@ from videocanvas_core.encode.stills import StillRecipe
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import check_picture
 from videocanvas_core.plan.focus import Focus
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.refusals import refuse_lost, refuse_roles
 from videocanvas_core.plan.render_plan import PlannedWindow, RenderPlan
 from videocanvas_core.plan.report import placement_lines, render_lines, revision_lines
 from videocanvas_core.plan.revision import Revision, revised
-from videocanvas_core.plan.roles.base import Setting, Sources
-from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.roles.base import Setting, WindowInputs
 from videocanvas_core.take.redo import Redo, asked_of
 from videocanvas_core.take.shots import Shot, between_cuts, unknown_sound
 from videocanvas_core.take.take import Take, TakePlan
@@ -70,7 +70,7 @@ def plan_render(
         stills = replace(stills, opening_filter=stills.filter_with_sound)
     prepared = seen if shots[0].region else with_whole_stills_prepared(seen, stills, size)
     timeline = partial(
-        Timeline,
+        PlannedShot,
         grid=family.grid,
         window=window,
         context=context,
@@ -155,7 +155,7 @@ class Conditions:
         report = "\n".join([*revision_lines(revision), _checked_report(revision.plan, self.backbone)])
         return replace(self, plan=revision.plan, report=report, opening=None, revision=revision)
 
-    def encode(self, planned: PlannedWindow, sources: Sources) -> EncodedWindow:
+    def encode(self, planned: PlannedWindow, sources: WindowInputs) -> EncodedWindow:
         if self.opening and planned is self.plan.windows[0]:
             return self.opening
         return self.backbone.route.adapted(self.plan.encode(planned, sources), sources, self.codec)

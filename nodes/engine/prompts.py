@@ -7,7 +7,7 @@ from comfy.sd import CLIP
 
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.plan.render_plan import PlannedWindow
-from videocanvas_core.plan.roles.base import Sources
+from videocanvas_core.plan.roles.base import WindowInputs
 
 from ..backbones.base import Loaded
 from ..backbones.registry import FAMILIES
@@ -61,7 +61,7 @@ class Prompts:
             return self._cut(planned, self.given["positive"]), self.clip, text, self.clip.tokenize(text)
         return self._cut(planned, self._positive(planned))
 
-    def of(self, planned: PlannedWindow, sources: Sources) -> dict[str, Conditioning]:
+    def of(self, planned: PlannedWindow, sources: WindowInputs) -> dict[str, Conditioning]:
         text = self._text(planned)
         if text is None or self.clip is None or not self.with_pictures:
             return self._cut(planned, self._positive(planned))

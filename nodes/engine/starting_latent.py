@@ -8,8 +8,8 @@ from torch import Tensor
 
 from videocanvas_core.encode.streams import Stream
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.render_plan import PlannedWindow, RenderPlan
-from videocanvas_core.plan.timeline import Timeline
 from videocanvas_core.take.shots import Shot
 from videocanvas_core.take.take import TakePlan
 
@@ -90,7 +90,7 @@ def _check_length(video: Tensor, plan: RenderPlan, guides: int, source: TakePlan
     )
 
 
-def _without_padding(video: Stream, timeline: Timeline, draft: Timeline | None) -> Stream:
+def _without_padding(video: Stream, timeline: PlannedShot, draft: PlannedShot | None) -> Stream:
     """An upscaled draft brings its padding, enlarged. Nothing else is cropped."""
     pad, (width, height) = timeline.grid.pad, timeline.padded_size
     found = [side * timeline.grid.latent_pixels for side in video.latents.shape[:2:-1]]

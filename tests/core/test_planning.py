@@ -15,7 +15,7 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.encode.pieces import Footprint, plan_pieces
 from videocanvas_core.encode.recipe import TOKEN_METHODS, Recipe
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.windows import latent_total, plan_windows
 from videocanvas_core.take.shots import Shot
 from videocanvas_core.timegrid import WAN_TIME
@@ -149,7 +149,7 @@ def test_every_condition_reaches_its_window_and_is_announced_before(grid, length
     for frame in frames:
         canvas = canvas.place(still, frame)
     timeline, met = (
-        Timeline(canvas, Shot(0, range(canvas.length)), grid, (64, 64), 56, 9, anchor=True, ahead=True, reach=55),
+        PlannedShot(canvas, Shot(0, range(canvas.length)), grid, (64, 64), 56, 9, anchor=True, ahead=True, reach=55),
         [],
     )
     for window in timeline.windows:

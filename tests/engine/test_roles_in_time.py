@@ -58,7 +58,7 @@ def test_each_window_gets_the_control_of_its_own_time(tiny, family, fps):
     assert len(conditions.plan.windows) > 6
     for planned in conditions.plan.windows:
         empty = conditions.opening and replace(conditions.opening, controls=())
-        (control,) = planned.parts["control"].encoded(empty, conditions.plan.sources(planned, {}, None)).controls
+        (control,) = planned.parts["control"].apply_to(empty, conditions.plan.sources(planned, {}, None)).controls
         shown = torch.tensor([frame.rgba[0, 0, 0] for frame in control.frames()]) * 2200 / 50 * canvas.fps
         expected = (planned.window.origin + torch.arange(planned.window.length)).clamp(max=1002)
         assert (shown - expected).abs().max() < 0.7

@@ -167,7 +167,7 @@ def _stretched(kept: Tensor, shape: Sequence[int]) -> Tensor:
     return snapped(functional.interpolate(kept[None, None], tuple(shape), mode="bilinear", antialias=True)[0, 0])
 
 
-class Hole(Patch):
+class Eraser(Patch):
     """What a mask makes unknown, grown and feathered by its own pixels as it is read.
 
     It has the `size` of what it was drawn on. Its `frames` are the mask's, one for each stored frame of that.

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..canvas import Canvas
-from ..canvas.masks import Hole, Mask, as_mask, frames_for
+from ..canvas.masks import Eraser, Mask, as_mask, frames_for
 from ..canvas.patch import Patch, Timing
 from ..canvas.placement import Placement
 from ..errors import CanvasError
@@ -48,7 +48,7 @@ def inpaint(
             "Give one mask for all frames, or one for each."
         )
     scale = _mask_pixels(levels, followed, canvas)
-    hole = Hole(levels, timed[0], followed.patch.size, marks_kept, round(grow * scale), round(feather * scale))
+    hole = Eraser(levels, timed[0], followed.patch.size, marks_kept, round(grow * scale), round(feather * scale))
     hole.timing = timed[1]
     follows = 0 if index is None else len(canvas.placements) - index
     eraser = replace(followed, patch=hole, strength=1.0, erases=True, follows=follows, fade_in=0, fade_out=0)

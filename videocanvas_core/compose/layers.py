@@ -10,7 +10,7 @@ import torch
 
 from .. import cancelling
 from ..canvas import Canvas
-from ..canvas.masks import Hole
+from ..canvas.masks import Eraser
 from ..canvas.picture import Picture, Pixels
 from ..canvas.placement import Placement, Role
 from ..units.bounds import Bounds
@@ -58,7 +58,7 @@ class _Track:
         if shrink != self.shrink:
             patch, wanted = self.placement.patch, sorted({each for each in self.indices.values() if each >= index})
             self._close()
-            is_outline = self.outline and not isinstance(patch, Hole)  # which is nothing but its outline
+            is_outline = self.outline and not isinstance(patch, Eraser)  # which is nothing but its outline
             pictures = map(Pixels, patch.outlines(wanted)) if is_outline else patch.pictures(wanted, shrink)
             self.shrink, self.pictures = shrink, zip(wanted, pictures, strict=True)
         while self.picture[0] < index:

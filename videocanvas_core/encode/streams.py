@@ -38,7 +38,7 @@ class Stream:
 
 
 @dataclass(frozen=True, eq=False)
-class Cut:
+class Slice:
     """One window's part of a stream. It runs over `latents` of the whole, and its own `new` ones belong at `at`.
 
     If only some of those may change, `free` says where.

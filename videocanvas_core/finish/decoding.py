@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from torch import Tensor
 
-from ..plan.timeline import Timeline
+from ..plan.planned_shot import PlannedShot
 from ..units.time_grids import TimeGrid
 
 LEAD_IN = 3  # latents decoded before a chunk and thrown away, to fill the decoder's memory
@@ -30,7 +30,7 @@ def decode_frames(
 
 
 def shot_frames(
-    timeline: Timeline, latents: Tensor, frames: range, decode: Callable[[Tensor], Tensor]
+    timeline: PlannedShot, latents: Tensor, frames: range, decode: Callable[[Tensor], Tensor]
 ) -> Iterator[Tensor]:
     """These frames of the canvas, from one shot's own latents."""
     time, start = timeline.grid.time, timeline.shot.start

@@ -8,7 +8,7 @@ from torch import Tensor
 from ..compose.layers import stacks_on
 from ..compose.unknown import generated_share, pasted_frames, unknown_bounds
 from ..errors import CanvasError
-from ..plan.timeline import Timeline
+from ..plan.planned_shot import PlannedShot
 from ..take.sources import Absent
 from ..take.take import TakePlan
 from ..units.bounds import Bounds
@@ -43,7 +43,7 @@ def refuse_absent(plan: TakePlan, restore: bool) -> None:
         raise CanvasError(f"{' '.join(dict.fromkeys(faults))} Put the original in the input folder.{way_out}")
 
 
-def _unpadded(pixels: Tensor, timeline: Timeline) -> Tensor:
+def _unpadded(pixels: Tensor, timeline: PlannedShot) -> Tensor:
     """The padding is in proportion, as the latents may have been upscaled since."""
     sides = zip(pixels.shape[:0:-1], timeline.size, timeline.padded_size, strict=True)
     width, height = (round(have * used / padded) for have, used, padded in sides)
@@ -59,7 +59,7 @@ def _bridged(frames: Iterable[int], reach: int) -> list[range]:
 
 
 def _pieces(
-    plan: TakePlan, timeline: Timeline, latents: Tensor, decode: Decode, wanted: list[int]
+    plan: TakePlan, timeline: PlannedShot, latents: Tensor, decode: Decode, wanted: list[int]
 ) -> Iterator[tuple[int, Generated]]:
     """A loop's start fades in from the frames that follow its end, which show the same motion.
 

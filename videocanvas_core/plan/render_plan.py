@@ -11,13 +11,13 @@ from ..canvas import Canvas
 from ..canvas.canvas import Prompt
 from ..encode.encoded import Codec, EncodedWindow, WindowContent
 from ..encode.references import Reference
-from ..encode.streams import Cut
+from ..encode.streams import Slice
 from ..encode.tokens import TokenConditions
 from ..take.take import TakePlan
 from ..units.spans import runs
+from .planned_shot import PlannedShot, end_to_end
 from .roles import ROLES, picture, reference
-from .roles.base import Part, Setting, Sources
-from .timeline import Timeline, end_to_end
+from .roles.base import Condition, Setting, WindowInputs
 from .usage import Ledger, Usage
 from .windows import Window
 
@@ -27,17 +27,17 @@ class PlannedWindow:
     setting: Setting
     window: Window
     prompt: Prompt | None
-    parts: Mapping[str, Part]  # by role
+    parts: Mapping[str, Condition]  # by role
 
     @property
-    def cuts(self) -> list[Cut]:
+    def cuts(self) -> list[Slice]:
         """One for each stream."""
         return [part.cut for part in self.parts.values() if part.cut]
 
     @property
     def references(self) -> tuple[Reference, ...]:
         part = self.parts.get(reference.NAME)
-        return part.references if isinstance(part, reference.ReferencePart) else ()
+        return part.references if isinstance(part, reference.ReferenceCondition) else ()
 
     @property
     def added_tokens(self) -> int:
@@ -53,10 +53,10 @@ class RenderPlan:
     windows: tuple[PlannedWindow, ...]
     usages: tuple[Usage, ...]  # one for each placement
     all_known: bool
-    whole: tuple[Timeline, ...] = ()  # an empty canvas's, if focus leaves part of this one out
+    whole: tuple[PlannedShot, ...] = ()  # an empty canvas's, if focus leaves part of this one out
 
     @staticmethod
-    def of(canvas: Canvas, settings: Sequence[Setting], whole: tuple[Timeline, ...] = ()) -> "RenderPlan":
+    def of(canvas: Canvas, settings: Sequence[Setting], whole: tuple[PlannedShot, ...] = ()) -> "RenderPlan":
         timelines = end_to_end([setting.timeline for setting in settings])
         end = max(canvas.length, *(timeline.end for timeline in timelines))
         settings = [
@@ -91,7 +91,7 @@ class RenderPlan:
         return any(setting.timeline.redo for setting in self.settings)
 
     @property
-    def timeline(self) -> Timeline:
+    def timeline(self) -> PlannedShot:
         return self.setting.timeline
 
     @property
@@ -116,20 +116,20 @@ class RenderPlan:
         shared = setting.family.name, setting.recipe, setting.crf, self.canvas.fps, self.timeline.size
         return shared, [part.identity(setting) for part in planned.parts.values()]
 
-    def sources(self, planned: PlannedWindow, made: Mapping[str, Tensor], codec: Codec) -> Sources:
+    def sources(self, planned: PlannedWindow, made: Mapping[str, Tensor], codec: Codec) -> WindowInputs:
         """Drop it once the window is encoded: it keeps the window's frames, which may take gigabytes."""
         part = planned.parts[picture.NAME]
-        assert isinstance(part, picture.PicturePart)
+        assert isinstance(part, picture.PictureCondition)
 
         @cache
         def content() -> WindowContent:
             return part.content(planned.setting, made[picture.NAME], codec)
 
-        return Sources(planned.setting, codec, made, content)
+        return WindowInputs(planned.setting, codec, made, content)
 
-    def encode(self, planned: PlannedWindow, sources: Sources) -> EncodedWindow:
+    def encode(self, planned: PlannedWindow, sources: WindowInputs) -> EncodedWindow:
         nothing = TokenConditions.empty(self.timeline.token_shape(planned.window), self.timeline.grid)
         encoded = EncodedWindow(nothing, self.canvas.fps)
         for part in planned.parts.values():
-            encoded = part.encoded(encoded, sources)
+            encoded = part.apply_to(encoded, sources)
         return encoded

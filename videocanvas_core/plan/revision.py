@@ -17,8 +17,8 @@ from ..take.shots import unknown_sound, wraps
 from ..take.sources import Absent
 from ..take.take import Take, TakePlan
 from ..units.spans import frames_text, runs
+from .planned_shot import PlannedShot
 from .render_plan import RenderPlan
-from .timeline import Timeline
 
 SAME_SOUND = 1e-3
 AFRESH = "To start afresh, switch Keep off or disconnect the take."
@@ -116,18 +116,18 @@ def _pastes(canvas: Canvas, frames: set[int]) -> bool:
     return bool(there and (any(isinstance(p.patch, Absent) for p in canvas.placements) or restored(canvas, there)))
 
 
-def _blank(timeline: Timeline, video: Tensor) -> tuple[range, ...]:
+def _blank(timeline: PlannedShot, video: Tensor) -> tuple[range, ...]:
     """The frames whose latents `share` has kept back."""
     is_held = timeline.own(video)[0].movedim(1, 0).flatten(1).any(1)
     return tuple(map(timeline.frames_of, runs((~is_held).nonzero().flatten().tolist())))
 
 
-def _match(timeline: Timeline, old: TakePlan) -> Timeline | None:
+def _match(timeline: PlannedShot, old: TakePlan) -> PlannedShot | None:
     """The take's shot whose latents mean the same."""
     return next((each for each in old.timelines if each.shot.begins_like(timeline.shot)), None)
 
 
-def _beyond(timeline: Timeline, before: Timeline) -> tuple[range, ...]:
+def _beyond(timeline: PlannedShot, before: PlannedShot) -> tuple[range, ...]:
     """The frames that a longer shot adds, and a loop's closing if its end has moved."""
     stop, old_stop = timeline.shot.shown.stop, before.shot.shown.stop
     if timeline.closes_loop and not (before.closes_loop and stop == old_stop):

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from torch import Tensor
 
 from ..blocks import in_blocks, mapped
-from ..canvas.masks import Hole, Mask, MaskedPatch, Matte, TensorMask
+from ..canvas.masks import Eraser, Mask, MaskedPatch, Matte, TensorMask
 from ..canvas.paint import Paint, Painted
 from ..canvas.patch import Patch, TensorPatch, TensorSound, Timing
 from ..errors import CanvasError
@@ -216,7 +216,7 @@ def _source(patch: Patch, locate: Locate, tensors: dict[str, Tensor]) -> Source:
             return CutSource(
                 kind="masked", patch=cut[0], mask=cut[1], marks_kept=patch.marks_kept, fps=patch.canvas_fps
             )
-        case Hole():
+        case Eraser():
             shape = {name: getattr(patch, name) for name in ("marks_kept", "frames", "grow", "feather")}
             return CutSource(kind="hole", mask=inner(patch.mask), **shape)
     raise CanvasError(
@@ -243,7 +243,7 @@ def _patch(source: Source | None, stored: StoredPatch, find: Find, tensors: Mapp
     if source.kind == "hole":
         if source.frames != sorted(source.frames) or source.frames[-1] >= (marks := mask(source.mask)).count:
             raise ValueError("not the mask's frames")
-        return Hole(marks, source.frames, stored.size, source.marks_kept, source.grow, source.feather)
+        return Eraser(marks, source.frames, stored.size, source.marks_kept, source.grow, source.feather)
     inner = _patch(source.patch, stored, find, tensors)
     return (
         Matte(inner) if source.kind == "matte" else MaskedPatch(inner, mask(source.mask), source.marks_kept, source.fps)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..canvas import Canvas
 from ..compose.mixing import model_sound
-from ..plan.timeline import Timeline
+from ..plan.planned_shot import PlannedShot
 from ..units.time_grids import SoundGrid
 from ..waveform import SAMPLE_RATE, Reader
 from .shots import Shot
@@ -33,7 +33,7 @@ class TakePlan:
 
     canvas: Canvas
     family: str
-    timelines: tuple[Timeline, ...]
+    timelines: tuple[PlannedShot, ...]
     sound: SoundGrid | None = None
     heard: bool = False
     passes: tuple[Pass, ...] = ()

@@ -14,7 +14,7 @@ from ..canvas.canvas import Prompt
 from ..canvas.placement import Audio, Pin, Placement, Role, View
 from ..errors import CanvasError
 from ..limits import LEAST_GAIN, MAX_FPS, MAX_FRAMES, MAX_SIDE, MOST_GAIN, MOST_SCALE
-from ..plan.timeline import Timeline, end_to_end
+from ..plan.planned_shot import PlannedShot, end_to_end
 from ..units.bounds import Bounds
 from ..units.poses import Align, Fit, Rect
 from ..units.poses import Path as BoxPath
@@ -211,7 +211,7 @@ class TakeFile:
         canvas = Canvas(plan.width, plan.height, plan.length, plan.fps, plan.loop, tuple(placements), tuple(prompts))
         shots = (Shot(shot.start, range(*shot.shown), shot.region) for shot in plan.shots)
         timelines = end_to_end(
-            [Timeline(canvas, shot, plan.grid, plan.size, plan.window, plan.context) for shot in shots]
+            [PlannedShot(canvas, shot, plan.grid, plan.size, plan.window, plan.context) for shot in shots]
         )
         rate = plan.sound.rate if plan.sound else 0
         sound = (

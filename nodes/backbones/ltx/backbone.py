@@ -13,9 +13,9 @@ from videocanvas_core.encode.family import Cost
 from videocanvas_core.encode.recipe import Recipe
 from videocanvas_core.encode.references import ReferenceRecipe, kind_of
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.render_plan import PlannedWindow, RenderPlan
-from videocanvas_core.plan.roles.base import Sources
-from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.roles.base import WindowInputs
 from videocanvas_core.plan.windows import Window
 from videocanvas_core.units.time_grids import SoundGrid
 
@@ -80,7 +80,7 @@ class LtxRoute(Route):
                 "The model on Encode Conditions has an IC-LoRA that the sampler's lacks. Connect the same."
             )
 
-    def adapted(self, encoded: EncodedWindow, sources: Sources, codec: Codec) -> EncodedWindow:
+    def adapted(self, encoded: EncodedWindow, sources: WindowInputs, codec: Codec) -> EncodedWindow:
         # An adapter was taught weak conditions as noisy tokens.
         encoded = encoded if self.has_adapter else guides.with_weak_tokens_as_guides(encoded)
         return with_voice(in_context.with_controls_as_guides(encoded, self.shrink or 1, codec), codec)
@@ -88,13 +88,13 @@ class LtxRoute(Route):
     def condition(self, options: Options, encoded: EncodedWindow) -> Options:
         return {**options, **guides.joined_options(options, encoded.channels), "frame_rate": encoded.fps}
 
-    def guide_latents(self, options: Options, timeline: Timeline) -> int:
+    def guide_latents(self, options: Options, timeline: PlannedShot) -> int:
         return guides.latent_count(options, timeline)
 
-    def guide_latents_in(self, options: Options, timeline: Timeline, window: Window) -> list[int]:
+    def guide_latents_in(self, options: Options, timeline: PlannedShot, window: Window) -> list[int]:
         return guides.latents_in(options, timeline, window)
 
-    def in_window(self, options: Options, timeline: Timeline, window: Window) -> Options:
+    def in_window(self, options: Options, timeline: PlannedShot, window: Window) -> Options:
         return guides.options_in(options, timeline, window)
 
 

@@ -10,7 +10,7 @@ from videocanvas_core.encode.encoded import EncodedWindow
 from videocanvas_core.encode.streams import Stream
 from videocanvas_core.encode.tokens import Tokens
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.windows import Window
 
 from ...host.latents import Options
@@ -69,7 +69,7 @@ def joined_options(theirs: Options, ours: Options) -> Options:
     }
 
 
-def _by_latent(options: Options, timeline: Timeline) -> Tensor:
+def _by_latent(options: Options, timeline: PlannedShot) -> Tensor:
     """Other nodes' coordinates, as [batch, axis, latent, token, (start, stop)]."""
     *_, rows, columns = timeline.latent_shape
     coordinates = options[COORDINATES]
@@ -82,11 +82,11 @@ def _by_latent(options: Options, timeline: Timeline) -> Tensor:
     return coordinates.unflatten(2, (-1, rows * columns))
 
 
-def latent_count(options: Options, timeline: Timeline) -> int:
+def latent_count(options: Options, timeline: PlannedShot) -> int:
     return 0 if options.get(COORDINATES) is None else _by_latent(options, timeline).shape[2]
 
 
-def latents_in(options: Options, timeline: Timeline, window: Window) -> list[int]:
+def latents_in(options: Options, timeline: PlannedShot, window: Window) -> list[int]:
     """A guide before frame 0 is a reference, which every window gets. One past the end goes to the last."""
     if options.get(COORDINATES) is None:
         return []
@@ -95,7 +95,7 @@ def latents_in(options: Options, timeline: Timeline, window: Window) -> list[int
     return [k for k, t in enumerate(starts) if t < 0 or 0 <= min(t, last) - window.origin < window.length]
 
 
-def options_in(options: Options, timeline: Timeline, window: Window) -> Options:
+def options_in(options: Options, timeline: PlannedShot, window: Window) -> Options:
     if options.get(COORDINATES) is None:
         return {}
     kept = latents_in(options, timeline, window)

@@ -10,9 +10,9 @@ from videocanvas_core.encode.encoded import EncodedWindow
 from videocanvas_core.encode.family import Cost
 from videocanvas_core.encode.references import ReferenceRecipe
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.render_plan import PlannedWindow, RenderPlan
-from videocanvas_core.plan.roles.base import Sources
-from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.roles.base import WindowInputs
 from videocanvas_core.plan.windows import Window
 from videocanvas_core.units.time_grids import SoundGrid, TokenShape
 
@@ -82,7 +82,7 @@ class H3Route(Route):
                 "control, and connect the ControlNet to Encode Conditions instead."
             )
 
-    def adapted(self, encoded: EncodedWindow, sources: Sources, codec: Codec) -> EncodedWindow:
+    def adapted(self, encoded: EncodedWindow, sources: WindowInputs, codec: Codec) -> EncodedWindow:
         shape, size = TokenShape(*encoded.tokens.in_place.shape), sources.setting.timeline.size
         blocks = list(references.for_network(encoded.references, shape, size, codec))
         patches = tuple(control_net.applying(control, self.control_net, codec.vae) for control in encoded.controls)
@@ -91,7 +91,7 @@ class H3Route(Route):
     def is_bound(self, model: ModelPatcher) -> bool:
         return control_net.is_applied(model)
 
-    def in_window(self, options: Options, timeline: Timeline, window: Window) -> Options:
+    def in_window(self, options: Options, timeline: PlannedShot, window: Window) -> Options:
         if keyframes := options.get("minimax_keyframes"):
             return {"minimax_keyframes": keyframes_in(keyframes, timeline, window) or None}
         return {}
@@ -105,7 +105,7 @@ class H3Route(Route):
             )
         return not positive.get("minimax_refs")
 
-    def tokenize(self, clip: CLIP, text: str, planned: PlannedWindow, sources: Sources) -> object:
+    def tokenize(self, clip: CLIP, text: str, planned: PlannedWindow, sources: WindowInputs) -> object:
         timeline = planned.setting.timeline
         if planned.references:  # keyframes are then not shown, as in the official template that has both
             items = references.for_text(planned.references, timeline.token_shape(planned.window), timeline.size)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.windows import Window
 
 from ...host.latents import Options
@@ -16,7 +16,7 @@ FRAME = "videocanvas_frame"
 Keyframe = Options
 
 
-def keyframes_in(keyframes: Sequence[Keyframe], timeline: Timeline, window: Window) -> list[Keyframe]:
+def keyframes_in(keyframes: Sequence[Keyframe], timeline: PlannedShot, window: Window) -> list[Keyframe]:
     found: list[Keyframe] = []
     for keyframe in keyframes:
         frame = keyframe["resolved_frame_index"] + keyframe.get(FRAME, 0)
@@ -36,7 +36,7 @@ def segment_frames(keyframes: Sequence[Keyframe]) -> list[float]:
     return [k.get(FRAME, 0) for k in keyframes for name in ("latent", "audio_latent") if k.get(name) is not None]
 
 
-def _picture(keyframe: Keyframe, frame: int, timeline: Timeline, window: Window) -> Iterator[Keyframe]:
+def _picture(keyframe: Keyframe, frame: int, timeline: PlannedShot, window: Window) -> Iterator[Keyframe]:
     if (latents := keyframe.get("latent")) is None:
         return
     if latents.shape[3:] != timeline.latent_shape[2:] and "latent_x" not in keyframe:

@@ -10,7 +10,7 @@ from torch.nn import functional
 from videocanvas_core.compose.frames import Frame
 from videocanvas_core.encode.encoded import EncodedWindow, WindowContent
 from videocanvas_core.plan.render_plan import RenderPlan
-from videocanvas_core.plan.roles.base import Sources
+from videocanvas_core.plan.roles.base import WindowInputs
 
 from ...host.codec import Codec
 from .facts import WAN_GRID
@@ -28,7 +28,7 @@ def video_and_mask(known: WindowContent) -> tuple[list[Frame | None], Tensor]:
 
 
 class ImageToVideo(WanRoute):
-    def adapted(self, encoded: EncodedWindow, sources: Sources, codec: Codec) -> EncodedWindow:
+    def adapted(self, encoded: EncodedWindow, sources: WindowInputs, codec: Codec) -> EncodedWindow:
         frames, unknown = video_and_mask(sources.content())
         if not any(frames):
             return encoded

@@ -5,13 +5,13 @@ from comfy.latent_formats import LatentFormat
 from torch import Tensor
 
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.plan.timeline import Timeline
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.windows import Window
 
 from ...host.latents import Options
 
 
-def vace_in(options: Options, timeline: Timeline, window: Window, latent_format: LatentFormat) -> Options:
+def vace_in(options: Options, timeline: PlannedShot, window: Window, latent_format: LatentFormat) -> Options:
     if not (controls := options.get("vace_frames")):
         return {}
     time, length = timeline.grid.time, timeline.canvas.length
@@ -29,7 +29,7 @@ def vace_in(options: Options, timeline: Timeline, window: Window, latent_format:
     return {name: [part[:, :, latents] for part in options[name]] for name in ("vace_frames", "vace_mask")}
 
 
-def check_images(options: Options, timeline: Timeline) -> None:
+def check_images(options: Options, timeline: PlannedShot) -> None:
     if (images := options.get("concat_latent_image")) is None:
         return
     if len(timeline.windows) > 1 or timeline.redo or any(p.guides for p in timeline.canvas.placements):
@@ -37,7 +37,7 @@ def check_images(options: Options, timeline: Timeline) -> None:
     _check_shape(images, timeline, "the start and end images")
 
 
-def _check_shape(latents: Tensor, timeline: Timeline, what: str) -> None:
+def _check_shape(latents: Tensor, timeline: PlannedShot, what: str) -> None:
     time, (width, height) = timeline.grid.time, timeline.padded_size
     count = time.latent_count(timeline.canvas.length)
     if not timeline.is_whole:

@@ -8,8 +8,8 @@ from comfy.model_patcher import ModelPatcher
 from videocanvas_core.encode.encoded import EncodedWindow
 from videocanvas_core.encode.family import Cost
 from videocanvas_core.errors import CanvasError
+from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.render_plan import RenderPlan
-from videocanvas_core.plan.timeline import Timeline
 from videocanvas_core.plan.windows import Window
 
 from ...host.latents import Options
@@ -45,7 +45,7 @@ class WanRoute(Route):
             )
         return []
 
-    def in_window(self, options: Options, timeline: Timeline, window: Window) -> Options:
+    def in_window(self, options: Options, timeline: PlannedShot, window: Window) -> Options:
         check_images(options, timeline)
         return vace_in(options, timeline, window, self.latent_format)
 

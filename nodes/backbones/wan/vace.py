@@ -15,7 +15,7 @@ from videocanvas_core.encode.encoded import EncodedWindow
 from videocanvas_core.encode.references import sheet
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.plan.render_plan import RenderPlan
-from videocanvas_core.plan.roles.base import Sources
+from videocanvas_core.plan.roles.base import WindowInputs
 from videocanvas_core.units.spans import frames_text
 
 from ...host.codec import Codec
@@ -69,7 +69,7 @@ def _context(
 class Vace(WanRoute):
     insisted: bool = False  # on sending pictures that its mask skips
 
-    def adapted(self, encoded: EncodedWindow, sources: Sources, codec: Codec) -> EncodedWindow:
+    def adapted(self, encoded: EncodedWindow, sources: WindowInputs, codec: Codec) -> EncodedWindow:
         """A context has one strength, so a weaker control gets one of its own."""
         frames, unknown = video_and_mask(sources.content())
         controls, nothing = {control.strength: control.frames for control in encoded.controls}, [None] * len(frames)

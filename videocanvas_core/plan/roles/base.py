@@ -9,8 +9,8 @@ from torch import Tensor
 from ...encode.encoded import Codec, EncodedWindow, WindowContent
 from ...encode.family import Family
 from ...encode.recipe import Recipe
-from ...encode.streams import Cut
-from ..timeline import Timeline
+from ...encode.streams import Slice
+from ..planned_shot import PlannedShot
 from ..usage import Ledger
 from ..windows import Window
 
@@ -22,7 +22,7 @@ class Setting:
     The model `hears` the canvas's sound if it has an audio VAE. All the shots' latents reach to the frame `end`.
     """
 
-    timeline: Timeline
+    timeline: PlannedShot
     family: Family
     recipe: Recipe
     crf: int = 0
@@ -31,7 +31,7 @@ class Setting:
 
 
 @dataclass(frozen=True, eq=False)
-class Sources:
+class WindowInputs:
     """What one window is encoded from. `made` holds each role's stream, as far as it has been made."""
 
     setting: Setting
@@ -40,11 +40,11 @@ class Sources:
     content: Callable[[], WindowContent]
 
 
-class Part(Protocol):
+class Condition(Protocol):
     """What a role adds to one window, as plain data."""
 
     @property
-    def cut(self) -> Cut | None:
+    def cut(self) -> Slice | None:
         """If the role has a stream that the model generates."""
 
     @property
@@ -53,12 +53,12 @@ class Part(Protocol):
     def identity(self, setting: Setting) -> object:
         """All that decides its encoding, apart from what earlier windows made. Edits elsewhere leave it unchanged."""
 
-    def encoded(self, window: EncodedWindow, sources: Sources) -> EncodedWindow: ...
+    def apply_to(self, window: EncodedWindow, sources: WindowInputs) -> EncodedWindow: ...
 
 
 @dataclass(frozen=True)
 class Role:
-    plan: Callable[[Setting, Window, Ledger], Part]
+    plan: Callable[[Setting, Window, Ledger], Condition]
     stream_shape: Callable[[Setting], tuple[int, ...]] | None = (
         None  # of the whole video's, without the batch, by its last shot
     )

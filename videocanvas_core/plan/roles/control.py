@@ -13,17 +13,17 @@ from ...compose.layers import frame_keys
 from ...encode.encoded import Control, EncodedWindow
 from ...encode.pieces import Footprint
 from ...units.spans import runs
-from ..timeline import Timeline
+from ..planned_shot import PlannedShot
 from ..usage import Ledger
 from ..windows import Window
-from .base import Role, Setting, Sources
+from .base import Role, Setting, WindowInputs
 
 NAME = "control"
 HALF = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class ControlPart:
+class ControlCondition:
     """`frames` has the canvas's frame for each of the window's. `cells` has the tokens that each strength covers."""
 
     frames: tuple[int, ...]
@@ -35,7 +35,7 @@ class ControlPart:
         spans = runs(set(self.frames)) if self.cells else ()
         return [(self, list(frame_keys(setting.timeline.canvas, span, "control"))) for span in spans]
 
-    def encoded(self, window: EncodedWindow, sources: Sources) -> EncodedWindow:
+    def apply_to(self, window: EncodedWindow, sources: WindowInputs) -> EncodedWindow:
         controls = (
             Control(strength, cells, partial(_composed, sources.setting, strength, self.frames))
             for strength, cells in self.cells.items()
@@ -66,13 +66,13 @@ def _composed(setting: Setting, strength: float, frames: tuple[int, ...], outlin
     return [found[t] for t in frames]
 
 
-def _canvas_frame(timeline: Timeline, t: int) -> int:
+def _canvas_frame(timeline: PlannedShot, t: int) -> int:
     """A loop runs on into its start. Elsewhere, the first and last frames of a shot hold."""
     shown, length = timeline.shot.shown, timeline.canvas.length
     return t % length if timeline.closes_loop and t >= length else min(max(t, shown.start), shown[-1])
 
 
-def plan(setting: Setting, window: Window, ledger: Ledger) -> ControlPart:
+def plan(setting: Setting, window: Window, ledger: Ledger) -> ControlCondition:
     timeline, time, kept = setting.timeline, window.time, setting.timeline.kept_frames(window)
     frames = tuple(_canvas_frame(timeline, window.origin + t) for t in range(window.length))
     strengths = {p.strength for p in timeline.canvas.placements if p.role == NAME and p.strength > 0}
@@ -92,7 +92,7 @@ def plan(setting: Setting, window: Window, ledger: Ledger) -> ControlPart:
                     ledger.usages[index].served.update([window.origin + t] if index >= 0 else ())
         found[strength] = cells
     added = sum(int(cells.sum()) for cells in found.values()) if setting.family.control_shrink else 0
-    return ControlPart(frames, found, added)
+    return ControlCondition(frames, found, added)
 
 
 ROLE = Role(plan)

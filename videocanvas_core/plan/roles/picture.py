@@ -11,20 +11,20 @@ from ...compose.layers import frame_keys
 from ...encode.encoded import Codec, EncodedWindow, WindowContent
 from ...encode.pieces import Footprint, Piece, plan_pieces
 from ...encode.stills import with_stills_compressed
-from ...encode.streams import PICTURE_AXIS, Cut
+from ...encode.streams import PICTURE_AXIS, Slice
 from ...encode.tokens import encode_pieces
 from ...finish.decoding import shot_frames
 from ...units.spans import runs
-from ..timeline import Borrowed, Timeline
+from ..planned_shot import Borrowed, PlannedShot
 from ..usage import Ledger
 from ..windows import Window
-from .base import Role, Setting, Sources
+from .base import Role, Setting, WindowInputs
 
 NAME = "picture"
 
 
 @dataclass(frozen=True, eq=False)
-class PicturePart:
+class PictureCondition:
     """`placed` frames are the canvas's, and `carried` latents the shot's. The pieces count its own frames.
 
     A window's first latent holds one frame, where the shot's holds several. It then `restarts` from that frame.
@@ -43,11 +43,11 @@ class PicturePart:
     token_latents: int
 
     @property
-    def cut(self) -> Cut:
+    def cut(self) -> Slice:
         latents, new = self.window.latents, self.window.new
         own = range(new.start - latents.start, new.stop - latents.start)
         free = None if self.free is None else _enlarged(self.free[own.start : own.stop], self.token_latents)
-        return Cut(PICTURE_AXIS, tuple(self.offset + k for k in latents), own, self.offset + new.start, free)
+        return Slice(PICTURE_AXIS, tuple(self.offset + k for k in latents), own, self.offset + new.start, free)
 
     def identity(self, setting: Setting) -> object:
         spans = [*self.placed, *(each.frames for each in self.borrowed if not each.made)]
@@ -76,7 +76,7 @@ class PicturePart:
         compressed = with_stills_compressed(frames, timeline.canvas, setting.crf)
         return WindowContent(timeline.token_shape(window), compressed, decoded)
 
-    def encoded(self, window: EncodedWindow, sources: Sources) -> EncodedWindow:
+    def apply_to(self, window: EncodedWindow, sources: WindowInputs) -> EncodedWindow:
         recipe, grid = sources.setting.recipe, sources.setting.timeline.grid
         if recipe.channels:  # the family makes its own control video of the content
             return window
@@ -93,7 +93,7 @@ class PicturePart:
             tokens = tokens.carrying({k: old[:, k] for k in opened}, grid.time, recipe.in_place, ~self.free)
         return replace(window, tokens=tokens)
 
-    def _latents(self, sources: Sources) -> dict[int, Tensor]:
+    def _latents(self, sources: WindowInputs) -> dict[int, Tensor]:
         timeline, video, codec, window = sources.setting.timeline, sources.made[NAME], sources.codec, self.window
         own = timeline.own(video)
         latents = {k - window.latents.start: codec.to_model(own[:, :, k : k + 1])[0, :, 0] for k in self.carried}
@@ -102,14 +102,14 @@ class PicturePart:
             latents[0] = codec([first], "edge")[:, 0]
         return latents
 
-    def _made(self, timeline: Timeline, frames: range, video: Tensor, codec: Codec) -> Iterator[tuple[int, Frame]]:
+    def _made(self, timeline: PlannedShot, frames: range, video: Tensor, codec: Codec) -> Iterator[tuple[int, Frame]]:
         window, own = self.window, timeline.own(video)
         is_earlier = timeline.offset == self.offset and frames.start < window.new_frames.start
         pixels = shot_frames(timeline, own[:, :, : window.new.start] if is_earlier else own, frames, codec.decode)
         return zip(frames, map(Frame.opaque, pixels), strict=True)
 
 
-def plan(setting: Setting, window: Window, ledger: Ledger) -> PicturePart:
+def plan(setting: Setting, window: Window, ledger: Ledger) -> PictureCondition:
     """From coverage alone: no picture is decoded unless it has an alpha channel."""
     timeline, recipe = setting.timeline, setting.recipe
     placed, borrowed, shape = timeline.open_frames(window), timeline.borrowed(window), timeline.token_shape(window)
@@ -127,7 +127,7 @@ def plan(setting: Setting, window: Window, ledger: Ledger) -> PicturePart:
     if free is not None:
         kept += int((~free).sum()) - len(timeline.existing(window)) * shape.rows * shape.columns
     added = kept * (recipe.append and not recipe.in_place) + sum(piece.added_tokens for piece in pieces)
-    return PicturePart(
+    return PictureCondition(
         window,
         timeline.offset,
         placed,

@@ -6,13 +6,13 @@ from ...encode.encoded import EncodedWindow
 from ...encode.references import Reference
 from ..usage import Ledger
 from ..windows import Window
-from .base import Role, Setting, Sources
+from .base import Role, Setting, WindowInputs
 
 NAME = "reference"
 
 
 @dataclass(frozen=True, eq=False)
-class ReferencePart:
+class ReferenceCondition:
     references: tuple[Reference, ...]
     added_tokens: int
     cut: None = None
@@ -20,11 +20,11 @@ class ReferencePart:
     def identity(self, setting: Setting) -> object:
         return [reference.key for reference in self.references]
 
-    def encoded(self, window: EncodedWindow, sources: Sources) -> EncodedWindow:
+    def apply_to(self, window: EncodedWindow, sources: WindowInputs) -> EncodedWindow:
         return replace(window, references=self.references)
 
 
-def plan(setting: Setting, window: Window, ledger: Ledger) -> ReferencePart:
+def plan(setting: Setting, window: Window, ledger: Ledger) -> ReferenceCondition:
     timeline, recipe = setting.timeline, setting.family.references
     found = tuple(
         Reference(index, timeline.canvas.placements[index], timeline.canvas.fps)
@@ -32,10 +32,10 @@ def plan(setting: Setting, window: Window, ledger: Ledger) -> ReferencePart:
         if window.new.start in span
     )
     if not found:
-        return ReferencePart((), 0)
+        return ReferenceCondition((), 0)
     for reference, name in zip(found, recipe.names(found), strict=True):
         ledger.usages[reference.index].names.setdefault(name, set()).update(timeline.kept_frames(window))
-    return ReferencePart(found, recipe.tokens(found, timeline.token_shape(window), timeline.size))
+    return ReferenceCondition(found, recipe.tokens(found, timeline.token_shape(window), timeline.size))
 
 
 ROLE = Role(plan)

@@ -7,23 +7,23 @@ from torch import Tensor
 
 from ...compose.mixing import known_spans, model_sound
 from ...encode.encoded import EncodedWindow, KnownSound
-from ...encode.streams import Cut
+from ...encode.streams import Slice
 from ...waveform import SAMPLE_RATE, Sound
 from ..usage import Ledger
 from ..windows import Window
-from .base import Role, Setting, Sources
+from .base import Role, Setting, WindowInputs
 
 NAME = "sound"
 LONGEST_STRIDE = 0.1  # seconds that an encoder may read past a window
 
 
 @dataclass(frozen=True, eq=False)
-class SoundPart:
+class SoundCondition:
     """For each latent of the window: the one of the whole sound that it stands for, whether that is `made` already,
     and whether it is `placed`. The first is the whole sound's `origin`.
     """
 
-    cut: Cut
+    cut: Slice
     origin: int
     sources: Tensor
     made: Tensor
@@ -44,7 +44,7 @@ class SoundPart:
         sound, seconds = self._heard(setting, SAMPLE_RATE)
         return self, sound.read(0, round((seconds + LONGEST_STRIDE) * SAMPLE_RATE))
 
-    def encoded(self, window: EncodedWindow, sources: Sources) -> EncodedWindow:
+    def apply_to(self, window: EncodedWindow, sources: WindowInputs) -> EncodedWindow:
         axis, latents = self.cut.axis, sources.made[NAME].index_select(self.cut.axis, self.sources)
         if self.placed.any():
             heard = sources.codec.sound(*self._heard(sources.setting, sources.codec.sound_rate))
@@ -71,7 +71,7 @@ def _placed(setting: Setting, latents: Tensor) -> Tensor:
     return inside.all(1) & setting.hears
 
 
-def plan(setting: Setting, window: Window, ledger: Ledger) -> SoundPart:
+def plan(setting: Setting, window: Window, ledger: Ledger) -> SoundCondition:
     """Every edge is rounded from its own frame of the whole video, so no error builds up from window to window."""
     grid, timeline, canvas = setting.family.sound, setting.timeline, setting.timeline.canvas
     assert grid
@@ -94,8 +94,8 @@ def plan(setting: Setting, window: Window, ledger: Ledger) -> SoundPart:
     fresh = (unmade(own) & (own >= start) & (own < stop)).nonzero().flatten().tolist()
     new = range(fresh[0], fresh[-1] + 1) if fresh else range(0)
     # Rounding may take a window's sound one latent past the end.
-    cut = Cut(grid.axis, tuple(own.clamp(max=total - 1).tolist()), new, min(origin + new.start, total))
-    return SoundPart(cut, origin, at.clamp(max=total - 1), ~unmade(at), _placed(setting, own))
+    cut = Slice(grid.axis, tuple(own.clamp(max=total - 1).tolist()), new, min(origin + new.start, total))
+    return SoundCondition(cut, origin, at.clamp(max=total - 1), ~unmade(at), _placed(setting, own))
 
 
 ROLE = Role(plan, stream_shape)

@@ -33,7 +33,7 @@ class Borrowed:
 
 
 @dataclass(frozen=True, eq=False)
-class Timeline:
+class PlannedShot:
     """`window`, `context`, `shortest` and `reach` count frames. Frames are the canvas's, and latents the shot's own.
 
     Within `reach` of it, a window may see the `anchor` before it and the next keyframe `ahead`. With `redo`, the shot
@@ -52,7 +52,7 @@ class Timeline:
     reach: int = 0
     redo: Redo | None = None
     offset: int = 0
-    opening: "Timeline | None" = None
+    opening: "PlannedShot | None" = None
 
     @property
     def padded_size(self) -> tuple[int, int]:
@@ -232,7 +232,7 @@ class Timeline:
         return sorted({t for p in self.canvas.placements if p.guides for t in p.frames(self.shot.shown)})
 
     @property
-    def first_shot(self) -> "Timeline | None":
+    def first_shot(self) -> "PlannedShot | None":
         """The one that makes frame 0."""
         return self if self.shot.shown.start == 0 else self.opening
 
@@ -280,9 +280,9 @@ class Timeline:
             yield 0, self.canvas.length, first is not None
 
 
-def end_to_end(timelines: Sequence[Timeline]) -> tuple[Timeline, ...]:
+def end_to_end(timelines: Sequence[PlannedShot]) -> tuple[PlannedShot, ...]:
     """As their latents lie in a take."""
-    laid: list[Timeline] = []
+    laid: list[PlannedShot] = []
     for timeline in timelines:
         offset = laid[-1].offset + laid[-1].latent_shape.latents if laid else 0
         laid.append(replace(timeline, offset=offset, opening=laid[0].first_shot if laid else None))
