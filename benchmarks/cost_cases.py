@@ -14,7 +14,6 @@ from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose.inpainting import inpaint
 from videocanvas_core.units.poses import FULL, Box
 
-from ..nodes.engine.starting_latent import Start
 from ..nodes.host.latents import joined
 from ..tests.support.pipeline import Pipeline
 from .meter import Ratio, Reading, clock_around, compare, seconds
@@ -39,7 +38,9 @@ class Bench:
         self.pixels = torch.rand(self.empty.length, self.empty.height, self.empty.width, 3)
         conditions = self.ours("empty", self.empty)
         self.operations = conditions.backbone.family.cost
-        self.streams = [stream.latents for stream in Start.of(conditions, None, {}).streams]
+        self.streams = [
+            blank.clone(memory_format=torch.contiguous_format) for blank in conditions.plan.blank().values()
+        ]
         self.stock("KSampler", self.pipeline.conditioning, {"samples": joined(self.streams)})
         self.sides["KSampler again"] = self.sides["KSampler"]
         width, height = self.empty.size

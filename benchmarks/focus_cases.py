@@ -16,7 +16,7 @@ from videocanvas_core.plan.report import cost_share
 from videocanvas_core.units.poses import Box
 
 from ..nodes.backbones.registry import backbone_for
-from ..nodes.engine.encode import plan_render
+from ..nodes.engine.encode import request_for
 from ..tests.support.random_models import load_model, save_model
 from .cancel_cases import longest_waits
 from .meter import seconds
@@ -27,7 +27,7 @@ WHITE, MUTED = TensorPatch(torch.ones(1, 8, 8, 3)), Audio("mute")
 
 def _plan(folder: Path, family: str, canvas: Canvas, focus: str = "auto", window: int = 0) -> RenderPlan:
     model = load_model(save_model(family, folder))
-    return plan_render(canvas, backbone_for(model, "auto"), focus=focus, window=window)
+    return RenderPlan.of(request_for(canvas, backbone_for(model, "auto"), focus=focus, window=window))
 
 
 def _with_hole(canvas: Canvas, frames: range, side: float) -> Canvas:
@@ -42,7 +42,7 @@ def gap(folder: Path, family: str) -> float:
 
 def hole(folder: Path, family: str, focus_of_empty: str) -> float:
     def tokens(plan: RenderPlan) -> int:
-        return sum(prod(plan.timeline.token_shape(each.window)) + each.added_tokens for each in plan.windows)
+        return sum(prod(each.shot.token_shape(each.window)) + each.added_tokens for each in plan.windows)
 
     empty = Canvas(2560, 1440, 73)
     canvas = _with_hole(empty.place(WHITE, duration=73, audio=MUTED), range(73), 160)

@@ -18,10 +18,8 @@ from videocanvas_core.encode.family import Family
 from videocanvas_core.encode.recipe import Recipe
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import open_patch
-from videocanvas_core.plan.planned_shot import PlannedShot
 from videocanvas_core.plan.render_plan import RenderPlan
-from videocanvas_core.plan.roles.base import Setting
-from videocanvas_core.take.shots import Shot
+from videocanvas_core.plan.request import Options, Request
 from videocanvas_core.training.sketch import SKETCH_GRID
 
 from .meter import seconds
@@ -53,16 +51,7 @@ def _plan(placements: int, length: int) -> None:
         lambda _: still
     )
     family = Family("any", "any", (), SKETCH_GRID, window=81, shortest=1, context=9, units_per_frame=1)
-    RenderPlan.of(
-        canvas,
-        [
-            Setting(
-                PlannedShot(canvas, Shot(0, range(canvas.length)), family.grid, canvas.size, 81, 9),
-                family,
-                Recipe(prune=True),
-            )
-        ],
-    )
+    RenderPlan.of(Request(canvas, family, Recipe(prune=True), Options(focus="off")))
 
 
 def main() -> None:

@@ -12,18 +12,17 @@ from videocanvas_core.whole_files import publish, unfinished
 
 from .jobs import MAX_TEXT_BYTES, Job, members, numbered, parse_workflow
 
-PLAIN, WITH_SEQUENCES, WITH_TAKES = b"1", b"2", b"3"  # versions; the lowest that holds the job is written
+VERSIONS = b"1", b"2", b"3"  # the second added sequences, and the third takes
 STAMP, WORKFLOW = "videocanvas_archive", "workflow.json"
 MOST_INFLATION = 20  # media is stored, not deflated
 
 
 def write_archive(job: Job, path: Path) -> None:
     job = job.for_server()
-    version = WITH_TAKES if job.takes else WITH_SEQUENCES if any(NUMBER in name for name in job.files) else PLAIN
     path.parent.mkdir(parents=True, exist_ok=True)
     with unfinished(path) as partial:
         with zipfile.ZipFile(partial, "w") as archive:
-            archive.writestr(STAMP, version)
+            archive.writestr(STAMP, VERSIONS[-1])
             archive.writestr(WORKFLOW, json.dumps(job.workflow, indent=1))
             for name, source in (pair for each in job.files.items() for pair in members(*each).items()):
                 with source.open("rb") as file, archive.open(name, "w", force_zip64=True) as member:
@@ -43,7 +42,7 @@ def read_archive(path: Path, folder: Path) -> Job:
                 raise CanvasError(
                     f"{path.name} would unpack to far more than its own size. Make it again with `videocanvas share`."
                 )
-            if archive.read(STAMP) not in (PLAIN, WITH_SEQUENCES, WITH_TAKES):
+            if archive.read(STAMP) not in VERSIONS:
                 raise CanvasError(f"{path.name} is from a newer VideoCanvas. Update the pack.")
             job, numbers = Job(parse_workflow(archive.read(WORKFLOW), path.name)), count()
 

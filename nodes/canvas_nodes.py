@@ -9,7 +9,7 @@ from torch import Tensor
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import Patch, TensorPatch
-from videocanvas_core.canvas.placement import Audio, Pin, Role, SoundUse
+from videocanvas_core.canvas.placement import Audio, Cuts, Pin, Role, SoundUse
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.frames import zero_padded
 from videocanvas_core.errors import CanvasError
@@ -250,6 +250,13 @@ class PlaceOnTimeline(io.ComfyNode):
                     )
                     for end in ("in", "out")
                 ),
+                io.Boolean.Input(
+                    "find_cuts",
+                    default=True,
+                    optional=True,
+                    advanced=True,
+                    tooltip="Find the cuts in a clip, so that the model sees nothing across them.",
+                ),
             ],
             outputs=[sockets.canvas_output()],
         )
@@ -272,11 +279,14 @@ class PlaceOnTimeline(io.ComfyNode):
         role: Role | Literal["auto"] = "auto",
         sound: SoundUse = "play",
         gain: float = 0,
+        find_cuts: bool = True,
         **options: Any,
     ) -> io.NodeOutput:
         box = Box(x, y, width, height, rotation)
         options |= {"duration": duration or None, "role": None if role == "auto" else role, "audio": Audio(sound, gain)}
-        return io.NodeOutput(canvas.place(patch, frame, box, fit=fit, strength=strength, trim=trim, **options))
+        return io.NodeOutput(
+            canvas.place(patch, frame, box, fit=fit, strength=strength, trim=trim, cuts=Cuts(find_cuts), **options)
+        )
 
 
 class VideoCanvasMove(io.ComfyNode):

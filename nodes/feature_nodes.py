@@ -205,6 +205,9 @@ class VideoCanvasPrompt(io.ComfyNode):
                 optional=True,
                 tooltip="The prompt as text, for the sampler's clip to encode, instead of conditioning.",
             ),
+            sockets.choice(
+                "sound", ["new", "carried"], "Whether a cut starts new sound, or the model's sound goes on across it."
+            ),
             hidden=[io.Hidden.dynprompt, io.Hidden.unique_id],
         )
 
@@ -217,6 +220,7 @@ class VideoCanvasPrompt(io.ComfyNode):
         last: int = -1,
         cut: bool = False,
         text: str = "",
+        sound: str = "carried",  # a workflow that lacks this input is from when every cut carried it
     ) -> io.NodeOutput:
         if conditioning and text.strip():
             raise CanvasError("The prompt range has both conditioning and text. Keep one of them.")
@@ -225,4 +229,4 @@ class VideoCanvasPrompt(io.ComfyNode):
         # Encoded words differ a little from machine to machine, but the nodes that made them do not.
         origin = cls.hidden and upstream(cls.hidden.dynprompt, cls.hidden.unique_id, ["conditioning"])
         origin = digest(origin or [entry[0] for entry in conditioning]) if conditioning else ""
-        return io.NodeOutput(canvas.prompted(first, last, text, conditioning, cut, origin))
+        return io.NodeOutput(canvas.prompted(first, last, text, conditioning, cut, origin, sound == "carried"))

@@ -1,5 +1,6 @@
 """Nodes that encode a canvas, sample it and decode the result."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,10 +15,11 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.encode.recipe import METHODS
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import LEAST_SCALE, MAX_FRAMES, MOST_SCALE
-from videocanvas_core.plan.report import revision_lines, window_lines
+from videocanvas_core.plan.report import window_lines
+from videocanvas_core.plan.request import Request
 from videocanvas_core.take.redo import Redo, typed_ranges
 
-from .backbones.base import Loaded
+from .backbones.base import Backbone, Loaded
 from .engine.decode import video_of
 from .engine.denoise import Schedule, prompts_of
 from .engine.encode import Conditions, encode_conditions
@@ -35,7 +37,7 @@ from .engine.sample import apply, render
 from .host import sockets
 from .host.finished_video import FinishedVideo
 from .host.graph import files_behind, readers, running_prompt, upstream
-from .host.latents import Conditioning, Latent, plan_of, streams_of, take_of
+from .host.latents import KEY, Conditioning, Latent, streams_of, take_of
 from .host.lines import announce
 from .host.rewriting import note_written, written_fingerprint
 from .host.sockets import CATEGORY, ConditionsSocket
@@ -60,19 +62,21 @@ def _sampled(hidden: Any, socket: str, model: ModelPatcher, conditions: Conditio
     return Loaded(model, files=files)
 
 
-def _needs_whole(
-    conditions: Conditions,
-    given: dict[str, Conditioning],
-    latent: Latent | None,
-    schedule: Schedule,
-    others: list[str],
-) -> str | None:
-    """What other nodes make or read knows nothing of focus."""
-    if latent and not plan_of(latent):
-        return "the latent input is of"
-    if runs_along_the_video(given.values()) or conditions.backbone.route.is_bound(schedule.guider.model_patcher):
-        return "another node has attached guidance for"
-    return f"{others[0]} expects a latent of" if others else None
+def _for_other_nodes(
+    request: Request, backbone: Backbone, given: dict[str, Conditioning], latent: Latent | None, model: ModelPatcher
+) -> tuple[Request, str]:
+    """With what a latent and other nodes' guidance add to it, and the reason if they rule out focus.
+
+    They know nothing of focus, and are as large as the canvas unless their own size says otherwise.
+    """
+    if latent and KEY not in latent:
+        grid, width = request.family.grid, streams_of(latent["samples"])[0].shape[-1]
+        is_capped = width * grid.latent_pixels == grid.pad(request.sizes(request.canvas.size)[0].width)
+        return replace(request, as_one_video=True, at_full_size=not is_capped), "the latent input is of"
+    request = replace(request, draft=take_of(latent) if latent else None)
+    if runs_along_the_video(given.values()) or backbone.route.is_bound(model):
+        return replace(request, as_one_video=True, at_full_size=True), "another node has attached guidance for"
+    return request, ""
 
 
 def _guided_inputs() -> list[io.Input]:
@@ -317,22 +321,20 @@ class VideoCanvasSampler(io.ComfyNode):
         schedule = Schedule.of(guider=guider, **settings)
         here = cls.hidden and (cls.hidden.dynprompt, cls.hidden.unique_id)
         after, others = (readers(*here), other_readers(*here)) if here else ([], [])
-        notes = []
-        if conditions.is_focused and (need := _needs_whole(conditions, given, latent, schedule, others)):
-            conditions = conditions.unfocused()
-            notes = [f"Focus is off, as {need} the whole canvas."] * (not conditions.revision)
-        elif latent and (draft := plan_of(latent)):
-            conditions = conditions.following(draft, streams_of(latent["samples"])[0])
-        if take is not None:
-            conditions = conditions.revising(take_of(take), Redo(locked=kept), follows_edits=True)
-        refuse_decoders(conditions.plan.take, others)
+        before, request = conditions.plan, conditions.request(take_of(take) if take else None, Redo(locked=kept))
+        request, need = _for_other_nodes(request, conditions.backbone, given, latent, schedule.guider.model_patcher)
+        # Work that is kept is not thrown away for the sake of a reader.
+        if others and not need and all(each.is_whole for each in (request.take, request.draft) if each):
+            request, need = replace(request, as_one_video=True), f"{others[0]} expects a latent of"
+        conditions = conditions.for_request(request)
+        notes = [f"Focus is off, as {need} the whole canvas."] * bool(need and not before.suits_other_nodes(request))
+        refuse_decoders(conditions.plan.is_whole, others)
         sampled = _sampled(cls.hidden, "guider" if guider else "model", schedule.guider.model_patcher, conditions)
         prompts = Prompts(conditions, given, prompt, clip, sampled)
         graph = here and upstream(cls.hidden.dynprompt, cls.hidden.unique_id, CODE_INPUTS)
         saved = Resume(window_store() if resume else None, graph)
-        lines = list(revision_lines(conditions.revision) if conditions.revision else window_lines(conditions.plan))
-        lines += [*notes, f"Seed: {seed + conditions.seed_offset}."]
-        if not conditions.revision and any((kind, name) in REVISED for _, kind, name in after):
+        lines = [*window_lines(conditions.plan), *notes, f"Seed: {seed + conditions.attempt}."]
+        if not request.take and any((kind, name) in REVISED for _, kind, name in after):
             lines.append("This is the whole video again, before any redo. To change an earlier render, use Load Take.")
         announce(cls.hidden, "\n".join(lines))
         result = render(conditions, schedule, prompts, seed, latent, saved, _made_by(cls.hidden, settings))
@@ -375,9 +377,11 @@ class VideoCanvasApply(io.ComfyNode):
         clip: CLIP | None = None,
         prompt: str = "",
     ) -> io.NodeOutput:
-        conditions = conditions.unfocused()
+        given = {"positive": positive, "negative": negative}
+        request, _ = _for_other_nodes(conditions.request(), conditions.backbone, given, latent, model)
+        conditions = conditions.for_request(replace(request, as_one_video=True))
         sampled = _sampled(cls.hidden, "model", model, conditions)
-        prompts = Prompts(conditions, {"positive": positive, "negative": negative}, prompt, clip, sampled)
+        prompts = Prompts(conditions, given, prompt, clip, sampled)
         *guided, latent = apply(model, conditions, prompts, latent)
         return advised(advice_for_later(take_of(latent), cls.hidden), *guided, latent)
 

@@ -21,7 +21,7 @@ from .engine.other_readers import advice_for_readers, advised, other_readers, re
 from .host import sockets
 from .host.finished_video import FileBackedVideo, as_video
 from .host.inputs import video_patch
-from .host.latents import Latent, latent_of, take_of
+from .host.latents import KEY, Latent, latent_of, take_of
 from .host.output_files import listed, saved_sentence, workflow_metadata
 from .host.rewriting import note_written, written_fingerprint
 from .host.sockets import CATEGORY, ConditionsSocket
@@ -105,7 +105,7 @@ class VideoCanvasLoadTake(io.ComfyNode):
     @classmethod
     def execute(cls, file: str) -> io.NodeOutput:
         take = load_take(file)
-        refuse_decoders(take.plan, other_readers(cls.hidden.dynprompt, cls.hidden.unique_id) if cls.hidden else [])
+        refuse_decoders(take.is_whole, other_readers(cls.hidden.dynprompt, cls.hidden.unique_id) if cls.hidden else [])
         return advised(advice_for_readers(take, cls.hidden), latent_of(take))
 
 
@@ -154,9 +154,16 @@ class VideoCanvasRedo(io.ComfyNode):
         if mask is not None and what == "sound":
             raise CanvasError("A mask marks part of the picture, but only the sound is to be redone. Disconnect it.")
         region = None if mask is None else region_of(canvas, as_mask(mask), frames)
-        redo = Redo(frames, picture=what != "sound", sound=what != "picture" and mask is None, region=region)
-        again = conditions.revising(take_of(latent, conditions.plan.take), redo, follows_edits=False)
-        return sockets.reported([replace(again, seed_offset=number) for number in range(tries)], again.report)
+        redo = Redo(
+            frames,
+            follows_edits=False,
+            picture=what != "sound",
+            sound=what != "picture" and mask is None,
+            region=region,
+        )
+        take = take_of(latent, None if KEY in latent else conditions.assumed_take())
+        again = conditions.for_request(conditions.request(take, redo))
+        return sockets.reported([replace(again, attempt=number) for number in range(tries)], again.report)
 
 
 class VideoCanvasPickTake(io.ComfyNode):

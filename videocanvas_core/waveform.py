@@ -74,7 +74,13 @@ class Sound:
         return self if rate == self.rate else Sound(rate, round(self.seconds * rate), source)
 
     def part(self, start: int, samples: int) -> "Sound":
-        return Sound(self.rate, samples, lambda at: self.blocks(start + at))
+        """Before its own start, it is silent."""
+
+        def source(at: int) -> Blocks:
+            silence = (torch.zeros(2, min(BLOCK, -before)) for before in range(start + at, 0, BLOCK))
+            return chain(silence, self.blocks(max(0, start + at)))
+
+        return Sound(self.rate, samples, source)
 
     def is_silent(self) -> bool:
         return all(block.abs().max() < INAUDIBLE for block in self.blocks())

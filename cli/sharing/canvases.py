@@ -77,7 +77,9 @@ class Canvases:
             if "file" in self.graph.links(key):
                 raise Unknown(key)
             patch, mask = self.open(names["file"]), self.value(key, "mask")
-            return [patch if mask is None else MaskedPatch(patch, mask, self.value(key, "mask_marks") == "keep")]
+            return [
+                patch if mask is None else MaskedPatch(patch, mask, self.value(key, "mask_marks") == "keep").checked()
+            ]
         if kind == PLACE and self._patch(key, "patch") is STAND_IN:
             given = {name: self.value(key, name) for name in WHERE.intersection(names) | {"duration"}}
             layout = Layout(version=VERSION, placements=[_stood_in(given, "patch_1")])

@@ -51,15 +51,15 @@ class Route(ABC):
     def wrapper(self, encoded: EncodedWindow) -> Wrapper | None:
         """The DIFFUSION_MODEL wrapper that delivers a window, or None if the host's own code will do."""
 
-    def suited(self, recipe: Recipe, canvas: Canvas) -> Recipe:
-        """Another recipe, where an official template gives this kind of canvas another form."""
+    def suited(self, recipe: Recipe, canvas: Canvas, frames: range) -> Recipe:
+        """Another recipe, where an official template gives this kind of shot another form."""
         return recipe
 
     def review(self, plan: RenderPlan) -> list[str]:
         """Refuse what only this family cannot honour, and return remarks for the report."""
         return []
 
-    def adapted(self, encoded: EncodedWindow, sources: WindowInputs, codec: Codec) -> EncodedWindow:
+    def adapted(self, encoded: EncodedWindow, inputs: WindowInputs, codec: Codec) -> EncodedWindow:
         """With what this network takes in a form of its own."""
         return encoded
 
@@ -71,14 +71,14 @@ class Route(ABC):
         """Whether another node has put a video of the whole canvas on the model."""
         return False
 
-    def guide_latents(self, options: Options, timeline: PlannedShot) -> int:
+    def guide_latents(self, options: Options, shot: PlannedShot) -> int:
         """How many latents other nodes have appended to the picture, by what one CONDITIONING entry says."""
         return 0
 
-    def guide_latents_in(self, options: Options, timeline: PlannedShot, window: Window) -> list[int]:
+    def guide_latents_in(self, options: Options, shot: PlannedShot, window: Window) -> list[int]:
         return []
 
-    def in_window(self, options: Options, timeline: PlannedShot, window: Window) -> Options:
+    def in_window(self, options: Options, shot: PlannedShot, window: Window) -> Options:
         """The options of other nodes that run along the video, cut to a window and on its time."""
         return {}
 
@@ -90,7 +90,7 @@ class Route(ABC):
         """Refuse what the sampler's own inputs leave a window without. `has_text` says that `tokenize` is called."""
         return
 
-    def tokenize(self, clip: CLIP, text: str, planned: PlannedWindow, sources: WindowInputs) -> object:
+    def tokenize(self, clip: CLIP, text: str, planned: PlannedWindow, inputs: WindowInputs) -> object:
         return clip.tokenize(text)
 
 

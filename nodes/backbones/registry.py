@@ -16,7 +16,7 @@ from comfy.sd import VAE
 from videocanvas_core.encode.family import Family
 from videocanvas_core.encode.recipe import METHODS
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.take.take import TakePlan
+from videocanvas_core.take.take import Take
 
 from ..host.codec import fits_grid, fits_sound
 from ..host.model_files import file_metadata
@@ -86,9 +86,9 @@ def trainable_family(weight_names: Iterable[str], metadata: Mapping[str, str]) -
     return None
 
 
-def family_of(take: TakePlan) -> Family:
+def family_of(take: Take) -> Family:
     """Of one that this release does not have, only the grid is known."""
-    unknown = Family(take.family, take.family, (), take.timelines[0].grid, 1, 1, 1, 1)
+    unknown = Family(take.family, take.family, (), take.grid, 1, 1, 1, 1)
     return replace(next((family for family in FAMILIES if family.name == take.family), unknown), sound=take.sound)
 
 

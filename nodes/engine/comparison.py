@@ -26,14 +26,14 @@ def _label(text: str, size: tuple[int, int]) -> Tensor:
 
 
 def compared(takes: Sequence[Take], vae: VAE, audio_vae: VAE | None) -> Video:
-    canvas, passes = takes[0].plan.canvas, takes[0].plan.passes
+    canvas, passes = takes[0].canvas, takes[0].passes
     spans, margin = (passes and passes[-1].frames) or ((0, canvas.length),), round(LEAD_IN * canvas.fps)
     frames = range(max(0, spans[0][0] - margin), min(canvas.length, spans[-1][1] + margin))
     videos = [video_of(take, vae, True, audio_vae, frames) for take in takes]
 
     def pictures() -> Iterator[Tensor]:
         for number, (take, video) in enumerate(zip(takes, videos, strict=True), 1):
-            label = _label(f"{number}{''.join(f'   seed {last.seed}' for last in take.plan.passes[-1:])}", canvas.size)
+            label = _label(f"{number}{''.join(f'   seed {last.seed}' for last in take.passes[-1:])}", canvas.size)
             for pixels in map(torch.clone, video.frames()):
                 pixels[:, : label.shape[0], : label.shape[1]] = label
                 yield pixels

@@ -8,18 +8,15 @@ from comfy.sd import VAE
 from torch import Tensor
 
 from videocanvas_core.units.time_grids import SoundGrid
-from videocanvas_core.waveform import Blocks, Sound, finite, looped
+from videocanvas_core.waveform import Blocks, Sound, finite
 
 CHUNK, MARGIN = 1000, 50  # latents
 
 
 def decode_sound(
-    latents: Tensor, grid: SoundGrid, vae: VAE, seconds: float, overrun: float = 0, used: Sequence[range] | None = None
+    latents: Tensor, grid: SoundGrid, vae: VAE, seconds: float, used: Sequence[range] | None = None
 ) -> Sound:
-    """A loop's start fades in from the `overrun` seconds that follow its end.
-
-    If only some whole seconds are `used`, the rest has no say in how far it is turned down.
-    """
+    """If only some whole seconds are `used`, the rest has no say in how far it is turned down."""
     rate = int(getattr(vae, "audio_sample_rate_output", None) or vae.audio_sample_rate)
     axis, count = grid.axis, latents.shape[grid.axis]
     chunks = range(-(-count // CHUNK))
@@ -69,5 +66,4 @@ def decode_sound(
             if index == chunks[-1] or start < begins(index + 1):
                 yield chunk(index)[:, max(0, start - begins(index)) :] / excess()
 
-    samples = round(seconds * rate)
-    return looped(Sound(rate, samples + round(overrun * rate), source), samples)
+    return Sound(rate, round(seconds * rate), source)

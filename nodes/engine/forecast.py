@@ -22,7 +22,7 @@ from ..host.codec import Codec
 from ..host.graph import files_behind, upstream
 from ..host.previews import described, keep, shared
 from ..host.weightless import from_header, lora_metadata, weightless_model
-from .encode import Conditions
+from .encode import Conditions, request_for
 
 ARRANGING = ("VIDEO_CANVAS", "CANVAS_PATCH")  # a node of ours that gives one of these is quick, and writes nothing
 OPTIONS = ("scale", "window", "context", "anchor", "compression", "first_strength", "focus")
@@ -109,16 +109,20 @@ class Forecast:
         canvas, options = self._input(encoder, "canvas"), self._arguments(encoder, OPTIONS.__contains__)
         hears = "audio_vae" in self.graph[encoder]["inputs"] and bool(backbone.family.sound)
         codec = Codec(None, backbone.latent_format)
-        conditions = Conditions.of(canvas, backbone, codec, hears=hears, **options).retaken()
+        conditions = Conditions.of(request_for(canvas, backbone, hears=hears, **options), backbone, codec)
         plan = conditions.plan
         if replace(canvas, placements=(), prompts=()) != replace(own, placements=(), prompts=()):
             return None
-        kept = (each.setting.timeline.kept_frames(each.window) for each in plan.windows)
+        kept = (each.shot.kept_frames(each.window) for each in plan.windows)
         return {
             "windows": sorted({(span.start, span.stop) for span in kept if span}),
             "regions": [
-                {"span": (shot.shown.start, shot.shown.stop), "size": shot.region.size, "corners": shot.region.corners}
-                for shot in plan.take.shots
+                {
+                    "span": (shot.shown.start, shot.shown.stop),
+                    "size": shot.region.size,
+                    "corners": shot.region.corners[shot.own(shot.shown.start) :] or shot.region.corners[-1:],
+                }
+                for shot in plan.shots
                 if shot.region
             ],
             "cost": cost_share(plan),

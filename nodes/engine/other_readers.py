@@ -8,7 +8,7 @@ from comfy_api.latest import io
 from comfy_execution.graph import DynamicPrompt
 
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.take.take import Take, TakePlan
+from videocanvas_core.take.take import Take
 
 from ..backbones.registry import FAMILIES
 from ..host.graph import readers, running_prompt, upstream
@@ -45,8 +45,11 @@ def _decoders(others: list[str]) -> list[str]:
 
 def stock_decoding(take: Take) -> list[str]:
     """A line of advice, if a stock decoder would not give the canvas."""
-    canvas, grid, (*_, latents, rows, columns) = take.plan.canvas, take.plan.timelines[0].grid, take.streams[0].shape
-    given = f"{grid.time.length(latents)} frames at {columns * grid.latent_pixels}x{rows * grid.latent_pixels}"
+    canvas, grid, latents = take.canvas, take.grid, sum(shot.count for shot in take.shots)
+    width, height = (
+        max((s.picture.latents.shape[axis] for s in take.shots), default=0) * grid.latent_pixels for axis in (4, 3)
+    )
+    given = f"{grid.time.length(latents)} frames at {width}x{height}"
     wanted = f"{canvas.length} frames at {canvas.width}x{canvas.height}"
     if any(placement.role == "overlay" for placement in canvas.placements):
         given, wanted = f"{given}, without the overlays", f"{wanted}, with them"
@@ -77,9 +80,9 @@ def advised(advice: list[str], *outputs: object, report: str = "") -> io.NodeOut
     return io.NodeOutput(*outputs, ui={name: lines for name, lines in shown.items() if lines} or None)
 
 
-def refuse_decoders(take: TakePlan, others: list[str]) -> None:
+def refuse_decoders(is_whole: bool, others: list[str]) -> None:
     """For a take that is already made. Any other reader may be a switch, on the way to a node of ours."""
-    if not take.is_whole and (decoders := _decoders(others)):
+    if not is_whole and (decoders := _decoders(others)):
         raise CanvasError(
             f"This take holds only the frames and regions that focus sampled, so {decoders[0]} cannot make the video "
             "of it. Use Decode Video, or sample it again with focus off on Encode Conditions."

@@ -4,7 +4,6 @@ Installed libraries and ComfyUI are taken to keep their settings in closures and
 in its module or its classes, so there those are read too.
 """
 
-import dis
 import logging
 import sys
 import sysconfig
@@ -44,11 +43,10 @@ def _names(code: CodeType) -> Iterator[str]:
 
 def _function(function: FunctionType, from_a_graph: bool) -> Iterator[object]:
     code, settled = function.__code__, _is_settled(function.__globals__.get("__file__", function.__code__.co_filename))
-    # What a stock patch assigns to is its running state, and the graph says how that began.
-    state = {op.argval for op in dis.get_instructions(code) if op.opname == "STORE_DEREF" and settled and from_a_graph}
-    cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
     yield code, function.__defaults__, function.__kwdefaults__
-    captured = [cell.cell_contents for name, cell in cells if name not in state and cell != CellType()]
+    captured = [cell.cell_contents for cell in function.__closure__ or () if cell != CellType()]
+    if settled and from_a_graph:  # a stock patch may keep its running state there, so it counts as it was first seen
+        captured = vars(function).setdefault("__videocanvas_captured", captured)
     yield captured
     if not settled:
         names = sorted(set(_names(code)))

@@ -61,7 +61,7 @@ class Prompts:
             return self._cut(planned, self.given["positive"]), self.clip, text, self.clip.tokenize(text)
         return self._cut(planned, self._positive(planned))
 
-    def of(self, planned: PlannedWindow, sources: WindowInputs) -> dict[str, Conditioning]:
+    def of(self, planned: PlannedWindow, inputs: WindowInputs) -> dict[str, Conditioning]:
         text = self._text(planned)
         if text is None or self.clip is None or not self.with_pictures:
             return self._cut(planned, self._positive(planned))
@@ -70,7 +70,7 @@ class Prompts:
         if not planned.references or key != self._last[0]:
             self._last = (
                 key,
-                self.clip.encode_from_tokens_scheduled(self.route.tokenize(self.clip, text, planned, sources)),
+                self.clip.encode_from_tokens_scheduled(self.route.tokenize(self.clip, text, planned, inputs)),
             )
         return self._cut(planned, self._replaced(self._last[1]))
 
@@ -105,14 +105,14 @@ class Prompts:
         }
 
     def _in_window(self, options: dict[str, Any], planned: PlannedWindow) -> dict[str, Any]:
-        family, timeline, window = self.family, planned.setting.timeline, planned.window
+        family, shot, window = self.family, planned.shot, planned.window
         # There is one latent for all of them.
         options = options | {name: self.options[name] for name in family.describes_latent if name in self.options}
         present = {name for name, value in options.items() if value is not None}
         for name in present & OF_A_FAMILY.keys() - family.reads.keys():
             raise CanvasError(f"The conditioning holds {OF_A_FAMILY[name]}, which {family.name} cannot read.")
-        cut = len(window.latents) < timeline.latent_shape.latents or not timeline.is_whole
-        if "area" in present and (cut or any(p.guides for p in timeline.canvas.placements)):
+        cut = len(window.latents) < shot.count or not shot.is_whole
+        if "area" in present and (cut or any(p.guides for p in shot.canvas.placements)):
             raise CanvasError(
                 "The conditioning is limited to an area, which would cut up the canvas. Use Conditioning (Set Mask)."
             )
@@ -123,4 +123,4 @@ class Prompts:
                 f"The conditioning holds {uncut[0]}, which cannot be cut into windows. Remove it, or raise window on "
                 "Encode Conditions until the canvas fits in one."
             )
-        return options | dict(self.route.in_window(options, timeline, window))
+        return options | dict(self.route.in_window(options, shot, window))

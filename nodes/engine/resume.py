@@ -23,7 +23,7 @@ def window_store() -> WindowStore:
 
 
 class Resume:
-    """One render's saved windows. Each key is chained to the one before, so it stands for all earlier windows too.
+    """One render's saved windows. Within a shot, each key is chained to the one before, and so stands for it too.
 
     `graph` is what made the model, if the render runs in a workflow.
     """
@@ -31,12 +31,19 @@ class Resume:
     def __init__(self, store: WindowStore | None, graph: object = None) -> None:
         self.store, self.identifier = store, Identifier(from_a_graph=graph is not None)
         self.key, self.graph, self.doubt = digest((__version__, host_version)), graph, ""
-        self.resumed = 0
+        self.shared_key, self.resumed = self.key, 0
 
     def begin(self, *shared: object) -> None:
         if self.store:
             self.store.trim()
             self._chain(self.graph, *shared)
+        self.shared_key = self.key
+
+    def begin_shot(self, made: Sequence[Tensor]) -> None:
+        """Of all earlier work, only the latents that it goes on from count."""
+        self.key = self.shared_key
+        if self.store:
+            self._chain(made)
 
     def next(self, shaped_like: Sequence[Tensor], *own: object) -> list[Tensor] | None:
         """Moves on to the window that `own` identifies, and gives its streams if they were saved."""

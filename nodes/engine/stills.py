@@ -37,13 +37,13 @@ class PreparedStill(Patch):
         return (self._rgba for _ in indices)
 
 
-def with_whole_stills_prepared(canvas: Canvas, recipe: StillRecipe, working: Size) -> Canvas:
+def with_whole_stills_prepared(canvas: Canvas, recipe: StillRecipe, first: int, working: Size) -> Canvas:
     """A still under a mask is left as it is, so that no filter spreads what the mask hides."""
     masks = [p for p in canvas.placements if p.erases]
 
     def prepared(p: Placement) -> Placement:
         masked = any(mask.frames(range(p.frame, p.stop)) for mask in masks)
-        steps = recipe.steps(p, canvas.size, working) if p.is_whole_still and not masked else []
+        steps = recipe.steps(p, canvas.size, working, first) if p.is_whole_still and not masked else []
         if not steps:
             return p
         return replace(p, patch=PreparedStill(p.patch, steps, p.fit == "stretch", working), fit="stretch")

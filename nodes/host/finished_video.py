@@ -14,7 +14,7 @@ import torch
 from comfy_api.latest import Input, InputImpl, Types
 from torch import Tensor
 
-from videocanvas_core.canvas.patch import Patch, in_step
+from videocanvas_core.canvas.patch import Patch, each_of
 from videocanvas_core.compose.warp import resized
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.formats import CRF, INTERMEDIATE, playable
@@ -46,7 +46,7 @@ def as_video(clip: Patch) -> Video:
     sound = clip.sound and clip.sound.part(0, round(len(indices) / fps * clip.sound.rate))
 
     def frames() -> Iterator[Tensor]:
-        return (resized(rgba, *clip.size)[:3] for rgba in in_step(clip.read(sorted(set(indices))), indices))
+        return (resized(rgba, *clip.size)[:3] for rgba in each_of(clip.read, indices))
 
     return Video(clip.size, fps, len(indices), frames, sound)
 
@@ -58,6 +58,11 @@ class FileBackedVideo(InputImpl.VideoFromFile):
     """
 
     temporary: TemporaryVideo
+
+    def __init__(self, temporary: TemporaryVideo, like: InputImpl.VideoFromFile | None = None) -> None:
+        """With any trim and crop of another."""
+        super().__init__(str(temporary.path))
+        self.__dict__.update(vars(like) if like else {}, temporary=temporary)
 
     def __getattribute__(self, name: str) -> Any:
         """The host opens the file in each of its methods, and keeps gaining more.
@@ -98,19 +103,16 @@ class FileBackedVideo(InputImpl.VideoFromFile):
         return self._like_this(super().as_cropped(*args, **kwargs))
 
     def _like_this(self, video: Input.Video | None) -> Input.Video | None:
-        """The host builds its own class from private fields, which differ between versions."""
-        if video is not None and type(video) is InputImpl.VideoFromFile:
-            video.__class__, video.temporary = FileBackedVideo, self.temporary
-        return video
+        """The host gives a video of its own class."""
+        return FileBackedVideo(self.temporary, video) if type(video) is InputImpl.VideoFromFile else video
 
 
 class FinishedVideo(FileBackedVideo):
     """A whole one. Its frames go straight from the decoder to whoever asks, with no file between."""
 
     def __init__(self, video: Video, on_saved: Callable[[list[Path]], None] = lambda _: None) -> None:
-        self.on_saved = on_saved
-        self.whole, self.temporary = video, TemporaryVideo(partial(write_video, form=INTERMEDIATE, video=video))
-        super().__init__(str(self.temporary.path))
+        super().__init__(TemporaryVideo(partial(write_video, form=INTERMEDIATE, video=video)))
+        self.whole, self.on_saved = video, on_saved
 
     @property
     def video(self) -> Video:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from comfy_execution.graph import DynamicPrompt
 from comfy_execution.graph_utils import is_link
+from comfy_execution.progress import get_progress_state
 
 WEIGHTS = (".safetensors", ".sft", ".gguf", ".ckpt", ".pt", ".pth")
 
@@ -53,7 +54,5 @@ def readers(prompt: DynamicPrompt, node_id: str) -> list[tuple[str, str, str]]:
 
 
 def running_prompt() -> DynamicPrompt:
-    from server import PromptServer
-
-    running, _ = PromptServer.instance.prompt_queue.get_current_queue_volatile()
-    return DynamicPrompt(running[0][2] if running else {})
+    """The host gives `fingerprint_inputs` no workflow, but has noted it for its progress bars by then."""
+    return get_progress_state().dynprompt

@@ -69,4 +69,4 @@ def sound_patch(audio: Input.Audio) -> Patch:
 
 
 def masked(patch: Patch, mask: Tensor | Patch | None, marks: str) -> Patch:
-    return patch if mask is None else MaskedPatch(patch, mask, marks == "keep")
+    return patch if mask is None else MaskedPatch(patch, mask, marks == "keep").checked()

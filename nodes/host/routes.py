@@ -40,7 +40,7 @@ def _requested(query: Query) -> tuple[Patch, float]:
         raise CanvasError("Run the workflow to see this patch.")
     patch = CanvasView(found, token) if isinstance(found, Canvas) else found
     if matte:
-        patch = MaskedPatch(patch, load_patch(matte), query.get("matte_marks", "keep") == "keep", fps)
+        patch = MaskedPatch(patch, load_patch(matte), query.get("matte_marks", "keep") == "keep", fps).checked()
     return patch, fps
 
 

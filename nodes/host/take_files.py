@@ -73,7 +73,7 @@ def take_fingerprint(name: str) -> object:
 def save_take(take: Take, prefix: str, metadata: Mapping[str, str]) -> Path:
     """A layout names its take, and the host gives out a moved file's number again, so the name has a unique part."""
     file = TakeFile.of(take, _locate, metadata)
-    (path,) = new_outputs(prefix, take.plan.canvas.size, [secrets.token_hex(3) + ENDING], file.write)
+    (path,) = new_outputs(prefix, take.canvas.size, [secrets.token_hex(3) + ENDING], file.write)
     return path
 
 

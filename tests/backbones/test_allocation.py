@@ -125,7 +125,7 @@ def test_every_tensor_is_freed_in_the_scope_that_made_it(tiny, traced, family):
     if family != "wan_5b":
         canvas = canvas.place(patch(seed=1), 14, LEFT, strength=0.7).place(patch(seed=2), 19)
     conditions = p.encode(canvas, {"wan": "in_place", "vace": "channels"}.get(family, "auto"), window=39, context=9)
-    assert len(conditions.plan.timeline.windows) == 2
+    assert len(conditions.plan.shots[0].windows) == 2
     assert traced(p.model.model.diffusion_model, lambda: p.sample(conditions)) == set()
 
 

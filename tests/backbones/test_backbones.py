@@ -71,7 +71,7 @@ def test_tokens_grow_with_area(tiny, family):
 def test_auto_never_packs_off_the_grid(tiny, family):
     def off_grid(method):
         conditions = tiny(family).encode(Canvas(96, 64, 39).place(patch(22), 2, strength=0.8), method)
-        time, guide = conditions.plan.timeline.grid.time, conditions.opening
+        time, guide = conditions.plan.shots[0].grid.time, conditions.opening
         if guide.tail:
             spans = [(first, stop - 1) for first, stop in guide.channels["keyframe_idxs"][0, 0].tolist()]
         else:
@@ -213,7 +213,7 @@ def test_the_memory_estimate_counts_our_tokens(tiny, family, monkeypatch):
     for canvas in (EMPTY, EMPTY.place(patch(), 3).place(patch(), 6)):
         conditions = p.encode(canvas, method(family))
         p.sample(conditions)
-    latents = conditions.plan.timeline.latent_shape.latents
+    latents = conditions.plan.shots[0].latent_shape.latents
     assert estimates[1][0] / estimates[0][0] == pytest.approx(1 + 2 / latents, rel=0.06)
 
 

@@ -121,7 +121,7 @@ def test_upscale_keeps_a_songs_mask_and_refuses_other_models(tiny, upscaler):
 @pytest.mark.parametrize(("family", "size"), [("ltxv", (384, 256, 129)), ("wan", (352, 256, 5)), ("h3", (64, 32, 5))])
 def test_decoding_is_tiled_only_where_the_estimate_does_not_fit(tiny, family, size, monkeypatch):
     vae, tiles = tiny(family).vae, []
-    latents = torch.randn(1, *tiny(family).encode(Canvas(*size), "in_place").plan.timeline.latent_shape)
+    latents = torch.randn(1, *tiny(family).encode(Canvas(*size), "in_place").plan.shots[0].latent_shape)
     whole, tiled = vae.decode(latents)[0].movedim(-1, 1), vae.decode_tiled
     monkeypatch.setattr(vae, "decode_tiled", lambda *args: tiles.append(args[1:]) or tiled(*args))
     assert torch.equal(codec.decode(vae, latents), whole) and not tiles
@@ -144,7 +144,7 @@ def test_h3_encodes_each_windows_text_with_its_own_first_and_last_frames(tiny):
     (opening, middle, closing), frames = clip.seen, p.frames(latent).movedim(1, -1)
     assert opening[0] == f"{I2V}\n\nA cat." and torch.equal(torch.cat(opening[1]), first)
     assert middle[0] == f"{I2V}\n\n[Shot 1] A. [Shot 2] B." and len(middle[1]) == 1
-    assert (frames - middle[1][0]).abs().mean((1, 2, 3)).argmin() == conditions.plan.timeline.windows[1].origin == 34
+    assert (frames - middle[1][0]).abs().mean((1, 2, 3)).argmin() == conditions.plan.shots[0].windows[1].origin == 34
     assert "Picture 2 (from Shot 1) aligns with the 1.62-second mark" in closing[0] and torch.equal(closing[1][1], last)
     assert distance(latent, p.sample(conditions, clip=clip)) > 1e-3
 

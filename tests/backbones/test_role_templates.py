@@ -49,7 +49,7 @@ def compare(runner):
             inputs["resume"] = False
         (decoder,) = inputs_of(workflow, "DecodeVideo")
         (video, latent), stages = run(workflow, saved_video(workflow), decoder["latent"])
-        count = latent["videocanvas"].latent_count
+        count = latent["videocanvas"].shots[0].count
 
         def difference(own, other):
             """Of the picture and any sound. What follows the picture in a guide's dropped places is never used."""

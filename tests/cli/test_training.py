@@ -93,7 +93,7 @@ def test_loss_falls_and_the_stock_loader_reproduces_the_trainer(tiny, checkpoint
         if backbone.family.sound:
             start.append(
                 backbone.family.sound.zeros(
-                    1, backbone.family.sound.count(conditions.plan.timeline.windows[0].length, 24)
+                    1, backbone.family.sound.count(conditions.plan.shots[0].windows[0].length, 24)
                 )
             )
         results = []

@@ -15,11 +15,11 @@ from videocanvas_core.canvas.masks import MaskedPatch
 from videocanvas_core.canvas.patch import TensorPatch
 from videocanvas_core.compose import compose
 from videocanvas_core.compose.inpainting import inpaint
+from videocanvas_core.finish import finished_frame
 from videocanvas_core.finish.resampling import cubic, linear, resampled
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.colour import planes_of, rgba_of
 from videocanvas_core.media.patching import Patcher
-from videocanvas_core.plan import finished_frame
 from videocanvas_core.units.bounds import Bounds
 from videocanvas_core.units.poses import Box
 

@@ -12,12 +12,13 @@ from videocanvas.nodes.backbones.minimax_h3.facts import H3, H3_TIME
 from videocanvas.nodes.backbones.wan.facts import WAN_GRID
 from videocanvas.tests.support.stock import patch
 from videocanvas_core.canvas import Canvas
+from videocanvas_core.encode.family import Family
 from videocanvas_core.encode.pieces import Footprint, plan_pieces
 from videocanvas_core.encode.recipe import TOKEN_METHODS, Recipe
 from videocanvas_core.errors import CanvasError
-from videocanvas_core.plan.planned_shot import PlannedShot
+from videocanvas_core.plan.render_plan import RenderPlan
+from videocanvas_core.plan.request import Options, Request
 from videocanvas_core.plan.windows import latent_total, plan_windows
-from videocanvas_core.take.shots import Shot
 from videocanvas_core.timegrid import WAN_TIME
 from videocanvas_core.training.objective import flow_loss, noised, velocity
 from videocanvas_core.units.time_grids import interpolated_time
@@ -148,13 +149,11 @@ def test_every_condition_reaches_its_window_and_is_announced_before(grid, length
     frames = sorted({frame % length for frame in frames})
     for frame in frames:
         canvas = canvas.place(still, frame)
-    timeline, met = (
-        PlannedShot(canvas, Shot(0, range(canvas.length)), grid, (64, 64), 56, 9, anchor=True, ahead=True, reach=55),
-        [],
-    )
-    for window in timeline.windows:
-        met += [t for span in timeline.open_frames(window) for t, _ in timeline.placed(span) if t in window.new_frames]
-        known = [each.at for each in timeline.borrowed(window)]
+    family, met = Family("any", "any", (), grid, window=56, shortest=1, context=9, units_per_frame=1), []
+    (shot,) = RenderPlan.of(Request(canvas, family, Recipe(), Options(focus="off"))).shots
+    for window in shot.windows:
+        met += [t for span in shot.open_frames(window) for t, _ in shot.placed(span) if t in window.new_frames]
+        known = [each.at for each in shot.borrowed(window)]
         end = window.origin + window.length
         assert any(t >= window.length for t in known) == (bool(frames) and frames[-1] >= end and end - 1 not in frames)
     assert met == frames

@@ -57,9 +57,9 @@ def damaged(sketch, input_folder):
 
 def test_a_zero_in_the_grid_or_the_size_is_damage(damaged):
     header, load = damaged
-    assert load(("size", 0), header["size"][0])["samples"].any()
+    assert load(("shots", 0, "size", 0), header["shots"][0]["size"][0])["samples"].any()
     grid = [("grid", "time", "stride"), *(("grid", name) for name in ("latent_pixels", "token_latents", "channels"))]
-    for place in (*grid, ("size", 0), ("size", 1)):
+    for place in (*grid, ("shots", 0, "size", 0), ("shots", 0, "size", 1)):
         with pytest.raises(CanvasError, match="bad.take.safetensors is damaged"):
             load(place, 0)
 

@@ -18,10 +18,10 @@ from videocanvas.nodes.backbones.registry import FAMILIES, backbone_for
 from videocanvas.nodes.canvas_nodes import VideoCanvasPreview
 from videocanvas.nodes.editor_node import VideoCanvasEditor
 from videocanvas.nodes.engine import decode as decoding
-from videocanvas.nodes.engine.encode import plan_render
+from videocanvas.nodes.engine.encode import request_for
 from videocanvas.nodes.host import codec
 from videocanvas.nodes.host.jobs import stop_if_cancelled
-from videocanvas.nodes.host.latents import plan_of, streams_of
+from videocanvas.nodes.host.latents import streams_of, take_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.nodes.take_nodes import VideoCanvasLoadTake, VideoCanvasRedo, VideoCanvasSaveTake
 from videocanvas.tests.support import feature_figures
@@ -32,13 +32,16 @@ from videocanvas_core import cancelling
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.canvas.placement import Audio
+from videocanvas_core.encode.recipe import STOCK_RECIPE
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media import clip_reader
 from videocanvas_core.media.files import open_patch
 from videocanvas_core.media.patching import Patcher
-from videocanvas_core.plan.focus import Focus
+from videocanvas_core.plan.arranging import arranged, survey_of
+from videocanvas_core.plan.render_plan import RenderPlan
 from videocanvas_core.plan.report import cost_share
-from videocanvas_core.take.shots import Shot, between_cuts
+from videocanvas_core.plan.request import Request
+from videocanvas_core.take.shots import Shot
 from videocanvas_core.units.poses import Box, Key
 
 pytestmark = pytest.mark.usefixtures("inference")
@@ -60,7 +63,7 @@ def holed(canvas, x, y, side, frames, to=None):
 
 
 def planned(p, canvas, **options):
-    return plan_render(canvas, backbone_for(p.model, "auto"), **options)
+    return RenderPlan.of(request_for(canvas, backbone_for(p.model, "auto"), **options))
 
 
 @pytest.fixture(scope="module")
@@ -74,32 +77,32 @@ def test_a_gap_between_two_long_clips_costs_one_window(tiny, family):
     canvas = Canvas(64, 64, 980).place(GREY, duration=480, audio=MUTED).place(WHITE, 500, duration=480, audio=MUTED)
     plan = planned(tiny(family), canvas, window=97)
     (seen,) = (range(w.window.origin, w.window.origin + w.window.length) for w in plan.windows)
-    assert seen.start <= 480 - plan.timeline.context and seen.stop >= 500 + plan.timeline.context
+    assert seen.start <= 480 - plan.shots[0].context and seen.stop >= 500 + plan.shots[0].context
     assert cost_share(plan) <= 0.15 < 1 <= cost_share(planned(tiny(family), canvas, window=97, focus="off"))
 
 
 def test_a_window_whose_sound_is_unknown_is_not_known(tiny):
     canvas = holed(Canvas(2560, 1440, 400).place(GREY, duration=400), 900, 600, 160, range(200, 210))
-    assert planned(tiny("ltx2_3"), canvas).take.is_whole and not planned(tiny("ltxv"), canvas).take.is_whole
+    assert planned(tiny("ltx2_3"), canvas).is_whole and not planned(tiny("ltxv"), canvas).is_whole
 
 
 @pytest.mark.parametrize("family", ["ltx2_3", "h3", "vace"])
 def test_a_small_hole_is_a_steady_region_and_a_large_canvas_has_a_trained_size(tiny, family):
     plan = planned(tiny(family), holed(held(2560, 1440, 49), 900, 600, 160, range(49)))
-    (shot,), (least, most) = plan.take.shots, plan.setting.family.areas
-    assert len(shot.region.corners) == 1 and plan.timeline.size == shot.region.size
+    (shot,), (least, most) = plan.shots, plan.family.areas
+    assert len(shot.region.corners) == 1 and plan.shots[0].size == shot.region.size
     assert least <= numpy.prod(shot.region.size) <= 0.3 * 2560 * 1440
-    empty, off = (planned(tiny(family), Canvas(2560, 1440, 9), focus=mode).timeline.size for mode in ("auto", "off"))
+    empty, off = (planned(tiny(family), Canvas(2560, 1440, 9), focus=mode).shots[0].size for mode in ("auto", "off"))
     assert 0.9 * most <= numpy.prod(empty) <= 1.05 * most and off == (2560, 1440)
 
 
 def test_a_region_follows_a_moving_hole_smoothly_and_far_holes_have_their_own(tiny):
     canvas = holed(held(3840, 2160, 120), 200, 200, 120, range(120), to=(3300, 400))
-    moving, still = planned(tiny("ltxv"), holed(canvas, 1800, 1900, 100, range(120))).take.shots
+    moving, still = planned(tiny("ltxv"), holed(canvas, 1800, 1900, 100, range(120))).shots
     path = numpy.array(moving.region.corners)
     assert len(still.region.corners) == 1 and path[-1, 0] - path[0, 0] > 2500
     assert numpy.abs(numpy.diff(path[20:-20], 2, 0)).max() <= 2
-    assert len(planned(tiny("ltxv"), holed(canvas, 1800, 400, 100, range(120))).take.shots) == 1
+    assert len(planned(tiny("ltxv"), holed(canvas, 1800, 400, 100, range(120))).shots) == 1
 
 
 HOLES = st.tuples(*(st.integers(0, most) for most in (2400, 1300, 300, 299, 40, 2400)))
@@ -112,13 +115,15 @@ def test_every_hole_lies_in_exactly_one_shot(name, holes, loop, cut):
     for x, y, side, start, count, to in holes:
         frames = range(start, min(300, start + count + 1))
         canvas = holed(canvas, x, y, side + 4, frames, (to, y) if len(frames) > 1 and to % 2 else None)
-    shots = Focus(canvas, family, family.context, family.shortest, True).shots(between_cuts(canvas, family.context, []))
-    assert all(cut not in shot.shown[1:] for shot in shots) and len({s.region and s.region.size for s in shots}) == 1
+    request = Request(canvas, family, STOCK_RECIPE)
+    shots = [each.shot for each in arranged(request, survey_of(request))]
+    assert all(cut not in shot.shown[1:] for shot in shots)
     for p, t in ((each, at) for each in canvas.placements[1:] for at in each.frames(range(300))):
         box = p.path.at(t)
         near, far = (box.x * 2560, box.y * 1440), (min(1, box.x + box.width) * 2560, min(1, box.y + box.height) * 1440)
-        seen = [shot.bounds(t, canvas) for shot in shots if t in shot.shown]
-        assert sum((numpy.subtract([*near, *b[2:]], [*b[:2], *far]) > -1e-6).all() for b in seen) == 1
+        seen = [(b, shot.bounds(t, canvas)) for shot in shots if t in shot.shown for b in shot.holes_on(t)]
+        (own,) = (pair for pair in seen if (numpy.subtract([*near, *pair[0][2:]], [*pair[0][:2], *far]) > -1e-6).all())
+        assert own[0].within(own[1]) == own[0]
 
 
 @pytest.mark.parametrize("restore", ["auto", "off"])
@@ -128,7 +133,7 @@ def test_all_outside_the_region_is_the_source_exactly(sketch, scene, restore, mo
     decode = decoding.decode
     monkeypatch.setattr(decoding, "decode", lambda vae, x: decoded.append(x.shape[2]) or decode(vae, x))
     differs = (sketch.frames(sketch.sample(conditions), restore) - clip).abs().amax(1) > 1e-4
-    (shot,) = conditions.plan.take.shots
+    (shot,) = conditions.plan.shots
     left, top, right, bottom = shot.region.at(0)
     assert differs.flatten(1).any(1).nonzero().flatten().tolist() == list(
         shot.shown if restore == "off" else range(40, 50)
@@ -140,7 +145,7 @@ def test_all_outside_the_region_is_the_source_exactly(sketch, scene, restore, mo
 def test_the_region_lies_where_it_was_cut_from(sketch, scene):
     clip, canvas = scene
     conditions = sketch.encode(holed(canvas, 8, 60, 8, range(5, 85), to=(140, 70)))
-    (shot,), result = conditions.plan.take.shots, sketch.frames(sketch.sample(conditions))
+    (shot,), result = conditions.plan.shots, sketch.frames(sketch.sample(conditions))
 
     def error(shift):
         crops = ((t, shot.bounds(t, canvas)) for t in shot.shown)
@@ -184,11 +189,12 @@ def test_a_keyframe_is_not_pasted_on_a_locked_frame(sketch):
     canvas = holed(held(64, 64, 40), 16, 16, 32, range(10, 14))
     take, edited = sketch.sample(sketch.encode(canvas), steps=1), sketch.encode(canvas.place(WHITE, 30))
     assert sketch.frames(sketch.sample(edited, take=take, locked="0-29"), "auto")[30].min() > 0.999
-    with pytest.raises(CanvasError, match="keyframe has changed on frame 30.*Unlock"):
+    with pytest.raises(CanvasError, match="changes frame 30, under a lock.*Unlock"):
         sketch.sample(edited, take=take, locked="25-39")
     corner = Canvas(64, 64, 40).place(GREY, box=Box(0, 0, 0.5, 0.5), duration=40)
     take, beside = sketch.sample(sketch.encode(corner), steps=1), corner.place(WHITE, 30, Box(0.5, 0.5, 0.5, 0.5))
-    assert plan_of(sketch.sample(sketch.encode(beside), take=take, locked="0 to -1")).stale == (range(30, 31),)
+    with pytest.raises(CanvasError, match="changes frame 30, under a lock"):
+        sketch.sample(sketch.encode(beside), take=take, locked="0 to -1")
 
 
 def test_the_report_says_that_footage_hides_the_path_between_keys(sketch):
@@ -200,7 +206,7 @@ def test_the_report_says_that_footage_hides_the_path_between_keys(sketch):
 
 def test_a_speck_of_a_keyframe_is_refused_only_where_it_is_not_pasted(tiny):
     canvas, speck = holed(held(192, 192, 300), 32, 32, 128, range(40, 50)), Box(0.5, 0.5, 1 / 96, 1 / 96)
-    assert tiny("ltxv").encode(canvas.place(GREY, 40, speck, duration=10).place(WHITE, 45, speck)).is_focused
+    assert tiny("ltxv").encode(canvas.place(GREY, 40, speck, duration=10).place(WHITE, 45, speck)).plan.windows
     with pytest.raises(CanvasError, match="too small or thin"):
         tiny("ltxv").encode(canvas.place(WHITE, 45, speck))
 
@@ -223,7 +229,7 @@ def test_a_focused_take_is_saved_redone_and_updated(sketch, scene, runs):
 def test_a_take_with_regions_is_refused_on_a_canvas_of_another_size(sketch, runs, size):
     canvas = holed(held(240, 160, 9), 210, 100, 12, range(2, 6))
     take = sketch.sample(sketch.encode(canvas))
-    assert plan_of(take).shots[0].region and len(runs) == 1
+    assert take_of(take).shots[0].region and len(runs) == 1
     other = replace(canvas, width=size[0], height=size[1])
     with pytest.raises(CanvasError, match=r"canvas of 240x160.*switch Keep off"):
         sketch.sample(sketch.encode(other), take=take)
@@ -235,7 +241,7 @@ def test_a_longer_canvas_extends_a_focused_take(sketch):
     take = sketch.sample(sketch.encode(canvas))
     longer = sketch.sample(sketch.encode(replace(canvas, length=110)), 1, take=take)
     count = take["samples"].shape[2]
-    assert plan_of(take).shots[0].start > 40 and torch.equal(longer["samples"][:, :, :count], take["samples"])
+    assert take_of(take).shots[0].start > 40 and torch.equal(longer["samples"][:, :, :count], take["samples"])
 
 
 def test_two_stages_share_a_region_and_the_sound_stays_the_source(tiny, vaes, upscaler):
@@ -245,8 +251,8 @@ def test_two_stages_share_a_region_and_the_sound_stays_the_source(tiny, vaes, up
     draft = p.sample(p.encode(canvas, scale=0.5, **options))
     larger = VideoCanvasUpscale.execute(draft, upscaler, p.vae).args[0]
     final = p.sample(p.encode(canvas, **options), latent=larger, denoise=0.5)
-    (shot,) = plan_of(final).shots
-    assert [shot] == plan_of(draft).shots and shot.start > 0
+    (shot,) = take_of(final).shots
+    assert shot.begins_like(*take_of(draft).shots) and shot.start > 0
     assert streams_of(final["samples"])[0].shape[:2:-1] == tuple(side // 32 for side in shot.region.size)
     for restore, same in (("auto", True), ("off", False)):
         heard = p.decode(final, restore, audio_vae=options["audio_vae"]).video.sound
@@ -258,7 +264,7 @@ def test_two_stages_share_a_region_and_the_sound_stays_the_source(tiny, vaes, up
 
 def test_other_nodes_get_and_give_whole_latents(sketch, scene):
     conditions = sketch.encode(holed(replace(scene[1], length=33), 30, 40, 16, range(10, 14)))
-    whole = conditions.unfocused().plan.blank()["picture"].shape
+    whole = (1, 16, 9, 8, 8)
     guided = VideoCanvasApply.execute(sketch.model, conditions, sketch.conditioning, sketch.conditioning).args[3]
     given = sketch.sample(conditions, latent={"samples": torch.randn(whole)}, denoise=0.5)
     assert guided["samples"].shape == given["samples"].shape == whole != sketch.sample(conditions)["samples"].shape

@@ -44,7 +44,11 @@ def test_sound_carries_across_joins_and_keeps_time_over_1000_frames(tiny, vaes, 
     latent = p.sample(conditions, steps=1)
     axis, track = conditions.backbone.family.sound.axis, streams_of(latent["samples"])[1]
     for planned, (guide, _, result) in zip(conditions.plan.windows[1:], runs[1:], strict=True):
-        window, start, carried = planned.window, planned.cuts[1].latents[0], int(guide.sound.known.sum())
+        window, start, carried = (
+            planned.window,
+            planned.conditions["sound"].slice.latents[0],
+            int(guide.sound.known.sum()),
+        )
         assert abs(start / rate - window.origin / fps) < 1 / fps and carried > 10
         torch.testing.assert_close(
             result[1].narrow(axis, 0, carried), track.narrow(axis, start, carried), atol=1e-4, rtol=0
@@ -65,7 +69,7 @@ def test_each_range_gets_its_own_prompt(tiny, runs):
     p.sample(conditions)
     prompted = [
         t
-        for window, (_, prompt, _) in zip(conditions.plan.timeline.windows, runs, strict=True)
+        for window, (_, prompt, _) in zip(conditions.plan.shots[0].windows, runs, strict=True)
         if prompt[0][0] is other[0][0]
         for t in window.new_frames
     ]
@@ -143,7 +147,7 @@ def test_an_edit_leaves_earlier_windows_alone_unless_it_is_the_next_keyframe_tha
 def test_a_later_window_starts_clean_on_the_frame_that_was_made_there(tiny, runs, family):
     p = tiny(family)
     conditions = p.encode(Canvas(64, 64, 49), window=39 if family == "h3" else 17, context=9)
-    video, window = streams_of(p.sample(conditions, steps=1)["samples"])[0], conditions.plan.timeline.windows[1]
+    video, window = streams_of(p.sample(conditions, steps=1)["samples"])[0], conditions.plan.shots[0].windows[1]
     guide, _, (result, *_) = runs[1]
     clean = window.new.start - window.latents.start
     assert guide.tokens.in_place.flatten(1).all(1).tolist() == [k < clean for k in range(len(window.latents))]
@@ -166,7 +170,7 @@ def test_frames_outside_a_window_go_only_where_they_were_taught(sketch, tiny, ru
         conditions = p.encode(canvas, method, window=56, context=9)
         p.sample(conditions, steps=1)
         frames = [t for part in runs[1][0].tokens.appended for t in part.frames.flatten().tolist()]
-        length = conditions.plan.timeline.windows[1].length
+        length = conditions.plan.shots[0].windows[1].length
         assert (any(t < 0 for t in frames), any(t >= length for t in frames)) == (before, after)
         assert p is not tiny("ltx2_3") or set(frames) == {-8}
 
@@ -178,7 +182,7 @@ def test_h3s_windows_have_one_trained_length(tiny):
         (Canvas(32, 32, 243), [243]),
         (Canvas(32, 32, 260).prompted(240, -1, "the end"), [243] * 2),
     ):
-        assert [window.length for window in tiny("h3").encode(canvas).plan.timeline.windows] == lengths
+        assert [window.length for window in tiny("h3").encode(canvas).plan.shots[0].windows] == lengths
 
 
 def test_a_full_disk_is_explained_and_finished_windows_survive(sketch, runs, monkeypatch, tmp_path):
@@ -192,7 +196,7 @@ def test_a_full_disk_is_explained_and_finished_windows_survive(sketch, runs, mon
     assert len(list(tmp_path.iterdir())) == 2
     runs.clear()
     sketch.sample(conditions := sketch.encode(LONG), steps=1, resume=True)
-    assert len(runs) == len(conditions.plan.timeline.windows) - 2
+    assert len(runs) == len(conditions.plan.shots[0].windows) - 2
 
 
 def test_the_store_drops_what_was_used_longest_ago_and_ignores_damage(tmp_path):
@@ -215,7 +219,7 @@ def test_redo_changes_its_range_and_keeps_both_neighbours(sketch, tiny, runs, fa
     (again,), report = VideoCanvasRedo.execute(conditions, first, 41, 56).args
     runs.clear()
     old, new = (streams_of(x["samples"])[0] for x in (first, p.sample(again, 1, steps=1)))
-    assert (old != new).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == sorted(again.plan.timeline.todo)
+    assert (old != new).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == sorted(again.plan.shots[0].todo)
     guide = runs[-1][0]
     assert guide.tokens.in_place[-1].all() if family != "vace" else not guide.channels["vace_mask"][0][:, :, -1].any()
     assert report.startswith("Sampled: frames")

@@ -8,7 +8,7 @@ import torch
 from comfy_extras import nodes_custom_sampler, nodes_lt, nodes_minimax_h3, nodes_wan
 
 from videocanvas.nodes.engine import denoise as denoising
-from videocanvas.nodes.host.latents import joined, streams_of, take_of
+from videocanvas.nodes.host.latents import joined, latent_of, streams_of, take_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasApply
 from videocanvas.tests.support.random_models import random_prompt
 from videocanvas.tests.support.stock import ToyText, distance, ksampler, patch, picture
@@ -59,7 +59,7 @@ def test_each_window_gets_its_own_part_of_a_vace_control_video(tiny, loop):
     # Past a loop's end, frames 85 to 88 are its frames 0 to 3, and most of those are in latent 1.
     timed = torch.cat([redrawn, redrawn[:, :, 1:]], 2)
     assert len(seen) > 2
-    for window, context in zip(conditions.plan.timeline.windows, seen, strict=True):
+    for window, context in zip(conditions.plan.shots[0].windows, seen, strict=True):
         torch.testing.assert_close(context[:, 0, 16:32].cpu(), timed[:, :, window.latents])
 
 
@@ -94,7 +94,7 @@ def test_an_h3_clip_and_its_sound_keep_their_times_across_windows(tiny, vaes):
     with pytest.MonkeyPatch.context() as patcher:
         patcher.setattr(network, "_forward", lambda *a, **k: seen.append(k["minimax_payload"]) or forward(*a, **k))
         p.sample(conditions, steps=1, positive=positive)
-    assert [window.origin for window in conditions.plan.timeline.windows] == [0, 34]
+    assert [window.origin for window in conditions.plan.shots[0].windows] == [0, 34]
     # The second window takes the clip up at its next chunk, on frame 47, and the sound at its next latent.
     expected = (30, slice(0, 8), 50, slice(0, 44)), (47, slice(5, 12), 57, slice(7, 80))
     for payload, origin, (frame, latents, tick, ticks) in zip(seen, (0, 34), expected, strict=True):
@@ -124,7 +124,7 @@ def test_ltx_guides_in_one_window_equal_the_stock_sampler(tiny, more):
     conditions = p.encode(Canvas(128, 64, 33))
     assert distance(p.sample(conditions, cfg=2.0, **given), {"samples": stock}) == 0
     applied = ksampler(*VideoCanvasApply.execute(p.model, conditions, **given).args, cfg=2.0)
-    assert torch.equal(take_of(applied).streams[0], stock)
+    assert torch.equal(take_of(applied).shots[0].picture.latents, stock)
 
 
 @pytest.mark.parametrize("family", ["ltxv", "ltx2_3"])
@@ -146,7 +146,7 @@ def test_an_ltx_clip_is_cut_where_a_window_ends(tiny):
     p, clip = tiny("ltxv"), picture(89)
     conditions, later = p.encode(Canvas(96, 64, 89), **WINDOWS), torch.cat([clip[:81], picture(8, seed=1)])
     a, b = (p.sample(conditions, **ltx_guides(p, 89, [(pixels, 0, 0.9)])) for pixels in (clip, later))
-    assert first_change(a, b) == conditions.plan.timeline.windows[-1].new.start
+    assert first_change(a, b) == conditions.plan.shots[0].windows[-1].new.start
 
 
 def test_a_weak_placement_through_apply_canvas_decodes_to_the_samplers_video(tiny):
@@ -181,7 +181,7 @@ def test_a_song_with_a_noise_mask_of_0_is_kept_and_the_picture_follows_it(tiny, 
 def test_a_noise_mask_on_the_picture_holds_in_every_window(tiny, family):
     p = tiny(family)
     conditions = p.encode(Canvas(64, 64, 73), "in_place" if family == "wan" else "auto", window=39, context=9)
-    given = torch.randn(1, *conditions.plan.timeline.latent_shape)
+    given = torch.randn(1, *conditions.plan.shots[0].latent_shape)
     mask = torch.ones_like(given[:, :1])
     mask[:, :, 1::3, :, : given.shape[-1] // 2] = 0
     experts = {"low_noise_model": tiny(family, seed=1).model} if family == "wan22_i2v" else {}
@@ -264,5 +264,5 @@ def test_a_guider_gives_what_it_gives_in_the_stock_sampler(tiny, kind):
     guider = build(p.model, positive, negative)[0]
     before = dict(vars(guider))
     ours = p.sample(conditions, sigmas=sigmas, guider=guider)
-    assert distance(ours, {"samples": joined(take_of(stock).streams)}) == 0 and vars(guider) == before
+    assert distance(ours, latent_of(take_of(stock))) == 0 and vars(guider) == before
     assert distance(ours, p.sample(conditions, sigmas=sigmas, positive=positive, negative=negative, cfg=3.0)) > 1e-2

@@ -26,7 +26,7 @@ def song(seconds, seed=0):
 def encoded_windows(conditions):
     plan = conditions.plan
     for planned in plan.windows:
-        yield planned.window, plan.encode(planned, plan.sources(planned, plan.blank(), conditions.codec))
+        yield planned.window, planned.encoded(planned.inputs(plan.blank(), conditions.codec))
 
 
 def heard(p, latent, **options):
@@ -58,7 +58,7 @@ def test_each_window_gets_the_control_of_its_own_time(tiny, family, fps):
     assert len(conditions.plan.windows) > 6
     for planned in conditions.plan.windows:
         empty = conditions.opening and replace(conditions.opening, controls=())
-        (control,) = planned.parts["control"].apply_to(empty, conditions.plan.sources(planned, {}, None)).controls
+        (control,) = planned.conditions["control"].apply_to(empty, planned.inputs({}, None)).controls
         shown = torch.tensor([frame.rgba[0, 0, 0] for frame in control.frames()]) * 2200 / 50 * canvas.fps
         expected = (planned.window.origin + torch.arange(planned.window.length)).clamp(max=1002)
         assert (shown - expected).abs().max() < 0.7
@@ -79,7 +79,7 @@ def test_another_ending_leaves_the_earlier_windows_as_they_were(tiny, vaes, runs
 
     before, count = render(wave, frames), len(runs)
     a, b = (streams_of(latent["samples"])[0] for latent in (before, render(other_wave, other_frames)))
-    earlier = [w for w in before["videocanvas"].timelines[0].windows if w.origin + w.length < 145]
+    earlier = [w for w in p.encode(canvas, window=57).plan.shots[0].windows if w.origin + w.length < 145]
     same = earlier[-1].new.stop
     assert len(earlier) > 1 and torch.equal(a[:, :, :same], b[:, :, :same]) and not torch.equal(a, b)
     assert family == "vace" or len(runs) == 2 * count - len(earlier)
@@ -132,9 +132,11 @@ def test_a_cut_falls_on_its_frame_and_takes_no_picture_across(sketch, cut):
 @pytest.mark.parametrize("family", AUDIO)
 def test_sound_carries_on_across_a_cut(tiny, runs, family):
     p = tiny(family)
-    conditions = p.encode(Canvas(32, 32, 80).place(patch(30, 32, 32)).prompted(37, -1, cut=True), window=73)
+    conditions = p.encode(
+        Canvas(32, 32, 80).place(patch(30, 32, 32)).prompted(37, -1, cut=True, carries_sound=True), window=73
+    )
     track, grid = streams_of(p.sample(conditions, steps=1)["samples"])[1], conditions.backbone.family.sound
-    (encoded, _, _), start = runs[1], conditions.plan.windows[1].cuts[1].latents[0]
+    (encoded, _, _), start = runs[1], conditions.plan.windows[1].conditions["sound"].slice.latents[0]
     carried = int(encoded.sound.known.sum())
     assert not encoded.has_content and carried > 10 and start + carried == round(37 / 24 * grid.rate)
     assert torch.equal(encoded.sound.latents.narrow(grid.axis, 0, carried), track.narrow(grid.axis, start, carried))

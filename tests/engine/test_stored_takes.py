@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from videocanvas.nodes.editor_node import VideoCanvasEditor
-from videocanvas.nodes.take_nodes import VideoCanvasLoadTake
 from videocanvas.tests.support import STORED
 from videocanvas.tests.support.cards import card
+from videocanvas.tests.support.takes import loaded, saved
 from videocanvas_core.canvas.patch import TensorPatch
 
 pytestmark = pytest.mark.usefixtures("inference")
@@ -22,20 +22,18 @@ class Stored:
     def __init__(self, name, pipeline, audio):
         self.p, self.audio, self.layout = pipeline, audio, json.loads((FOLDER / f"{name}.json").read_bytes())
         self.sockets, self.expected = {"patch_1": CARDS} if name == "loop" else {}, numpy.load(FOLDER / f"{name}.npz")
-        self.take = VideoCanvasLoadTake.execute(f"{name}.take.safetensors").args[0]
+        self.file = f"{name}.take.safetensors"
+        self.take = loaded(self.file)
 
-    def updated(self, layout, **options):
+    def updated(self, **asked):
+        layout = self.layout | {"take": {"files": [self.file], **asked}}
         canvas = VideoCanvasEditor.execute(json.dumps(layout), **self.sockets).args[0]
-        return self.p.sample(self.p.encode(canvas, **self.audio), 9, take=self.take, **options)
+        return self.p.sample(self.p.encode(canvas, **self.audio), 9)
 
-    def errors(self, latent, restore):
-        """In levels of 255 for every fifth frame, and as a share of the sound's level."""
-        parts = self.p.decode(latent, restore, **self.audio).get_components()
-        found = parts.images[::5, ::3, ::3].mul(255).round() - torch.from_numpy(self.expected[restore])
-        if not parts.audio:
-            return found.abs().amax((1, 2, 3)), 0
-        wave = torch.from_numpy(self.expected[f"{restore}_sound"]).float()
-        return found.abs().amax((1, 2, 3)), (parts.audio["waveform"][0, :, ::37] - wave).abs().max() / wave.abs().max()
+    def errors(self, latent, restore="auto"):
+        """In levels of 255, for every fifth frame."""
+        frames = self.p.decode(latent, restore).get_components().images[::5, ::3, ::3]
+        return (frames.mul(255).round() - torch.from_numpy(self.expected[restore])).abs().amax((1, 2, 3))
 
 
 @pytest.fixture(params=["regions", "loop", "sound"])
@@ -48,19 +46,19 @@ def stored(request, sketch, tiny, vaes, input_folder):
 
 @pytest.mark.parametrize("restore", ["auto", "off"])
 def test_it_decodes_as_it_did(stored, restore):
-    picture, sound = stored.errors(stored.take, restore)
-    assert picture.max() <= 1 and sound < 0.01
+    assert stored.errors(stored.take, restore).max() <= 1
+    again = loaded(saved(stored.take))
+    assert stored.errors(again, restore).max() <= 1
+    for latent in (stored.take, again) if stored.audio else ():
+        wave = stored.p.decode(latent, restore, **stored.audio).get_components().audio["waveform"][0, :, ::37]
+        expected = torch.from_numpy(stored.expected[f"{restore}_sound"]).float()
+        assert (wave - expected).abs().max() < 0.01 * expected.abs().max()
 
 
 def test_its_own_layout_samples_nothing(stored, runs):
-    picture, _ = stored.errors(stored.updated(stored.layout), "auto")
-    assert picture.max() <= 1 and not runs
+    assert stored.errors(stored.updated()).max() <= 1 and not runs
 
 
 def test_a_range_of_it_is_redone(stored):
-    asked = {"files": [], "redo": [{"first": 47, "last": 50}]}
-    (name,) = (path.stem for path in FOLDER.glob("*.json") if json.loads(path.read_bytes()) == stored.layout)
-    layout = stored.layout | {"take": asked | {"files": [f"{name}.take.safetensors"]}}
-    canvas = VideoCanvasEditor.execute(json.dumps(layout), **stored.sockets).args[0]
-    picture, _ = stored.errors(stored.p.sample(stored.p.encode(canvas, **stored.audio), 9), "auto")
-    assert picture[2:5].max() <= 1 < picture[10]
+    errors = stored.errors(stored.updated(redo=[{"first": 47, "last": 50}]))
+    assert errors[2:5].max() <= 1 < errors[10]

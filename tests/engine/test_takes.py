@@ -13,13 +13,14 @@ from safetensors.torch import load_file, save_file
 
 from videocanvas.nodes.backbones.ltx.nodes import VideoCanvasUpscale
 from videocanvas.nodes.host.inputs import load_patch, video_patch
-from videocanvas.nodes.host.latents import plan_of, streams_of
+from videocanvas.nodes.host.latents import streams_of, take_of
 from videocanvas.nodes.sampling_nodes import VideoCanvasSampler
-from videocanvas.nodes.take_nodes import VideoCanvasLoadTake, VideoCanvasPickTake, VideoCanvasRedo, VideoCanvasSaveTake
+from videocanvas.nodes.take_nodes import VideoCanvasPickTake, VideoCanvasRedo
 from videocanvas.tests.support import ROOT
 from videocanvas.tests.support.cards import disk_full_after, encode
 from videocanvas.tests.support.footage import patch_of, unseen_scene
 from videocanvas.tests.support.stock import chirp, distance, patch
+from videocanvas.tests.support.takes import changed, loaded, path_of, redone, saved
 from videocanvas_core import blocks, cancelling
 from videocanvas_core.canvas import Canvas, features
 from videocanvas_core.canvas.masks import MaskedPatch
@@ -33,30 +34,6 @@ from videocanvas_core.units.poses import Box, Key
 pytestmark = pytest.mark.usefixtures("inference")
 AUDIO = {"ltx2_3": "ltx_audio", "ltx2_5": "ltx_audio", "h3": "h3_audio"}
 FAMILIES = ["sketch", "vace", "wan22_i2v", "wan_5b", "ltxv", "ltx2_3", "ltx2_5", "h3"]
-
-
-def saved(latent, prefix="takes/test"):
-    (file,) = VideoCanvasSaveTake.execute(latent, prefix).ui["takes"]
-    return f"{file['subfolder']}/{file['filename']} [output]"
-
-
-def path_of(name):
-    return Path(folder_paths.get_annotated_filepath(name))
-
-
-def loaded(name):
-    return VideoCanvasLoadTake.execute(name).args[0]
-
-
-def changed(before, after, stream=0):
-    old, new = (streams_of(latent["samples"])[stream] for latent in (before, after))
-    count = min(old.shape[2], new.shape[2])
-    return (old[:, :, :count] != new[:, :, :count]).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist()
-
-
-def redone(p, conditions, latent, *args, **options):
-    (again,), report = VideoCanvasRedo.execute(conditions, latent, *args, **options).args
-    return p.sample(again, 5), report
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -144,9 +121,9 @@ def test_a_bad_take_gets_a_clear_message_and_no_file_is_overwritten(sketch, tiny
     data, tensors = path_of(first).read_bytes(), load_file(path_of(first))
     with safe_open(path_of(first), "pt") as file:
         metadata = file.metadata()
-    longer = json.dumps(json.loads(metadata["videocanvas_plan"]) | {"shots": [{"start": 0, "shown": [0, 99]}]})
+    longer = json.dumps(json.loads(metadata["videocanvas_plan"]) | {"length": 5})
     for change, message in [
-        ({"videocanvas_take": "2"}, "version 2, from a newer VideoCanvas"),
+        ({"videocanvas_take": "3"}, "version 3, from a newer VideoCanvas"),
         ({"videocanvas_plan": "{}"}, "damaged"),
         ({"videocanvas_plan": longer}, "damaged"),
         (None, "not a take"),
@@ -194,9 +171,9 @@ def test_a_longer_canvas_extends_a_take_and_locks_hold(tiny, runs, family):
         stream.movedim(axis, 0).flatten(1).any(1).all()
         for stream, axis in zip(streams_of(longer["samples"]), (2, 3 if family == "h3" else 2), strict=False)
     )
-    edited = p.encode(Canvas(32, 32, 150).place(patch(9, 32, 32), 73), **options)
+    edited = p.encode(Canvas(32, 32, 150).place(patch(9, 32, 32), 73, restore=False), **options)
     locked = p.sample(edited, take=longer, locked="0 to 100")
-    time = edited.plan.timeline.grid.time
+    time = edited.plan.shots[0].grid.time
     assert all(k > time.latent_of(100) for k in changed(longer, locked))
     assert time.latent_of(75) in changed(locked, p.sample(edited, take=loaded(saved(locked))))
     with pytest.raises(CanvasError, match="given as '3 until 9'"):
@@ -275,16 +252,25 @@ def test_an_edit_outside_a_redo_is_reported_and_left_for_a_later_update(sketch):
     assert 15 in changed(second, sketch.sample(edited, steps=1, take=second))
 
 
-def test_large_tensors_are_kept_in_blocks_that_cancel_can_stop(sketch, monkeypatch):
-    images, mask = torch.rand(5, 48, 48, 3).transpose(1, 2), torch.rand(5, 48, 48).round()
-    canvas = Canvas(48, 48, 9).place(whole := MaskedPatch(TensorPatch(images), mask, False))
-    latent = sketch.sample(sketch.encode(canvas), steps=1)
-    monkeypatch.setattr(blocks, "BLOCK_VALUES", 100)
-    again = plan_of(loaded(name := saved(latent))).canvas.placements[0].patch
-    assert again.key == whole.key and torch.equal(again.patch.pixels, images) and torch.equal(again.mask.values, mask)
+def test_a_take_carries_only_what_it_uses_of_a_socket(sketch, monkeypatch):
+    images, mask = torch.rand(300, 96, 96, 3).transpose(1, 2), torch.rand(300, 96, 96).round()
+    canvas = Canvas(48, 48, 12).place(whole := MaskedPatch(TensorPatch(images), mask, False), trim=200, duration=5)
+    latent = sketch.sample(sketch.encode(canvas.place(TensorSound(chirp(120), 48_000), trim=1200)), steps=1)
+    again = loaded(name := saved(latent))
+    assert path_of(name).stat().st_size < 2.5e6 < images.nbytes / 10
+    before, after = (sketch.decode(each, "auto").get_components() for each in (latent, again))
+    assert torch.equal(before.images, after.images) and torch.equal(before.audio["waveform"], after.audio["waveform"])
+    assert take_of(again).canvas.placements[0].patch.key == whole.key
     looks = []
+    monkeypatch.setattr(blocks, "BLOCK_VALUES", 1000)
     monkeypatch.setattr(cancelling, "checks", [lambda: looks.append(1)])
-    for work in (lambda: TensorPatch(images), lambda: saved(latent), lambda: loaded(name)):
-        looks.clear()
-        work()
-        assert len(looks) >= images.numel() / 100
+    saved(latent)
+    assert len(looks) >= images[:5].numel() / 1000
+
+
+def test_a_take_carries_only_what_it_uses_of_an_earlier_render(sketch):
+    earlier = sketch.decode(sketch.sample(sketch.encode(Canvas(64, 64, 200)), steps=1))
+    latent = sketch.sample(sketch.encode(Canvas(64, 64, 17).place(video_patch(earlier), trim=197)), steps=1)
+    name, frames = saved(latent), sketch.frames(latent, "auto")
+    assert path_of(name).stat().st_size < earlier.temporary.path.stat().st_size / 4
+    assert torch.equal(sketch.frames(loaded(name), "auto"), frames)

@@ -29,7 +29,7 @@ def long_video(pipeline: Any, seed: int, length: int = 1200, keyframe: int = 100
     )
     video = pipeline.frames(pipeline.sample(conditions, seed))
     change, part = steps(video), min(100, length // 3)
-    joins = [window.new_frames.start - 1 for window in conditions.plan.timeline.windows[1:]]
+    joins = [window.new_frames.start - 1 for window in conditions.plan.shots[0].windows[1:]]
     # Shapes pass over a pixel only now and then, so its median over time is the background.
     first, *later = (stretch.median(0).values for stretch in video.split(part))
     return {
@@ -131,8 +131,8 @@ def savings(pipeline: Any, seed: int) -> Figures:
     canvas, figures = Canvas(64, 64, 13).place(patch_of(clip[span], known), start), {}
     arms = {method: pipeline.encode(canvas, method) for method in TOKEN_METHODS}
     packed = arms["packed"]
-    off_grid = replace(packed.plan.setting, recipe=replace(packed.plan.setting.recipe, own_slots=True))
-    arms["packed off the grid"] = replace(packed, plan=RenderPlan.of(canvas, [off_grid]), opening=None)
+    off_grid = replace(packed.plan.request, recipe=replace(packed.plan.request.recipe, own_slots=True))
+    arms["packed off the grid"] = replace(packed, plan=RenderPlan.of(off_grid), opening=None)
     for method, conditions in arms.items():
         video = pipeline.frames(pipeline.sample(conditions, seed))
         figures[f"{method}, dB where known"] = psnr(video[span], clip[span], known).mean().item()

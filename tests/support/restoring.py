@@ -1,19 +1,23 @@
-"""Restore over frames that stand for a model's."""
+"""Finishes a take whose latents are the pixels that stand for a model's."""
 
-from videocanvas_core.compose.layers import stacks_on
+import torch
+
+from videocanvas_core.compose.unknown import unknown_bounds
+from videocanvas_core.encode.streams import Stream
 from videocanvas_core.finish.finished_frame import FinishedFrame
-from videocanvas_core.finish.generated import Generated
-from videocanvas_core.finish.overlays import overlays_of
-from videocanvas_core.finish.restore import Restorer
-from videocanvas_core.units.bounds import Bounds
+from videocanvas_core.finish.finishing import finished_frames
+from videocanvas_core.take.take import FinishedShot, Take
+from videocanvas_core.units.clocks import WorkingSize
+from videocanvas_core.units.time_grids import TimeGrid, TokenGrid
+
+PIXELS = TokenGrid(TimeGrid(1), latent_pixels=1, token_latents=1, channels=3)
 
 
 def finished_over(canvas, generated):
-    restorer, frames = Restorer(canvas), range(canvas.length)
-    stacks, overlays = stacks_on(canvas, frames, frames, canvas.size), overlays_of(canvas, frames)
-    for pixels, stack, above in zip(generated, stacks, overlays, strict=True):
-        made = restorer.matched(Generated(Bounds.of(canvas.size), pixels), stack)
-        yield FinishedFrame(stack, [made], above, restorer)
+    video, frames = torch.stack(list(generated), 1)[None], range(canvas.length)
+    extent = 0, frames, PIXELS, WorkingSize(*video.shape[:2:-1]), len(frames), len(frames), 1
+    shot = FinishedShot(*extent, holes=unknown_bounds(canvas), picture=Stream.free(video), decoded=frames)
+    return finished_frames(Take(canvas, "pixels", PIXELS, (shot,)), lambda x: x[0].movedim(1, 0), True, frames)
 
 
 def restore_frames(canvas, generated):

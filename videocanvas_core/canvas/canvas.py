@@ -9,13 +9,14 @@ from ..limits import LEAST_GAIN, MAX_FPS, MAX_FRAMES, MAX_PLACEMENTS, MAX_SIDE, 
 from ..units.frame_rates import exact_rate
 from ..units.poses import FULL, WHOLE, Align, Box, Fit, Key, Path, Rect, touches_canvas
 from .patch import Patch
-from .placement import AS_IT_IS, Audio, Pin, Placement, Role
+from .placement import AS_FOUND, AS_IT_IS, Audio, Cuts, Pin, Placement, Role
 from .role_checks import check_role
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """Text, or conditioning that the host has already encoded, over a range of frames. It may start with a `cut`.
+    """Text, or conditioning that the host has already encoded, over a range of frames. It may start with a `cut`,
+    across which the model's sound goes on only if it `carries_sound`.
 
     `origin` identifies the conditioning on any machine.
     """
@@ -26,6 +27,7 @@ class Prompt:
     from_end: tuple[bool, bool] = False, False  # whether its first and last frames were counted back from -1
     cut: bool = False
     origin: str = ""
+    carries_sound: bool = False
 
     @property
     def has_words(self) -> bool:
@@ -115,6 +117,7 @@ class Canvas:
         audio: Audio = AS_IT_IS,
         fade_in: int = 0,
         fade_out: int = 0,
+        cuts: Cuts = AS_FOUND,
     ) -> "Canvas":
         """Add a placement on top. By default a clip or a sound plays whole, and a still picture lasts one frame or to
         its last key. A reference, and a still in any other role, lasts to the end.
@@ -132,7 +135,14 @@ class Canvas:
             patch, start.frame, asked, Path((start,)), fit, strength, trim, crop, pin, erases, asked=asked
         )
         placement = replace(
-            placement, role=role, align=align, restore=restore, audio=audio, fade_in=fade_in, fade_out=fade_out
+            placement,
+            role=role,
+            align=align,
+            restore=restore,
+            audio=audio,
+            fade_in=fade_in,
+            fade_out=fade_out,
+            cuts=cuts,
         )
         if duration is None and (role == "reference" or (role != "picture" and patch.is_still)):
             placement = placement.to_the_end(self.length)
@@ -186,17 +196,25 @@ class Canvas:
             placements.append(replace(old, frame=first, duration=duration, path=own, views=views))
         for prompt in self.prompts:
             first, last = map(written, (prompt.frames[0], prompt.frames[-1]), prompt.from_end)
-            resized = resized.prompted(first, last, prompt.text, prompt.conditioning, prompt.cut, prompt.origin)
+            words = prompt.text, prompt.conditioning
+            resized = resized.prompted(first, last, *words, prompt.cut, prompt.origin, prompt.carries_sound)
         return replace(resized, placements=tuple(placements))
 
     def prompted(
-        self, first: int, last: int, text: str = "", conditioning: Any = None, cut: bool = False, origin: str = ""
+        self,
+        first: int,
+        last: int,
+        text: str = "",
+        conditioning: Any = None,
+        cut: bool = False,
+        origin: str = "",
+        carries_sound: bool = False,
     ) -> "Canvas":
         from_end = first < 0, last < 0
         first, last = self.resolve(first, "A prompt starts"), self.resolve(last, "A prompt ends")
         if last < first:
             raise CanvasError(f"A prompt ends at frame {last}, before it starts at frame {first}. Swap the two.")
-        prompt = Prompt(range(first, last + 1), text, conditioning, from_end, cut, origin)
+        prompt = Prompt(range(first, last + 1), text, conditioning, from_end, cut, origin, carries_sound)
         for other in self.prompts:
             if first <= other.frames[-1] and other.frames[0] <= last:
                 raise CanvasError(f"The prompts for {other} and {prompt} overlap. Give each frame one prompt.")

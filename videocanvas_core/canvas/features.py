@@ -68,10 +68,10 @@ def camera(
     return viewed(canvas, Path(keys), canvas.size)
 
 
-def loosened_opening(canvas: Canvas, strength: float) -> Canvas:
-    """With the strength of any whole still on frame 0 multiplied, as a first stage asks."""
+def loosened_opening(canvas: Canvas, strength: float, frame: int) -> Canvas:
+    """With the strength of any whole still on a shot's first frame multiplied, as a first stage asks."""
     placements = (
-        replace(p, strength=p.strength * strength) if p.is_whole_still and p.is_lone and not p.frame else p
+        replace(p, strength=p.strength * strength) if p.frame == frame and p.is_lone and p.is_whole_still else p
         for p in canvas.placements
     )
     return replace(canvas, placements=tuple(placements))

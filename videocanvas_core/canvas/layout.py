@@ -18,20 +18,21 @@ from pydantic_core import core_schema
 
 from ..errors import CanvasError
 from ..limits import LEAST_GAIN, MAX_BOX, MAX_FPS, MAX_FRAMES, MAX_LAYOUT_BYTES, MAX_PLACEMENTS, MAX_SIDE, MOST_GAIN
+from ..units.clocks import SourceFrame
 from ..units.poses import Align, Box, Easing, Fit, Key
 from ..validation import Strict, Whole, decode, explain
 from .canvas import Canvas, Retake
 from .features import camera_box, viewed
 from .masks import MaskedPatch
-from .paint import Offset, Paint, Painted
+from .paint import Moment, Offset, Paint, Painted
 from .patch import Patch
-from .placement import Audio, Pin, Role, SoundUse
+from .placement import Audio, Cuts, Pin, Role, SoundUse
 
 VERSION: Final = 3
 # The keys that each version added.
 ADDED = {
     2: "align camera cut fade_in fade_out gain hidden like locked markers matte paint restore role sound take",
-    3: "ease_from ease_to held held_for split_after split_before",
+    3: "carry_sound cuts ease_from ease_to find_cuts held held_for not_cuts split_after split_before",
 }
 SINCE = {name: version for version, names in ADDED.items() for name in names.split()}
 SOCKETS = [f"patch_{number}" for number in range(1, 25)]
@@ -136,6 +137,9 @@ class LayoutPlacement(Boxed):
     held_for: FrameCount | None = None
     split_before: FrameSpan = 0
     split_after: FrameSpan = 0
+    find_cuts: bool = True
+    cuts: list[Moment] = Field([], max_length=MAX_FRAMES)
+    not_cuts: list[Moment] = Field([], max_length=MAX_FRAMES)
 
     @model_validator(mode="after")
     def _has_one_source(self) -> "LayoutPlacement":
@@ -152,6 +156,7 @@ class Frames(Strict):
 class LayoutPrompt(Frames):
     text: str = ""
     cut: bool = False
+    carry_sound: bool = False
 
 
 class CameraKey(Eased):
@@ -257,13 +262,14 @@ class Layout(Strict):
                     "Connect it, or delete the placement."
                 )
             if p.matte is not None:
-                patch = MaskedPatch(patch, files[p.matte], p.matte_marks == "keep", canvas.fps)
+                patch = MaskedPatch(patch, files[p.matte], p.matte_marks == "keep", canvas.fps).checked()
             crop = p.crop.left, p.crop.top, 1 - p.crop.left - p.crop.right, 1 - p.crop.top - p.crop.bottom
             keys = tuple(key.key(moment(key.frame), key.box) for key in p.keys)
             options = p.model_dump(include={"fit", "strength", "pin", "erases", "role", "align", "restore"})
             times = p.model_dump(include={"duration", "trim", "fade_in", "fade_out"}, exclude_none=True)
             options |= {name: in_frames(time, fps) for name, time in times.items()}
             options["strength"] *= not p.hidden
+            options["cuts"] = Cuts(p.find_cuts, tuple(map(SourceFrame, p.cuts)), tuple(map(SourceFrame, p.not_cuts)))
             canvas = canvas.place(
                 patch, moment(p.frame), p.box, crop=crop, keys=keys, audio=Audio(p.sound, p.gain), **options
             )
@@ -272,7 +278,9 @@ class Layout(Strict):
             if p.held and self.camera:
                 placed = placed.to_the_end(length) if p.held_for is None else placed.lasting(in_frames(p.held_for, fps))
             if p.paint.shapes:  # after placing, as a still stays a still for its default duration
-                placed = replace(placed, patch=MaskedPatch(patch, Painted.on(patch, p.paint, fps), marks_kept=False))
+                placed = replace(
+                    placed, patch=MaskedPatch(patch, Painted.on(patch, p.paint, fps), marks_kept=False).checked()
+                )
             canvas = replace(canvas, placements=(*earlier, placed))
 
         def ends(frames: Frames) -> tuple[int, int]:
@@ -280,7 +288,8 @@ class Layout(Strict):
             return in_frames(frames.first, fps), in_frames(frames.last, fps) - isinstance(frames.last, str)
 
         for prompt in self.prompts:
-            canvas = canvas.prompted(*ends(prompt), prompt.text, cut=prompt.cut)
+            carries_sound = prompt.carry_sound or self.version < 3  # before that, every cut did
+            canvas = canvas.prompted(*ends(prompt), prompt.text, cut=prompt.cut, carries_sound=carries_sound)
         if self.camera:
             views = (k.key(moment(k.frame), camera_box(k.pan, k.tilt, k.zoom, k.roll)) for k in self.camera)
             canvas = viewed(canvas, canvas.path(tuple(views), "The camera"), canvas.size, fixed="overlay")

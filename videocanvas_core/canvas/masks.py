@@ -2,8 +2,8 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -15,7 +15,7 @@ from ..errors import CanvasError
 from ..units.bounds import Bounds, islands
 from ..waveform import Sound
 from .mask_filters import RINGING_MARGIN, blurred, grown, snapped, without_ringing
-from .patch import Patch, Timing, in_step
+from .patch import Part, Patch, Timing, each_of
 from .picture import DecodedPicture, Marks, Picture
 
 
@@ -23,14 +23,32 @@ class Mask(Patch):
     """As a patch, it is white wherever it marks."""
 
     @abstractmethod
+    def marks(self, indices: Sequence[int]) -> Iterator[Marks]:
+        """For each of these stored frames, which must rise."""
+
     def levels(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        """[H, W] in 0..1 for each of these stored frames, which must rise. One of a single level may be [1, 1]."""
+        """[H, W] in 0..1. One of a single level may be [1, 1]."""
+        return (marks.whole()[3] for marks in self.marks(indices))
+
+    def pictures(self, indices: Sequence[int], shrink: int = 1) -> Iterator[Marks]:
+        return self.marks(indices)
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        return (level.expand(4, -1, -1) for level in self.levels(indices))
+        return (marks.whole() for marks in self.marks(indices))
 
-    def marks(self, indices: Sequence[int]) -> Iterator[Marks]:
-        return map(Marks.of, self.levels(indices))
+    def parts(self, indices: Sequence[int], inverted: bool = False) -> Iterator[Sequence[Part]]:
+        """One for each island of what it marks or, `inverted`, of what it does not."""
+        for own in self.marks(indices):
+            cancelling.check()
+            marks = Marks.of(1 - own.whole()[3]) if inverted else own
+            (width, height), (x, y, *_) = marks.size, marks.bounds or (0, 0)
+            yield [
+                Part((rect, digest(box.cut(marks.planes))), rect)
+                for box in (islands(marks.planes[0] > 0) if marks.bounds else ())
+                for rect in [
+                    ((x + box.left) / width, (y + box.top) / height, box.size[0] / width, box.size[1] / height)
+                ]
+            ]
 
     def is_all(self, level: float) -> bool:
         for frame in self.levels(range(self.count)):
@@ -46,8 +64,8 @@ class TensorMask(Mask):
         self.name, self.count, self.size = "mask", len(self.values), (values.shape[-1], values.shape[-2])
         self.key = digest(self.values)
 
-    def levels(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        return (snapped(self.values[index].cpu().float()) for index in indices)
+    def marks(self, indices: Sequence[int]) -> Iterator[Marks]:
+        return (Marks.of(snapped(self.values[index].cpu().float())) for index in indices)
 
 
 class Matte(Mask):
@@ -57,13 +75,14 @@ class Matte(Mask):
         patch.require_picture()
         self.patch, self.name, self.count, self.size = patch, patch.name, patch.count, patch.size
         self.timing, self.key = patch.timing if patch.count > 1 else None, digest(("matte", patch.key))
+        self.probes = sorted({0, self.count // 2, self.count - 1})
 
     @cached_property
     def is_by_alpha(self) -> bool:
-        return any(rgba[3].min() < 1 for rgba in self.patch.outlines(sorted({0, self.count // 2, self.count - 1})))
+        return any(rgba[3].min() < 1 for rgba in self.patch.outlines(self.probes))
 
-    def levels(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        return (marks.whole()[3] for marks in self.marks(indices))
+    def sources(self, indices: Collection[int]) -> Iterator[tuple[Patch, Collection[int]]]:
+        return self.patch.sources({*indices, *self.probes})
 
     def marks(self, indices: Sequence[int]) -> Iterator[Marks]:
         for picture in self.patch.pictures(indices):
@@ -104,25 +123,42 @@ class MaskedPatch(Patch):
                 f"The mask for {patch.name} has {self.mask.count} frames, but {patch.name} has {patch.count}. "
                 "Give one mask for all frames, or one for each."
             )
-        if self.mask.is_all(0 if marks_kept else 1):
-            raise CanvasError(
-                f"The mask for {patch.name} is empty: it keeps nothing. "
-                "Paint the mask, or switch between marking what to 'keep' and what to 'generate'."
-            )
         self.mask_frames, self.canvas_fps = frames, fps
         self.key = digest((patch.key, self.mask.key, frames, marks_kept))
 
+    def checked(self) -> "MaskedPatch":
+        if self.mask.is_all(0 if self.marks_kept else 1):
+            raise CanvasError(
+                f"The mask for {self.name} is empty: it keeps nothing. "
+                "Paint the mask, or switch between marking what to 'keep' and what to 'generate'."
+            )
+        return self
+
+    @property
+    def bare(self) -> Patch:
+        return self.patch.bare
+
+    def _own(self, indices: Collection[int]) -> list[int]:
+        return [min(index, self.patch.count - 1) for index in indices]
+
+    def sources(self, indices: Collection[int]) -> Iterator[tuple[Patch, Collection[int]]]:
+        yield from self.patch.sources(self._own(indices))
+        yield from self.mask.sources([self.mask_frames[index] for index in indices])
+
+    def parts(self, indices: Sequence[int]) -> Iterator[Sequence[Part]]:
+        own = each_of(self.patch.parts, self._own(indices))
+        hidden = each_of(partial(self.mask.parts, inverted=self.marks_kept), [self.mask_frames[i] for i in indices])
+        return ((*picture, *holes) for picture, holes in zip(own, hidden, strict=True))
+
     def _kept(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        wanted = [self.mask_frames[index] for index in indices]
-        for level in in_step(self.mask.levels(sorted(set(wanted))), wanted):
+        for level in each_of(self.mask.levels, [self.mask_frames[index] for index in indices]):
             yield level if self.marks_kept else 1 - level
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         return (picture.whole() for picture in self.pictures(indices))
 
     def pictures(self, indices: Sequence[int], shrink: int = 1) -> Iterator[Picture]:
-        wanted = [min(index, self.patch.count - 1) for index in indices]
-        return map(_CutOut, in_step(self.patch.pictures(sorted(set(wanted))), wanted), self._kept(indices))
+        return map(_CutOut, each_of(self.patch.pictures, self._own(indices)), self._kept(indices))
 
     def outlines(self, indices: Sequence[int]) -> Iterator[Tensor]:
         if not self.patch.opaque:
@@ -167,7 +203,7 @@ def _stretched(kept: Tensor, shape: Sequence[int]) -> Tensor:
     return snapped(functional.interpolate(kept[None, None], tuple(shape), mode="bilinear", antialias=True)[0, 0])
 
 
-class Eraser(Patch):
+class Eraser(Mask):
     """What a mask makes unknown, grown and feathered by its own pixels as it is read.
 
     It has the `size` of what it was drawn on. Its `frames` are the mask's, one for each stored frame of that.
@@ -180,12 +216,11 @@ class Eraser(Patch):
         self.name, self.count, self.size = "inpainting mask", len(frames), size
         self.key = digest((mask.key, list(frames), size, marks_kept, grow, feather))
 
-    def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
-        return (picture.whole() for picture in self.pictures(indices))
+    def marks(self, indices: Sequence[int]) -> Iterator[Marks]:
+        return each_of(lambda own: map(self._shaped, self.mask.marks(own)), [self.frames[index] for index in indices])
 
-    def pictures(self, indices: Sequence[int], shrink: int = 1) -> Iterator[Marks]:
-        wanted = [self.frames[index] for index in indices]
-        return in_step(map(self._shaped, self.mask.marks(sorted(set(wanted)))), wanted)
+    def sources(self, indices: Collection[int]) -> Iterator[tuple[Patch, Collection[int]]]:
+        return self.mask.sources([self.frames[index] for index in indices])
 
     def _shaped(self, marks: Marks) -> Marks:
         hole, half = Marks.of(1 - marks.whole()[3]) if self.marks_kept else marks, math.ceil(self.feather / 2)

@@ -3,11 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -15,6 +15,7 @@ from torch import Tensor
 from ..digest import digest
 from ..errors import CanvasError
 from ..limits import check_clip, check_still
+from ..units.poses import WHOLE, Rect
 from ..waveform import Sound
 from .mask_filters import snapped
 from .picture import Picture, Pixels
@@ -36,6 +37,13 @@ class Timing:
 
     def index_at(self, seconds: float) -> int:
         return bisect_right(self.starts, seconds + self.precision) - 1
+
+
+class Part(NamedTuple):
+    """Something that decides a frame's pixels, but only those within `rect`, in fractions of the frame."""
+
+    key: Hashable
+    rect: Rect = WHOLE
 
 
 class Patch(ABC):
@@ -62,6 +70,19 @@ class Patch(ABC):
     def pictures(self, indices: Sequence[int], shrink: int = 1) -> Iterator[Picture]:
         """Like `read_smaller`, for a reader that may need only part of each."""
         return map(Pixels, self.read_smaller(indices, shrink))
+
+    def parts(self, indices: Sequence[int]) -> Iterator[Sequence[Part]]:
+        """What each of these stored frames is made of. Frames with equal parts have equal pixels."""
+        return ((Part((self.key, index)),) for index in indices)
+
+    def sources(self, indices: Collection[int]) -> Iterator[tuple["Patch", Collection[int]]]:
+        """The files and tensors behind it, each with the stored frames that these are made from."""
+        yield self, indices
+
+    @property
+    def bare(self) -> "Patch":
+        """Without its masks."""
+        return self
 
     def require_picture(self) -> None:
         if not self.has_picture:
@@ -95,6 +116,8 @@ class Patch(ABC):
 
     def length(self, fps: float) -> int:
         """How many frames the patch lasts on a canvas."""
+        if self.sound and not self.has_picture:
+            return max(1, math.ceil(self.sound.seconds * fps - 1e-6))
         if self.timing is None or self.is_still:
             return self.count
         return max(1, math.ceil((self.timing.end - self.timing.precision) * fps))
@@ -106,8 +129,9 @@ class Patch(ABC):
         return self.timing.index_at(frame / fps)
 
 
-def in_step(frames: Iterator[T], indices: Sequence[int]) -> Iterator[T]:
-    """`frames` has one for each different index. This repeats them, to give one for each."""
+def each_of(read: Callable[[Sequence[int]], Iterator[T]], indices: Sequence[int]) -> Iterator[T]:
+    """One for each of these stored frames, which may repeat. Each is `read` only once."""
+    frames = read(sorted(set(indices)))
     for place, index in enumerate(indices):
         if place == 0 or index != indices[place - 1]:
             frame = next(frames)
@@ -157,16 +181,13 @@ class SoundPatch(Patch):
     has_picture, size, count = False, (1, 1), 0
 
     def __init__(self, sound: Sound, name: str, key: str) -> None:
-        self.sound, self.name, self.key, self.seconds = sound, name, key, sound.seconds
+        self.sound, self.name, self.key = sound, name, key
         if sound.is_silent():
             raise CanvasError(f"{name} is silent throughout. Export it again, or to ask for silence, mute a sound.")
 
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         self.require_picture()
         return iter(())
-
-    def length(self, fps: float) -> int:
-        return max(1, math.ceil(self.seconds * fps - 1e-6))
 
 
 class TensorSound(SoundPatch):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ..units.clocks import SourceFrame
 from ..units.poses import FULL, WHOLE, Align, Fit, Matrix, Path, Rect, fitted, onto
 from .patch import Patch
 
@@ -18,9 +19,19 @@ class Audio:
 
     use: SoundUse = "play"
     gain: float = 0  # decibels
+    fills: bool = True  # footage is silent where it has no sound. In a take of version 1, the model's sound is there.
 
 
-AS_IT_IS = Audio()
+@dataclass(frozen=True)
+class Cuts:
+    """Whether the cuts in a clip `are_found`, and those that the artist has `added` and `removed`."""
+
+    are_found: bool = True
+    added: tuple[SourceFrame, ...] = ()
+    removed: tuple[SourceFrame, ...] = ()
+
+
+AS_IT_IS, AS_FOUND = Audio(), Cuts()
 
 
 @dataclass(frozen=True)
@@ -60,10 +71,18 @@ class Placement:
     fade_in: int = 0
     fade_out: int = 0
     split_off: tuple[int, int] = (0, 0)
+    cuts: Cuts = AS_FOUND
 
     @property
     def stop(self) -> int:
         return self.frame + self.duration
+
+    def source_frame(self, frame: int) -> SourceFrame:
+        return SourceFrame(frame - self.frame + self.trim)
+
+    @property
+    def moves(self) -> bool:
+        return any(len(path.keys) > 1 for path in (self.path, *(view.path for view in self.views)))
 
     @property
     def is_lone(self) -> bool:
@@ -91,15 +110,27 @@ class Placement:
         return self.is_exact and not self.restorable
 
     @property
+    def is_footage(self) -> bool:
+        """Whether it plays a clip that was filmed or rendered whole, whatever masks it has been given since."""
+        bare = self.patch.bare
+        return self.guides and bare.opaque and not (bare.is_still or self.is_lone) and self.pin == "every_frame"
+
+    @property
+    def fills_with_silence(self) -> bool:
+        """Whether it is silent for as long as its picture plays without a sound."""
+        return self.is_footage and self.is_exact and self.audio.fills
+
+    @property
     def decides_sound(self) -> bool:
-        """By playing, which a clip does at any strength above 0 and under other layers, or by being muted."""
+        """By playing, which a clip does at any strength above 0 and under other layers, or by being silent."""
         if self.role in ("reference", "control") or self.erases or not self.strength or self.audio.use == "generate":
             return False
-        return self.audio.use == "mute" or self.role == "sound" or (not self.is_lone and bool(self.patch.sound))
+        plays = self.role == "sound" or (not self.is_lone and bool(self.patch.sound))
+        return self.audio.use == "mute" or plays or self.fills_with_silence
 
     @property
     def is_heard(self) -> bool:
-        return self.decides_sound and self.audio.use == "play"
+        return self.decides_sound and self.audio.use == "play" and bool(self.patch.sound)
 
     @property
     def is_whole_still(self) -> bool:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy
 import torch
@@ -14,7 +15,7 @@ from ..canvas.masks import Eraser
 from ..canvas.picture import Picture, Pixels
 from ..canvas.placement import Placement, Role
 from ..units.bounds import Bounds
-from ..units.poses import Matrix, Rect
+from ..units.poses import WHOLE, Matrix, Rect
 from ..units.spans import runs
 from .frames import Frame
 from .stack import Stack, stacked
@@ -23,16 +24,32 @@ from .warp import Layer, warp
 SHARPNESS = 2  # a picture that is read small keeps at least this many pixels for each that it fills
 
 
+class LayerKey(NamedTuple):
+    """All that decides a layer's pixels. Its pose is a `shown` part and a `matrix`."""
+
+    patch: str
+    stored: int
+    shown: Rect
+    matrix: bytes
+    strength: float
+    erases: bool
+
+
+def _fills_the_canvas(matrix: Matrix) -> bool:
+    (width, skew, x), (turn, height, y), _ = matrix.tolist()
+    return not (skew or turn) and max(x, y) <= 1e-9 and min(x + width, y + height) >= 1 - 1e-9
+
+
 class _Track:
     """One placement over a range of frames. It decodes each stored frame once, and warps a held pose once."""
 
     def __init__(self, placement: Placement, frames: Sequence[int], canvas: Canvas, outline: bool) -> None:
         self.placement, self.aspect, self.last, self.outline = placement, canvas.aspect, frames[-1], outline
         patch = placement.patch
-        self.indices = {t: patch.index_at(t - placement.frame + placement.trim, canvas.fps) for t in frames}
+        self.indices = {t: patch.index_at(placement.source_frame(t), canvas.fps) for t in frames}
         if outline:
             self.indices = {t: patch.outline_index(index) for t, index in self.indices.items()}
-        self.moves = any(len(path.keys) > 1 for path in (placement.path, *(view.path for view in placement.views)))
+        self.moves = placement.moves
         self.pose = placement.pose(frames[0], self.aspect)
         self.drawn: tuple[object, Layer | None] = None, None
         self._close()
@@ -42,10 +59,14 @@ class _Track:
         self.picture: tuple[int, Picture] = -1, Pixels(torch.empty(4, 0, 0))
         self.pictures: Iterator[tuple[int, Picture]] = iter(())
 
-    def key(self, frame: int) -> tuple[object, ...]:
-        placement = self.placement
-        self.pose = shown, matrix = placement.pose(frame, self.aspect) if self.moves else self.pose
-        return placement.patch.key, self.indices[frame], shown, matrix.tobytes(), placement.strength, placement.erases
+    def key(self, frame: int) -> LayerKey:
+        p = self.placement
+        self.pose = shown, matrix = p.pose(frame, self.aspect) if self.moves else self.pose
+        if self.moves and self.outline and p.patch.opaque and _fills_the_canvas(matrix):
+            return LayerKey(
+                p.patch.key, 0, WHOLE, b"", p.strength, p.erases
+            )  # its outline is the same wherever it lies
+        return LayerKey(p.patch.key, self.indices[frame], shown, matrix.tobytes(), p.strength, p.erases)
 
     def _spare(self, size: tuple[int, int]) -> int:
         """The power of two by which the picture is larger than it need be."""
@@ -95,7 +116,7 @@ Layers = Iterator[tuple[int, Layer]]  # from the bottom, each with its placement
 
 def layers_of(
     canvas: Canvas, frames: range, size: tuple[int, int], role: Role, outline: bool = False
-) -> Iterator[tuple[dict[int, object], Layers]]:
+) -> Iterator[tuple[dict[int, LayerKey], Layers]]:
     """For each frame, what decides each layer's pixels, and the layers. They are drawn only if they are asked for."""
     tracks, active = {}, defaultdict(list)
     for index, placement in enumerate(canvas.placements):
@@ -104,7 +125,7 @@ def layers_of(
             for t in known:
                 active[t].append(index)
 
-    def drawn(t: int, keys: dict[int, object]) -> Layers:
+    def drawn(t: int, keys: dict[int, LayerKey]) -> Layers:
         masks = max((index for index in keys if canvas.placements[index].erases), default=-1)
         for index, key in keys.items():
             cancelling.check()
@@ -113,7 +134,7 @@ def layers_of(
 
     for t in frames:
         cancelling.check()
-        keys: dict[int, object] = {index: tracks[index].key(t) for index in active.pop(t, ())}
+        keys: dict[int, LayerKey] = {index: tracks[index].key(t) for index in active.pop(t, ())}
         yield keys, drawn(t, keys)
 
 
@@ -141,8 +162,3 @@ def stacks_on(
             if keys != previous:
                 previous, stack = keys, Stack(canvas, layers)
             yield stack
-
-
-def frame_keys(canvas: Canvas, frames: range, role: Role = "picture") -> Iterator[list[object]]:
-    """What decides the pixels of each of these frames, in the order of drawing."""
-    return (list(keys.values()) for keys, _ in layers_of(canvas, frames, canvas.size, role))

@@ -1,5 +1,6 @@
 """Mixes the sound of a canvas's placements, over any that the model made."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,7 +18,7 @@ FULL_BAND = 44_100  # sources at a lower rate are brought up, so that generated 
 
 
 @dataclass(frozen=True, eq=False)
-class _Cue:
+class Cue:
     """Over `span` of the mix, `sound` plays from `offset` samples earlier. A ramp is where it is 0, and where 1."""
 
     span: range
@@ -37,7 +38,7 @@ class _Cue:
 
 
 def _span(placement: Placement, fps: float, rate: int) -> tuple[range, int]:
-    """The samples of the mix that it decides, and the one on which its source would start."""
+    """The samples of the mix on which it plays, and the one on which its source would start."""
     offset = round((placement.frame - placement.trim) / fps * rate)
     start, stop = round(placement.frame / fps * rate), round(placement.stop / fps * rate)
     if placement.is_heard and (sound := placement.patch.sound):
@@ -45,10 +46,19 @@ def _span(placement: Placement, fps: float, rate: int) -> tuple[range, int]:
     return range(max(start, offset), stop), offset
 
 
+def _decided(placement: Placement, fps: float, rate: int) -> range:
+    span = _span(placement, fps, rate)[0]
+    if placement.audio.use == "mute":
+        return span
+    pictured = min(placement.stop, placement.frame - placement.trim + placement.patch.bare.length(fps))
+    silent = round(pictured / fps * rate) * placement.fills_with_silence
+    return range(span.start, max(silent, span.stop * placement.is_heard))
+
+
 def known_spans(canvas: Canvas, rate: int) -> list[range]:
-    """The samples that the placements decide, by playing or by being muted. The model fills the rest."""
+    """The samples that the placements decide, by playing or by being silent. The model fills the rest."""
     merged: list[range] = []
-    spans = (_span(placement, canvas.fps, rate)[0] for placement in canvas.placements if placement.decides_sound)
+    spans = (_decided(placement, canvas.fps, rate) for placement in canvas.placements if placement.decides_sound)
     for span in sorted(filter(None, spans), key=lambda span: span.start):
         # A sound file seldom lasts a whole number of frames, and the rest of its last is no gap to fill.
         if merged and span.start - merged[-1].stop <= rate / canvas.fps:
@@ -60,15 +70,34 @@ def known_spans(canvas: Canvas, rate: int) -> list[range]:
     return merged
 
 
-def _cues(canvas: Canvas, rate: int, total: int, cut_fade: float = CUT_FADE) -> Iterator[_Cue]:
+def unknown_sound(canvas: Canvas) -> list[range]:
+    """The frames whose sound no placement decides."""
+    known = known_spans(canvas, SAMPLE_RATE)
+    edges = [0, *(round(edge / SAMPLE_RATE * canvas.fps) for span in known for edge in (span.start, span.stop))]
+    gaps = map(range, edges[::2], [*edges[1::2], canvas.length])
+    return [inside for gap in gaps if (inside := range(gap.start, min(gap.stop, canvas.length)))]
+
+
+def sound_keys(canvas: Canvas) -> list[frozenset[object]]:
+    """What decides the placed sound of each frame."""
+    found: list[list[object]] = [[] for _ in range(canvas.length)]
+    for p in (each for each in canvas.placements if each.is_heard):
+        # A fade ends with the sound, if that ends first.
+        early = p.fade_out * (p.duration > p.patch.length(canvas.fps) - p.trim)
+        for t in range(p.frame, min(p.stop, canvas.length)):
+            found[t].append((p.patch.bare.key, p.source_frame(t), p.audio.gain, p.faded(t, canvas.length), early))
+    return [frozenset(Counter(keys).items()) for keys in found]
+
+
+def _cues(canvas: Canvas, rate: int, total: int, cut_fade: float = CUT_FADE) -> Iterator[Cue]:
     heard = [(p, *_span(p, canvas.fps, rate)) for p in canvas.placements if p.is_heard]
     cut, end = round(cut_fade * rate), round(canvas.length / canvas.fps * rate)
     # Where one placement takes up a source exactly where another left it, there is no cut.
-    starts = {(p.patch.key, offset, p.audio.gain, span.start) for p, span, offset in heard if not p.starts_faded}
-    stops = {(p.patch.key, offset, p.audio.gain, span.stop) for p, span, offset in heard if not p.ends_faded}
+    starts = {(p.patch.bare.key, offset, p.audio.gain, span.start) for p, span, offset in heard if not p.starts_faded}
+    stops = {(p.patch.bare.key, offset, p.audio.gain, span.stop) for p, span, offset in heard if not p.ends_faded}
     for p, span, offset in heard:
         assert p.patch.sound
-        source, (before, after) = (p.patch.key, offset, p.audio.gain), p.split_off
+        source, (before, after) = (p.patch.bare.key, offset, p.audio.gain), p.split_off
         unsplit = replace(p, frame=p.frame - before, trim=p.trim - before, duration=before + p.duration + after)
         faded = _span(unsplit, canvas.fps, rate)[0]
         rise, fall = (round(frames / canvas.fps * rate) for frames in (p.fade_in, p.fade_out))
@@ -77,17 +106,17 @@ def _cues(canvas: Canvas, rate: int, total: int, cut_fade: float = CUT_FADE) -> 
         cut_out = cut * (not (fall and stop == last) and stop < total and (*source, stop) not in starts)
         lengths = (faded.start, rise), (last, -fall), (span.start, cut_in), (stop, -cut_out)
         ramps = tuple((silent, silent + length) for silent, length in lengths if length)
-        yield _Cue(range(span.start, stop), p.patch.sound.at(rate), offset, 10 ** (p.audio.gain / 20), ramps)
+        yield Cue(range(span.start, stop), p.patch.sound.at(rate), offset, 10 ** (p.audio.gain / 20), ramps)
 
 
-def _gaps(canvas: Canvas, generated: Sound, total: int) -> Iterator[_Cue]:
+def _gaps(canvas: Canvas, generated: Sound, total: int) -> Iterator[Cue]:
     """Each reaches under the cut on either side."""
     cut, known = round(CUT_FADE * generated.rate), known_spans(canvas, generated.rate)
     wrapped = Sound(generated.rate, total, lambda start: _again(generated, start))
     for start, stop in zip([0, *(span.stop for span in known)], [*(span.start for span in known), total], strict=True):
         if start < min(stop, total):
             first, last = max(0, start - cut), stop + cut
-            yield _Cue(range(first, last), wrapped, ramps=((first, start), (last, stop)))
+            yield Cue(range(first, last), wrapped, ramps=((first, start), (last, stop)))
 
 
 def _again(sound: Sound, start: int) -> Blocks:
@@ -95,10 +124,10 @@ def _again(sound: Sound, start: int) -> Blocks:
     yield from sound.blocks(max(0, start - sound.samples))
 
 
-def _mixed(cues: list[_Cue], rate: int, total: int) -> Sound:
+def mixed(cues: list[Cue], rate: int, total: int) -> Sound:
     def source(start: int) -> Blocks:
         waiting = sorted((cue for cue in cues if cue.span.stop > start), key=lambda cue: -cue.span.start)
-        playing: dict[_Cue, Reader] = {}
+        playing: dict[Cue, Reader] = {}
         for at in range(start, total, BLOCK):
             block = torch.zeros(2, BLOCK)
             while waiting and waiting[-1].span.start < at + BLOCK:
@@ -118,17 +147,17 @@ def spliced(inner: Sound, outer: Sound | None, seconds: Sequence[tuple[float, fl
     edges = [0, *(round(edge * inner.rate) for span in seconds for edge in span), inner.samples]
     sounds, cut = (outer and outer.at(inner.rate), inner), round(CUT_FADE * inner.rate)
     cues = [
-        _Cue(span, sound, ramps=((span.start, span.start + cut * (n > 0)), (span.stop, span.stop - cut)))
+        Cue(span, sound, ramps=((span.start, span.start + cut * (n > 0)), (span.stop, span.stop - cut)))
         for n, span in enumerate(map(range, edges, edges[1:]))
         if span and (sound := sounds[n % 2])
     ]
-    return _mixed(cues, inner.rate, inner.samples)
+    return mixed(cues, inner.rate, inner.samples)
 
 
 def model_sound(canvas: Canvas, rate: int) -> Sound:
     """The mix of the placements alone. A loop's starts again at the canvas's end, and any other runs on."""
     count = round(canvas.length / canvas.fps * rate)
-    mix = limited(_mixed(list(_cues(canvas, rate, count, 0)), rate, count if canvas.loop else count + RUN_ON * rate))
+    mix = limited(mixed(list(_cues(canvas, rate, count, 0)), rate, count if canvas.loop else count + RUN_ON * rate))
     return Sound(rate, 2 * count, lambda start: _again(mix, start)) if canvas.loop else mix
 
 
@@ -144,4 +173,4 @@ def restore_sound(canvas: Canvas, generated: Sound | None) -> Sound | None:
     count = round(canvas.length / canvas.fps * rate)
     total = count + min(count, round(LOOP_FADE * rate)) * canvas.loop
     cues = [*_cues(canvas, rate, total), *(_gaps(canvas, generated.at(rate), total) if generated else ())]
-    return limited(looped(_mixed(cues, rate, total), count))
+    return limited(looped(mixed(cues, rate, total), count))

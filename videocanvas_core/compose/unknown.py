@@ -1,18 +1,23 @@
 """Finds what restore cannot put back, as a few boxes on each frame."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from ..canvas import Canvas
-from ..units.bounds import Bounds, islands
+from ..units.bounds import Bounds, islands, merged
 from .frames import ALPHA
 from .layers import stacks_on
+from .lifted_paint import LiftedPaint
 
 PROBE_SIDE = 480  # a mask is never lost by shrinking
 NOISE = 1e-5
+
+T = TypeVar("T")
 
 
 def pasted_frames(canvas: Canvas, frames: range) -> set[int]:
@@ -54,15 +59,29 @@ def restored(canvas: Canvas, indices: set[int]) -> set[int]:
     return found
 
 
-def unknown_bounds(canvas: Canvas, frames: range) -> dict[int, tuple[Bounds, ...]]:
-    """For each of these frames that restore does not replace whole."""
-    size = _probe(canvas)
-    scales = (canvas.width / size[0], canvas.height / size[1]) * 2
-    found, previous, boxes = {}, None, tuple[Bounds, ...]()
-    for t, share in zip(frames, generated_share(canvas, frames, size), strict=True):
+def _each_new(canvas: Canvas, find: Callable[[Tensor], T]) -> Iterator[T]:
+    """For each frame, what is found in its generated share. Like frames are looked at once."""
+    previous = None
+    for share in generated_share(canvas, range(canvas.length), _probe(canvas)):
         if share is not previous:
-            scaled = (map(round, map(math.prod, zip(box, scales, strict=True))) for box in islands(share > NOISE))
-            previous, boxes = share, tuple(Bounds(*edges) for edges in scaled)
-        if boxes:
-            found[t] = boxes
-    return found
+            previous, found = share, find(share > NOISE)
+        yield found
+
+
+def unknown_bounds(canvas: Canvas) -> dict[int, tuple[Bounds, ...]]:
+    """For each frame that restore does not replace whole."""
+    size, paint, whole = _probe(canvas), LiftedPaint(canvas), Bounds.of(canvas.size)
+
+    plain = _each_new(paint.canvas, lambda marked: merged(box.scaled(size, canvas.size) for box in islands(marked)))
+    found = dict(enumerate(plain))
+    if paint.lifted:
+        # A painted hole is unknown unless the layers above it hide it.
+        above = tuple(replace(p, strength=0) if i in paint.lifted else p for i, p in enumerate(canvas.placements))
+        uncovered = _each_new(replace(canvas, placements=above), lambda marked: None if marked.all() else marked)
+        for t, (paintings, marked) in enumerate(
+            zip(paint.paintings(range(canvas.length), canvas.size), uncovered, strict=True)
+        ):
+            boxes = filter(None, (box.within(whole) for each in paintings for box in each.boxes()))
+            shown = (box for box in boxes if marked is None or box.scaled(canvas.size, size).cut(marked).any())
+            found[t] = merged((*found[t], *shown))
+    return {t: boxes for t, boxes in found.items() if boxes}

@@ -26,9 +26,9 @@ class StillRecipe:
     opening_cropped: bool = False  # to the canvas, before that
     filter_with_sound: str | None = None  # if the template that is given sound has another
 
-    def steps(self, placement: Placement, canvas: Size, working: Size) -> list[Step]:
-        """From a whole still's own pixels to the working size."""
-        if not (self.opening_filter and placement.frame == 0 and placement.is_lone):
+    def steps(self, placement: Placement, canvas: Size, working: Size, first: int) -> list[Step]:
+        """From a whole still's own pixels to the working size, in a shot that starts on the frame `first`."""
+        if not (self.opening_filter and placement.frame == first and placement.is_lone):
             return [(working, "lanczos")] if self.lanczos and placement.patch.size != working else []
         # A panorama would have too few rows left, as most of it is cropped away after.
         cropped = self.opening_cropped or placement.fit == "stretch" or _kept_share(placement.patch.size, canvas) < 0.4

@@ -21,6 +21,14 @@ class Stream:
     def free(latents: Tensor, axis: int = PICTURE_AXIS) -> "Stream":
         return Stream(latents, torch.ones(()).expand_as(latents[:, :1]), axis)
 
+    def __len__(self) -> int:
+        return self.latents.shape[self.axis]
+
+    def part(self, span: range) -> "Stream":
+        """A view of as much as it has of these latents."""
+        index = *[slice(None)] * self.axis, slice(span.start, span.stop)
+        return Stream(self.latents[index], self.mask[index], self.axis)
+
     def select(self, indices: Sequence[int]) -> "Stream":
         index = torch.tensor(indices, dtype=torch.long)
         return Stream(self.latents.index_select(self.axis, index), self.mask.index_select(self.axis, index), self.axis)

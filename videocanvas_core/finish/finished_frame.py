@@ -31,13 +31,15 @@ class FinishedFrame:
 
     def part(self, bounds: Bounds) -> Tensor:
         """[3, h, w]."""
-        made = {inside: self._made(each, inside) for each in self.generated if (inside := each.bounds.within(bounds))}
-        if (result := made.get(bounds)) is None:
+        made = [(each, inside) for each in self.generated if (inside := (each.only or each.bounds).within(bounds))]
+        if (top := max((n for n, (_, inside) in enumerate(made) if inside == bounds), default=-1)) >= 0:
+            result = self._made(*made[top])
+        else:
             source = self.sources.frame(bounds)
             result = source.rgba[:3] if source else torch.zeros(3, *bounds.size[::-1])
-            result = result.clone() if made else result
-            for inside, pixels in made.items():
-                inside.relative_to(bounds).cut(result).copy_(pixels)
+        result = result.clone() if made[top + 1 :] else result
+        for each, inside in made[top + 1 :]:
+            inside.relative_to(bounds).cut(result).copy_(self._made(each, inside))
         return self.overlays.over(result, bounds)
 
     def _made(self, generated: Generated, bounds: Bounds) -> Tensor:

@@ -10,12 +10,16 @@ from .resampling import cubic, linear, resampled
 
 @dataclass(frozen=True, eq=False)
 class Generated:
-    """`pixels` [3, h, w] of any size fill `bounds` of the canvas. A `correction` has one for each `step` of those."""
+    """`pixels` [3, h, w] of any size fill `bounds` of the canvas. A `correction` has one for each `step` of those.
+
+    It may be used `only` in part of them.
+    """
 
     bounds: Bounds
     pixels: Tensor
     correction: Tensor | None = None
     step: int = 1
+    only: Bounds | None = None
 
     def in_cells(self, cells: Bounds, step: int) -> Tensor:
         """With a pixel for each square of `step`, counted from its own corner."""

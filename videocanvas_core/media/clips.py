@@ -47,7 +47,7 @@ class VideoFile(Patch):
         self.count = len(index.stamps)
         *starts, end = (max(0, stamp - index.begin) * index.tick for stamp in (*index.stamps, index.end))
         self.timing = Timing(tuple(starts), end, ROUNDING)
-        (first,) = self._decode([0])
+        (first,) = self.frames([0])
         self.opaque = first.format.name != "pal8" and not any(part.is_alpha for part in first.format.components)
         self.is_deep = is_deep(first)
         self.orientation = Orientation.of_frame(first)
@@ -58,7 +58,7 @@ class VideoFile(Patch):
         whole = digest((self.digest, float(start) or 0, float(seconds) or 0))
         self.key = digest((whole, crop)) if crop else whole
 
-    def _decode(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
+    def frames(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
         if not indices:
             return
         self.verify()
@@ -76,7 +76,7 @@ class VideoFile(Patch):
 
     def pictures(self, indices: Sequence[int], shrink: int = 1) -> Iterator[ClipPicture]:
         shared, shrink = reformatters(), shrink if self.opaque and not self.crop else 1
-        return (self._picture(frame, shared, shrink) for frame in self._decode(indices))
+        return (self._picture(frame, shared, shrink) for frame in self.frames(indices))
 
     def _picture(self, frame: av.VideoFrame, shared: Reformatters, shrink: int = 1) -> ClipPicture:
         crop = self.crop and Bounds.of(self.crop[2:]).moved(*self.crop[:2])

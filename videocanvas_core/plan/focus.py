@@ -1,87 +1,105 @@
-"""Keeps the model to what is unknown: shots around the gaps in time, and regions around the holes in space."""
+"""Gives holes new shots: around them in time, and in regions around them in space."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
 
-from ..canvas import Canvas
-from ..compose.unknown import unknown_bounds
+from ..compose.mixing import unknown_sound
 from ..encode.family import Family
-from ..take.shots import NO_SHOT, Shot, unknown_sound, wraps
-from ..units.bounds import Bounds
-from ..units.spans import runs
-from .regions import regions_for
+from ..take.changes import Hole
+from ..take.shots import Region, Shot
+from ..units.clocks import WorkingSize
+from .keeping import Arranged, filling
+from .regions import Framing
+from .survey import Survey, hull, joined
 
 
 @dataclass(frozen=True)
 class Focus:
-    """A shot sees `context` known frames on each side of a gap, and lasts `shortest` or more if its scene does."""
+    """A shot sees a context of known frames on each side of its holes, and is no shorter than a window may be."""
 
-    canvas: Canvas
+    survey: Survey
     family: Family
-    context: int
-    shortest: int
+    window: int
+    size_for: Callable[[tuple[int, int]], WorkingSize]
     appends: bool  # whether the model reads frames that fill only part of a slot
+    hears: bool
 
-    def shots(self, scenes: Sequence[Shot], earlier: Sequence[Shot] = ()) -> list[Shot]:
-        """Within the `scenes` between cuts. A take's `earlier` shots stay if they can, and their latents with them."""
-        canvas = self.canvas
-        unknown = unknown_bounds(canvas, range(canvas.length))
-        silent = [t for gap in unknown_sound(canvas) for t in gap] if self.family.sound else []
-        # Sound is made for the whole picture.
-        unknown |= dict.fromkeys(silent, (Bounds.of(canvas.size),))
-        if wraps(canvas) and (head := next((t for t in range(self.context) if t in unknown), None)) is not None:
-            unknown.setdefault(canvas.length - 1, unknown[head])
-        if any(shot.region for shot in earlier) and self._suffice(earlier, scenes, unknown):
-            return list(earlier)
-        whole = [shot for shot in earlier if shot.shown and not shot.region]
-        shots = [shot for scene in scenes for shot in self._in_time(scene, unknown.keys(), whole)]
-        if not shots:
-            return [NO_SHOT]
-        step, spans = self.family.size_step, [shot.shown for shot in shots]
-        if whole or silent or not (regions := regions_for(canvas, unknown, spans, self.family.areas[0], step)):
-            return shots
-        return [replace(shot, region=region) for shot, own in zip(shots, regions, strict=True) for region in own]
+    @cached_property
+    def _lead_ins(self) -> dict[int, int]:
+        """By the cuts that carry the model's own sound on: where the next shot starts, in order to hear it."""
+        canvas, context, found = self.survey.canvas, self.survey.context, {}
+        made = [] if not self.family.sound else unknown_sound(canvas) if self.hears else [range(canvas.length)]
+        carrying, sound_start = {p.frames.start for p in canvas.prompts if p.cut and p.carries_sound}, 0
+        for cut in self.survey.cuts:
+            if cut in carrying and any(gap.start < cut + context and cut < gap.stop for gap in made):
+                found[cut] = max(sound_start, cut - context)
+            else:
+                sound_start = cut
+        return found
 
-    def _suffice(self, shots: Sequence[Shot], scenes: Sequence[Shot], unknown: Mapping[int, Sequence[Bounds]]) -> bool:
-        def holds(shot: Shot, t: int, box: Bounds) -> bool:
-            return t in shot.shown and (seen := shot.bounds(t, self.canvas)).with_(box) == seen
-
-        in_scenes = all(
-            any(s.shown[0] in scene.shown and s.shown[-1] in scene.shown for scene in scenes) for s in shots
+    def shot(self, shown: range, holes: list[Hole], region: Region | None = None, like: Shot | None = None) -> Arranged:
+        survey, start = self.survey, self._lead_ins.get(shown.start, shown.start)
+        size = like.size if like else self.size_for(region.size if region else survey.canvas.size)
+        shot = Shot(
+            start,
+            shown,
+            self.family.grid,
+            size,
+            0,
+            self.window,
+            survey.context,
+            region,
+            spans_cuts=survey.reach is None,
         )
-        boxes = ((t, box) for t, own in unknown.items() for box in own)
-        return in_scenes and all(any(holds(shot, t, box) for shot in shots) for t, box in boxes)
+        return Arranged(filling(shot, holes, survey), holes)
 
-    def _in_time(self, scene: Shot, unknown: Iterable[int], earlier: Sequence[Shot]) -> list[Shot]:
-        kept = [
-            range(shot.shown.start, min(shot.shown.stop, scene.shown.stop))
-            for shot in earlier
-            if shot.shown.start in scene.shown
-        ]
-        gaps = runs(t for t in unknown if t in scene.shown and not any(t in span for span in kept))
-        # Each is what must be sampled, and whether its start is an earlier shot's.
-        needs = sorted([*((span, True) for span in kept), *((gap, False) for gap in gaps)], key=lambda n: n[0].start)
-        spans: list[tuple[range, bool, range]] = []
-        for each in needs:
-            need, is_kept = each
-            span = need if is_kept else self._around(need, scene)
-            while spans and span.start < spans[-1][2].stop:
-                before, is_kept, _ = spans.pop()
-                need = range(before.start, max(before.stop, need.stop))
-                span = self._around(need, scene, is_kept)
-            spans.append((need, is_kept, span))
-        return [Shot(scene.start if span.start == scene.shown.start else span.start, span) for *_, span in spans]
+    def shots(self, holes: Sequence[Hole], kept: Sequence[Arranged]) -> Iterator[Arranged]:
+        survey, framing = self.survey, Framing(self.survey.canvas, self.family.areas[0], self.family.size_step)
+        if at_wrap := list(filter(survey.is_at_wrap, holes)):
+            # The two sides of a loop's wrap have one region, which stands still.
+            like = next((each.shot for each in kept if any(map(survey.is_at_wrap, each.holes))), None)
+            region = like.region if like else framing.region({0: (hull(joined(*at_wrap)),)}, range(1), may_move=False)
+            region = region if like or (region and math.prod(region.size) <= framing.most) else None
+            yield from (self.shot(self._around([hole]), [hole], region, like) for hole in at_wrap)
+        others = (hole for hole in holes if not survey.is_at_wrap(hole))
+        for _, in_scene in groupby(others, lambda hole: survey.scene_of(min(hole))):
+            for near in self._in_time(list(in_scene)):
+                regions = framing.regions(near, self._frames)
+                yield from (self.shot(self._around(group), group, own) for group, own in regions)
 
-    def _around(self, gap: range, scene: Shot, keeps_start: bool = False) -> range:
+    def _in_time(self, holes: list[Hole]) -> list[list[Hole]]:
+        """Holes whose shots would overlap share one."""
+        groups: list[tuple[range, list[Hole]]] = []
+        for hole in holes:
+            gap, group = range(min(hole), max(hole) + 1), [hole]
+            while groups and self._around_gap(gap).start < self._around_gap(groups[-1][0]).stop:
+                before, earlier = groups.pop()
+                gap, group = range(before.start, max(before.stop, gap.stop)), earlier + group
+            groups.append((gap, group))
+        return [group for _, group in groups]
+
+    def _frames(self, holes: list[Hole]) -> range:
+        """With any lead-in."""
+        shown = self._around(holes)
+        return range(self._lead_ins.get(shown.start, shown.start), shown.stop)
+
+    def _around(self, holes: list[Hole]) -> range:
+        return self._around_gap(range(min(map(min, holes)), max(map(max, holes)) + 1))
+
+    def _around_gap(self, gap: range) -> range:
         """It needs no padding. The gap starts with a slot, or if the model needs it, slots lie as without focus."""
-        time, shown = self.family.grid.time, scene.shown
-        length = max(len(gap) + 2 * self.context, self.shortest)
-        start = min(gap.start - (length - len(gap)) // 2, shown.stop - self.shortest)
+        time, scene, context = self.family.grid.time, self.survey.scene_of(gap.start), self.survey.context
+        first, shortest = self._lead_ins.get(scene.start, scene.start), min(self.window, self.family.shortest)
+        length = max(len(gap) + 2 * context, shortest)
+        start = min(gap.start - (length - len(gap)) // 2, scene.stop - shortest)
         if self.appends:
             start = gap.start - time.frames_of(time.latent_of(gap.start - start - 1)).stop
         else:
-            start -= (start - scene.start) % (time.length(time.chunk) if time.chunk else time.stride)
-        start = gap.start if keeps_start else max(shown.start, start)
-        origin = scene.start if start == shown.start else start
-        length = max(gap.stop + self.context - origin, self.shortest)
-        return range(start, min(shown.stop, origin + time.length(time.latent_count(length))))
+            start -= (start - first) % (time.length(time.chunk) if time.chunk else time.stride)
+        start = max(scene.start, start)
+        origin = first if start == scene.start else start
+        length = max(gap.stop + context - origin, shortest)
+        return range(start, min(scene.stop, origin + time.length(time.latent_count(length))))

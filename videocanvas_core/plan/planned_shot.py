@@ -1,8 +1,8 @@
-"""One shot of a canvas as a model will see it: at a working size, cut into windows, each with what it knows."""
+"""One shot of a canvas as a model will see it: cut into windows, each with what it knows."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 
 import torch
@@ -12,51 +12,66 @@ from ..canvas import Canvas
 from ..canvas.canvas import Prompt
 from ..compose import compose
 from ..compose.frames import Frame
-from ..encode.pieces import Footprint
-from ..encode.recipe import COVERED, TOUCHED
+from ..compose.lifted_paint import LiftedPaint
+from ..encode.family import Family
+from ..encode.recipe import TOUCHED, Recipe
 from ..encode.tokens import distant
 from ..errors import CanvasError
+from ..take.changes import Change
 from ..take.redo import Redo
-from ..take.shots import Shot, wraps
+from ..take.shots import Shot
+from ..take.take import Track
 from ..units.spans import runs
-from ..units.time_grids import LatentShape, TokenGrid, TokenShape
-from .windows import Window, context_latents, latent_total, plan_windows
+from ..units.time_grids import TokenShape
+from .outlines import Outline, outlines
+from .windows import Window, plan_windows
+
+
+@dataclass(frozen=True, eq=False)
+class PlannedTrack:
+    """Sound from the frame `start` on, for shots that are shown up to `stop`, and whose latents reach to `end`."""
+
+    start: int
+    stop: int
+    end: int
+    earlier: Track | None
+
+    def slice(self, frames: range) -> slice:
+        return slice(frames.start - self.start, frames.stop - self.start)
 
 
 @dataclass(frozen=True)
 class Borrowed:
-    """Frames from elsewhere in the video, which a window sees from its own frame `at` on: as `made`, or as placed."""
+    """Frames from elsewhere in the video, which a window sees from its own frame `at` on.
+
+    It sees them as their `maker` made them, or else as they are placed.
+    """
 
     frames: range
     at: int
-    made: bool
+    maker: "PlannedShot | None"
 
 
 @dataclass(frozen=True, eq=False)
-class PlannedShot:
-    """`window`, `context`, `shortest` and `reach` count frames. Frames are the canvas's, and latents the shot's own.
+class PlannedShot(Shot):
+    """`canvas` is what its region shows. Its stills are compressed at `crf`. With an audio VAE, it `hears` the sound.
 
-    Within `reach` of it, a window may see the `anchor` before it and the next keyframe `ahead`. With `redo`, the shot
-    exists already. In a take, its latents begin at `offset`. `opening` is the shot on frame 0, if that is another.
+    If a take has it, only the `change` is made, for a `redo`. `opening` is the shot that starts the loop which it
+    closes. Shots that start alike have different noise, by their `twin` number.
     """
 
+    _: KW_ONLY
     canvas: Canvas
-    shot: Shot
-    grid: TokenGrid
-    size: tuple[int, int]
-    window: int
-    context: int
-    shortest: int = 1
-    anchor: bool = False
-    ahead: bool = False
-    reach: int = 0
+    family: Family
+    recipe: Recipe
+    crf: int = 0
+    hears: bool = False
+    anchors: bool = True
+    change: Change | None = None
     redo: Redo | None = None
-    offset: int = 0
+    track: PlannedTrack | None = None
+    twin: int = 0
     opening: "PlannedShot | None" = None
-
-    @property
-    def padded_size(self) -> tuple[int, int]:
-        return self.grid.pad(self.size[0]), self.grid.pad(self.size[1])
 
     def token_shape(self, window: Window) -> TokenShape:
         width, height = self.padded_size
@@ -64,106 +79,58 @@ class PlannedShot:
 
     @property
     def is_last(self) -> bool:
-        return self.shot.shown.stop == self.canvas.length
+        return self.shown.stop == self.canvas.length
 
     @property
     def is_whole(self) -> bool:
-        return self.is_last and self.shot.shown.start == 0 and not self.shot.region
-
-    @cached_property
-    def closes_loop(self) -> bool:
-        return self.is_last and wraps(self.canvas)
-
-    @cached_property
-    def latent_shape(self) -> LatentShape:
-        (width, height), side = self.padded_size, self.grid.latent_pixels
-        count = latent_total(self.grid.time, self.shot.length, self.context, self.closes_loop)
-        return LatentShape(self.grid.channels, count, height // side, width // side)
-
-    def own(self, video: Tensor) -> Tensor:
-        """Its part of a take's latents."""
-        return video[:, :, self.offset : self.offset + self.latent_shape.latents]
-
-    def frames_of(self, latents: range) -> range:
-        time, start = self.grid.time, self.shot.start
-        return range(start + time.frames_of(latents.start).start, start + time.length(latents.stop))
-
-    def latent_of(self, frame: int) -> int:
-        return self.grid.time.latent_of(frame - self.shot.start)
+        return self.is_last and self.start == self.shown.start == 0 and not self.region
 
     @property
-    def end(self) -> int:
-        """The frame after its last latent, which may lie past the shot's."""
-        return self.frames_of(range(self.latent_shape.latents)).stop
-
-    def shown(self, frames: range) -> range:
-        return range(max(frames.start, self.shot.shown.start), min(frames.stop, self.shot.shown.stop))
+    def reach(self) -> int:
+        """How many frames outside a window it may see."""
+        return (self.recipe.reach or self.window - 1) * self.recipe.outside
 
     def kept_frames(self, window: Window) -> range:
-        return self.shown(window.new_frames)
+        return self.showing(window.new_frames)
 
-    def sounding(self, latents: range, end: int) -> range:
-        """The frames whose sound is made with these latents. The last shot's run on to the `end` of all."""
-        frames, shown = self.frames_of(latents), self.shot.shown
-        stop = end if latents.stop == self.latent_shape.latents else frames.stop
-        return range(max(frames.start, shown.start), stop if self.is_last else min(stop, shown.stop))
-
-    def _touching(self, frames: range) -> range:
-        """The latents that hold any of these frames. A shot's lead-in and padding go with its first and last."""
-        total, past = self.latent_shape.latents, self.closes_loop and frames.stop > self.canvas.length
-        if not (part := self.shown(frames)):
-            return range(self.latent_of(self.canvas.length), total) if past else range(0)
-        stop = self.latent_of(part[-1]) + 1
-        return range(
-            0 if self.latent_of(part.start) <= self.latent_of(self.shot.shown.start) else self.latent_of(part.start),
-            total if self.frames_of(range(stop)).stop >= self.shot.shown.stop else stop,
-        )
-
-    def _with_room(self, edit: range) -> range:
-        """The latents around an edit: as many as one window can make between two contexts, or a lone window's all."""
-        time, total = self.grid.time, self.latent_shape.latents
-        most, overlap = time.latent_count(self.window), context_latents(time, self.context)
-        spare = max(2, most - 2 * overlap + 2 - (time.chunk or 1) - len(edit))
-        start, stop = edit.start - spare // 2, edit.stop + spare - spare // 2
-        if total <= most:
-            return range(total)
-        return range(0 if start < overlap else start, total if stop > total - overlap else stop)
+    def sounding(self, latents: range) -> range:
+        """The frames whose sound is made with these latents. Those of a track's last shot run on to its end."""
+        assert self.track
+        frames, is_last = self.frames_of(latents), self.shown.stop == self.track.stop
+        stop = self.track.end if latents.stop == self.count else frames.stop
+        return range(max(frames.start, self.shown.start), stop if is_last else min(stop, self.shown.stop))
 
     @cached_property
     def todo(self) -> frozenset[int]:
         """The latents to make."""
-        if (redo := self.redo) is None or not self.shot.shown:
-            return frozenset(range(self.latent_shape.latents if self.shot.shown else 0))
-
-        def latents(spans: Iterable[range]) -> set[int]:
-            return {k for frames in spans for k in self._touching(frames)}
-
-        wanted = latents(redo.frames).union(*map(self._with_room, runs(latents(redo.edits))))
-        return frozenset(wanted - latents(redo.locked) | latents(redo.needed))
+        return self.change.todo if self.change else frozenset(range(self.count))
 
     def free(self, window: Window) -> Tensor | None:
-        """The tokens [latent, row, column] of a window that a redo may change, if it holds any of its new ones."""
-        if self.redo is None or (self.redo.picture and self.redo.region is None):
+        """The tokens [latent, row, column] of a window that may change, if any of its new ones may not."""
+        if not (self.change and self.redo):
+            return None
+        opened, is_masked = {*window.latents} - {*self.existing(window)}, self.redo.region or not self.redo.picture
+        if not is_masked and opened.isdisjoint(self.change.free):
             return None
         free = torch.zeros(self.token_shape(window), dtype=torch.bool)
-        if region := self.redo.region:
-            for span in self.open_frames(window):
-                for t, frame in replace(self, canvas=self.shot.seen(region)).placed(span):
-                    touched = Footprint.of(frame, self.grid.token_pixels).cover > TOUCHED
-                    free[self.latent_of(t) - window.latents.start] |= touched
+        for k in () if is_masked else opened:
+            free[k - window.latents.start] = self.change.free.get(k, True)
+        for span in self.open_frames(window) if self.redo.region else ():
+            for t, outline in outlines(LiftedPaint(self.seen(self.redo.region or self.canvas)), self, span):
+                free[self.latent_of(t) - window.latents.start] |= outline.footprint.cover > TOUCHED
         return free
 
     def _nearest(self, frames: range, subject: str) -> range:
         """A window has one prompt and one set of references, so a range runs to the nearest edges of a latent."""
-        shown, stride = self.shot.shown, self.grid.time.stride
+        shown, stride = self.shown, self.grid.time.stride
 
         def edge(frame: int) -> int:
             if not shown.start < frame < shown.stop:
-                return 0 if frame <= shown.start else self.latent_shape.latents
+                return 0 if frame <= shown.start else self.count
             latent_index = self.latent_of(frame)
             return latent_index + (frame - self.frames_of(range(latent_index, latent_index + 1)).start > stride // 2)
 
-        if not (span := range(edge(frames.start), edge(frames.stop))) and self.shown(frames) == frames:
+        if not (span := range(edge(frames.start), edge(frames.stop))) and self.showing(frames) == frames:
             raise CanvasError(f"{subject} is too short for this model. Give it {stride} frames or more.")
         return span
 
@@ -187,14 +154,14 @@ class PlannedShot:
         breaks = [
             edge for span, _ in (*self.prompt_latents, *self.reference_latents) for edge in (span.start, span.stop)
         ]
-        sizes, opens = (self.shot.length, self.window, self.context), self.shot.shown.start == 0
+        sizes, opens = (self.length, self.window, self.context), self.first_shot is self
         return [
-            replace(window, start=self.shot.start)
+            replace(window, start=self.start)
             for run in runs(self.todo)
             for window in plan_windows(
                 self.grid.time,
                 *sizes,
-                shortest=self.shortest,
+                shortest=self.family.shortest,
                 loop=self.closes_loop,
                 opens=opens,
                 breaks=breaks,
@@ -216,37 +183,43 @@ class PlannedShot:
 
     def open_frames(self, window: Window) -> tuple[range, ...]:
         """The frames of the shot that this window generates, whether it keeps them or not."""
-        return tuple(self.shown(self.frames_of(run)) for run in runs({*window.latents} - {*self.existing(window)}))
+        return tuple(self.showing(self.frames_of(run)) for run in runs({*window.latents} - {*self.existing(window)}))
 
-    def placed(self, frames: range, outline: bool = False) -> Iterator[tuple[int, Frame]]:
+    def placed(self, frames: range) -> Iterator[tuple[int, Frame]]:
         """The known frames at the model's size. A held frame is the same object each time."""
         previous, padded = None, None
-        for t, frame in zip(frames, compose(self.canvas, frames, self.size, outline), strict=True):
+        for t, frame in zip(frames, compose(self.canvas, frames, self.size), strict=True):
             if frame is not previous:
                 previous, padded = frame, frame and frame.padded(*self.padded_size)
             if padded:
                 yield t, padded
 
     @cached_property
+    def _paint(self) -> LiftedPaint:
+        return LiftedPaint(self.canvas)
+
+    def outlines(self, frames: range) -> Iterator[tuple[int, Outline]]:
+        return outlines(self._paint, self, frames)
+
+    @cached_property
     def _known(self) -> list[int]:
-        return sorted({t for p in self.canvas.placements if p.guides for t in p.frames(self.shot.shown)})
+        return sorted({t for p in self.canvas.placements if p.guides for t in p.frames(self.shown)})
 
     @property
     def first_shot(self) -> "PlannedShot | None":
         """The one that makes frame 0."""
-        return self if self.shot.shown.start == 0 else self.opening
+        return self.opening or (self if self.shown.start == 0 else None)
 
     def borrowed(self, window: Window) -> tuple[Borrowed, ...]:
         """A loop's start, which follows its end, and the frames outside the window that it sees."""
         found, length, first = [], self.canvas.length, self.first_shot
         if window.closes_loop:
-            made = window.new_frames.start if first is self else first.shot.shown.stop if first else length
+            made = window.new_frames.start if first is self else first.shown.stop if first else length
             head = range(min(window.origin + window.length - length, self.context + self.grid.time.stride - 1, made))
-            found.append(Borrowed(head, length - window.origin, first is not None))
-        for t, shown_at, is_made in (*self._memory(window), *(self._next_keyframe(window) if self.ahead else ())):
-            found.append(
-                Borrowed(range(t, t + 1), distant(shown_at - window.origin, window.length, self.reach), is_made)
-            )
+            found.append(Borrowed(head, length - window.origin, first))
+        ahead = self._next_keyframe(window) if self.recipe.outside and self.recipe.ahead else ()
+        for t, shown_at, maker in (*self._memory(window), *ahead):
+            found.append(Borrowed(range(t, t + 1), distant(shown_at - window.origin, window.length, self.reach), maker))
         return tuple(found)
 
     def _anchor(self, window: Window) -> int:
@@ -256,34 +229,24 @@ class PlannedShot:
             self.frames_of(range(k, k + 1)).start for span, _ in self.prompt_latents for k in (span.start, span.stop)
         ]
         begun = (edge for edge in edges if edge <= window.new_frames.start)
-        return max([self.shot.shown.start, *self._known[max(0, earlier - 1) : earlier], *begun])
+        return max([self.shown.start, *self._known[max(0, earlier - 1) : earlier], *begun])
 
     def _later(self, window: Window) -> list[int]:
         """The first placed frame from the window's last one on, if there is one."""
         index = bisect_left(self._known, window.origin + window.length - 1)
         return self._known[index : index + 1]
 
-    def _memory(self, window: Window) -> Iterator[tuple[int, int, bool]]:
-        """Seeing how the scene began keeps colour and detail from drifting. Gives a frame, its time, and if made."""
+    def _memory(self, window: Window) -> Iterator[tuple[int, int, "PlannedShot | None"]]:
+        """Seeing how the scene began keeps colour and detail from drifting. Gives a frame, its time and its maker."""
         t = self._anchor(window)
-        if self.anchor and t < window.origin:
-            placed = self.placed(range(t, t + 1), outline=True)
-            yield t, t, not any(frame.coverage.min() >= COVERED for _, frame in placed)
+        if self.anchors and self.reach and t < window.origin:
+            yield t, t, None if any(outline.is_whole for _, outline in self.outlines(range(t, t + 1))) else self
 
-    def _next_keyframe(self, window: Window) -> Iterator[tuple[int, int, bool]]:
+    def _next_keyframe(self, window: Window) -> Iterator[tuple[int, int, "PlannedShot | None"]]:
         end, later, first = window.origin + window.length, self._later(window), self.first_shot
         if later and later[0] >= end:
-            yield later[0], later[0], False
+            yield later[0], later[0], None
         elif (
             not later and self.closes_loop and (window.new.start > 0 or first is not self) and end <= self.canvas.length
         ):
-            yield 0, self.canvas.length, first is not None
-
-
-def end_to_end(timelines: Sequence[PlannedShot]) -> tuple[PlannedShot, ...]:
-    """As their latents lie in a take."""
-    laid: list[PlannedShot] = []
-    for timeline in timelines:
-        offset = laid[-1].offset + laid[-1].latent_shape.latents if laid else 0
-        laid.append(replace(timeline, offset=offset, opening=laid[0].first_shot if laid else None))
-    return tuple(laid)
+            yield 0, self.canvas.length, first

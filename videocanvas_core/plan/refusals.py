@@ -36,15 +36,14 @@ def refuse_roles(canvas: Canvas, family: Family, families: Sequence[Family]) -> 
 
 
 def refuse_lost(plan: RenderPlan) -> None:
-    timeline, recipe = plan.timeline, plan.setting.recipe
-    canvas = plan.canvas
-    if plan.all_known and not plan.is_revision and any(p.erases and p.strength > 0 for p in canvas.placements):
+    canvas, recipe = plan.canvas, plan.request.recipe
+    if plan.all_known and not plan.request.take and any(p.erases and p.strength > 0 for p in canvas.placements):
         raise CanvasError(
             "The inpainting leaves nothing to generate: later placements cover all that it makes unknown. "
             "Inpaint after placing them."
         )
     for reference in (each for planned in plan.windows for each in planned.references if each.has_voice):
-        if not plan.setting.hears:
+        if not plan.request.options.hears:
             raise CanvasError(
                 f"{canvas.label(reference.index)} is a reference with a voice. Connect audio_vae to Encode Conditions."
             )
@@ -55,7 +54,7 @@ def refuse_lost(plan: RenderPlan) -> None:
         ):
             raise CanvasError(f"{label} lies wholly off the canvas on every frame. Move it, or the camera.")
         if lost := [t for t, cover in usage.shown.items() if cover >= COVERED and t not in usage.served]:
-            own = next(s.timeline for s in plan.settings if lost[0] in s.timeline.shot.shown)
+            own = next(shot for shot in plan.shots if lost[0] in shot.shown)
             slot = own.frames_of(range(own.latent_of(lost[0]), own.latent_of(lost[0]) + 1))
             raise CanvasError(
                 f"{label} cannot be honoured on {frames_text(lost)}: this model takes only whole slots, such as "
@@ -64,15 +63,16 @@ def refuse_lost(plan: RenderPlan) -> None:
         # With its edge extended, a speck would come out as large as its token.
         speck = recipe.prune and recipe.fill == "edge" and usage.area < COVERED
         if usage.shown and (speck or not usage.served):
-            if plan.whole and restored(canvas, {index}):  # focus may leave only a sliver of it in view
+            if not plan.is_whole and restored(canvas, {index}):  # focus may leave only a sliver of it in view
                 continue
             # In place, it must cover a token wherever it lies.
-            side = timeline.grid.token_pixels * (1 if recipe.append else 2)
+            shot = next(shot for shot in plan.shots if min(usage.shown) in shot.shown)
+            side = shot.grid.token_pixels * (1 if recipe.append else 2)
             width, height = (
-                ceil(side * full / working) for full, working in zip(timeline.canvas.size, timeline.size, strict=True)
+                ceil(side * full / working) for full, working in zip(shot.canvas.size, shot.size, strict=True)
             )
             raise CanvasError(
-                f"{label} is too small or thin for one of this model's {timeline.grid.token_pixels} px tokens. "
+                f"{label} is too small or thin for one of this model's {shot.grid.token_pixels} px tokens. "
                 f"Make it at least {width}x{height} px on the canvas, "
                 "sample at a larger size, or if it is a logo or a title, make its role overlay."
             )

@@ -1,7 +1,7 @@
-"""Chooses the crops of a canvas that hold its holes. They share one size, as a take is one video of latents."""
+"""Chooses the crops of a canvas that hold its holes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import combinations
 
@@ -9,8 +9,12 @@ import numpy
 from numpy.typing import NDArray
 
 from ..canvas import Canvas
+from ..take.changes import Hole
 from ..take.shots import Region
 from ..units.bounds import Bounds
+from ..units.clocks import ShotFrame
+from ..units.spans import overlap
+from .survey import joined
 
 MARGIN = 0.5  # of a hole's longer side, seen on each side of it
 LEAST_MARGIN, MOST_MARGIN = 0.125, 0.5  # of the side of the least picture that the model was trained on
@@ -20,106 +24,87 @@ EASING = 0.4  # seconds, the deviation of the filter that smooths a region's pat
 MOST_REGIONS = 6
 WORTHWHILE = 0.5  # of the canvas's pixels
 
-Hole = dict[int, Bounds]  # by frame
-Size = tuple[int, int]
+Array = NDArray[numpy.floating]
 
 
-def _joined(a: Hole, b: Hole) -> Hole:
-    return {t: a[t].with_(b[t]) if t in a and t in b else a.get(t) or b[t] for t in sorted(a.keys() | b.keys())}
-
-
-def _holes(unknown: Mapping[int, Sequence[Bounds]], frames: range, near: float) -> list[Hole]:
-    """Each box goes on from a hole that was last seen near it. Past a few holes, from the nearest."""
-    holes: list[Hole] = []
-    for t, box in ((frame, each) for frame in frames for each in unknown.get(frame, ())):
-        gaps = [box.gap(next(reversed(hole.values()))) for hole in holes]
-        if not gaps or (min(gaps) > near and len(holes) < MOST_REGIONS):
-            holes.append({t: box})
+def _gathered(holes: Sequence[Hole], near: float) -> list[list[Hole]]:
+    """Each hole joins a group that was last seen near its start. Past a few groups, the nearest."""
+    groups: list[list[Hole]] = []
+    for hole in holes:
+        first, boxes = next(iter(hole.items()))
+        latest = (group[-1].get(first) or next(reversed(list(group[-1].values()))) for group in groups)
+        gaps = [min(a.gap(b) for a in boxes for b in others) for others in latest]
+        if not gaps or (min(gaps) > near and len(groups) < MOST_REGIONS):
+            groups.append([hole])
         else:
-            hole = holes[gaps.index(min(gaps))]
-            hole[t] = box.with_(hole.get(t, box))
-    return holes
+            groups[gaps.index(min(gaps))].append(hole)
+    return groups
 
 
-class _Framing:
-    """One hole's `centres` [frame, axis], still or followed, and the `size` that shows it with its margin."""
+class Framing:
+    """Regions have at least `area` pixels, and sides that are whole `step`s."""
 
-    def __init__(self, hole: Hole, frames: range, canvas: Canvas, least: float, may_move: bool) -> None:
-        self.hole, self.frames, self.canvas, self.least = hole, frames, canvas, least
-        self.edges = numpy.array(list(hole.values()), float).reshape(-1, 2, 2)  # [frame, low or high, axis]
-        hull = (self.edges[:, 0].min(0) + self.edges[:, 1].max(0)) / 2
-        self.still = numpy.tile(hull, (len(frames), 1))
-        self.followed = self._smoothed() if may_move else self.still
+    def __init__(self, canvas: Canvas, area: int, step: int) -> None:
+        self.canvas, self.step, self.least = canvas, step, max(math.sqrt(area), max(canvas.size) / 64)
+        self.most = WORTHWHILE * canvas.width * canvas.height
 
-    def _smoothed(self) -> NDArray[numpy.floating]:
+    def _smoothed(self, times: list[int], edges: Array, frames: range) -> Array:
         reach = math.ceil(3 * (deviation := EASING * self.canvas.fps))
         weights = numpy.exp(-0.5 * (numpy.arange(-reach, reach + 1) / deviation) ** 2)
-        times = range(self.frames.start - reach, self.frames.stop + reach)
-        paths = (numpy.interp(times, list(self.hole), centres) for centres in self.edges.mean(1).T)
+        longer = range(frames.start - reach, frames.stop + reach)
+        paths = (numpy.interp(longer, times, centres) for centres in edges.mean(1).T)
         return numpy.stack([numpy.convolve(path, weights / weights.sum(), "valid") for path in paths], 1)
 
-    def _needs(self, centres: NDArray[numpy.floating]) -> NDArray[numpy.floating]:
-        longest = (self.edges[:, 1] - self.edges[:, 0]).max()
+    def _needed(self, edges: Array, centres: Array) -> Array:
+        """The sides that show each of the `edges` [frame, low or high, axis] around its centre, with a margin."""
+        longest = (edges[:, 1] - edges[:, 0]).max()
         margin = numpy.clip(MARGIN * longest, LEAST_MARGIN * self.least, max(MOST_MARGIN * self.least, longest / 4))
-        offsets = self.edges - centres[[t - self.frames.start for t in self.hole], None]
-        sides = 2 * (numpy.abs(offsets).max((0, 1)) + margin)
+        sides = 2 * (numpy.abs(edges - centres[:, None]).max((0, 1)) + margin)
         return numpy.minimum(numpy.maximum(sides, sides[::-1] / WIDEST), self.canvas.size)
 
-    @property
-    def size(self) -> NDArray[numpy.floating]:
-        still, followed = self._needs(self.still), self._needs(self.followed)
-        return still if still.prod() <= STEADY * max(followed.prod(), self.least**2) else followed
+    def _trained(self, width: float, height: float) -> tuple[int, int]:
+        """Of a shape and an area that models are trained on, in whole steps, and within the canvas."""
+        canvas, least = self.canvas, self.least
+        shape = math.sqrt(min(max(canvas.aspect, 1 / USUAL), USUAL))
+        width = min(canvas.width, max(width, min(least * shape, least**2 / height)))
+        height = min(canvas.height, max(height, least**2 / width))
+        across, down = (math.ceil(side / self.step - 1e-6) * self.step for side in (width, height))
+        return min(across, canvas.width), min(down, canvas.height)
 
-    def region(self, size: Size) -> Region:
-        centres = self.still if (self._needs(self.still) <= size).all() else self.followed
+    def region(self, hole: Hole, frames: range, may_move: bool = True) -> Region:
+        """For a shot on these frames."""
+        edges = numpy.array([reduce(Bounds.with_, boxes) for boxes in hole.values()], float).reshape(-1, 2, 2)
+        centres = ((edges[:, 0].min(0) + edges[:, 1].max(0)) / 2)[None]
+        sides = self._needed(edges, centres)
+        if may_move:
+            path = self._smoothed(list(hole), edges, frames)
+            followed = self._needed(edges, path[[t - frames.start for t in hole]])
+            if sides.prod() > STEADY * max(followed.prod(), self.least**2):
+                centres, sides = path, followed
+        size = self._trained(*sides)
         corners = (centres - numpy.divide(size, 2)).round().clip(0, numpy.subtract(self.canvas.size, size))
-        path = [(int(x), int(y)) for x, y in corners]
-        return Region(size, tuple(path[:1] if len(set(path)) == 1 else path))
+        path_of_corners = tuple((x, y) for x, y in corners.astype(int).tolist())
+        return Region(size, path_of_corners[:1] if len(set(path_of_corners)) == 1 else path_of_corners)
 
+    def regions(
+        self, holes: list[Hole], frames_for: Callable[[list[Hole]], range]
+    ) -> Sequence[tuple[list[Hole], Region | None]]:
+        """Groups of the holes, with regions that never meet. They have none if the whole canvas will do as well."""
 
-def _shared_size(framings: Sequence[_Framing], canvas: Canvas, least: float, step: int) -> Size:
-    """Of a shape and an area that models are trained on, in whole steps, and within the canvas."""
-    width, height = numpy.max([framing.size for framing in framings], 0)
-    shape = math.sqrt(min(max(canvas.aspect, 1 / USUAL), USUAL))
-    width = min(canvas.width, max(width, min(least * shape, least**2 / height)))
-    height = min(canvas.height, max(height, least**2 / width))
-    across, down = (math.ceil(side / step - 1e-6) * step for side in (width, height))
-    return min(across, canvas.width), min(down, canvas.height)
+        def framed(group: list[Hole]) -> tuple[list[Hole], Region, range]:
+            return group, self.region(joined(*group), frames := frames_for(group)), frames
 
+        def meet(a: int, b: int) -> bool:
+            both = found[a][1:], found[b][1:]
+            views = (
+                [each.at(ShotFrame(t - frames.start)) for each, frames in both] for t in overlap(both[0][1], both[1][1])
+            )
+            return any(one.within(other) for one, other in views)
 
-def _meet(a: Region, b: Region, count: int) -> bool:
-    return any(a.at(n).gap(b.at(n)) < 0 for n in range(count))
-
-
-def regions_for(
-    canvas: Canvas, unknown: Mapping[int, Sequence[Bounds]], spans: Sequence[range], area: int, step: int
-) -> list[list[Region]] | None:
-    """Those of each span, which never meet, or None if the whole canvas will do as well.
-
-    A region has at least `area` pixels. A loop has one that stands still, so that its end can meet its start.
-    """
-    least = max(math.sqrt(area), max(canvas.size) / 64)
-    if least**2 > WORTHWHILE * canvas.width * canvas.height:
-        return None
-    if canvas.loop:
-        hull = reduce(Bounds.with_, (box for boxes in unknown.values() for box in boxes))
-        holes = [[{span.start: hull}] for span in spans]
-    else:
-        holes = [_holes(unknown, span, least / 2) for span in spans]
-    while True:
-        framings = [
-            [_Framing(hole, span, canvas, least, not canvas.loop) for hole in own]
-            for own, span in zip(holes, spans, strict=True)
-        ]
-        size = _shared_size([framing for own in framings for framing in own], canvas, least, step)
-        regions = [[framing.region(size) for framing in own] for own in framings]
-        before = sum(map(len, holes))
-        for own, found, span in zip(holes, regions, spans, strict=True):
-            if pair := next(
-                ((a, b) for a, b in combinations(range(len(own)), 2) if _meet(found[a], found[b], len(span))), None
-            ):
-                own[pair[0]] = _joined(own[pair[0]], own.pop(pair[1]))
-        if sum(map(len, holes)) == before:
-            break
-    spent = math.prod(size) * sum(len(span) * len(own) for span, own in zip(spans, regions, strict=True))
-    return regions if spent <= WORTHWHILE * canvas.width * canvas.height * sum(map(len, spans)) else None
+        if self.least**2 > self.most:
+            return [(holes, None)]
+        found = list(map(framed, _gathered(holes, self.least / 2)))
+        while pair := next((each for each in combinations(range(len(found)), 2) if meet(*each)), None):
+            found[pair[0]] = framed(found[pair[0]][0] + found.pop(pair[1])[0])
+        spent = sum(math.prod(region.size) * len(frames) for _, region, frames in found)
+        return [each[:2] for each in found] if spent <= self.most * len(frames_for(holes)) else [(holes, None)]

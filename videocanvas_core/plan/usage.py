@@ -4,15 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
+import numpy
 from torch import Tensor
-from torch.nn import functional
 
-from ..compose.frames import Frame
-from ..encode.pieces import Footprint, Piece, Slot
-from ..encode.recipe import COVERED, TOUCHED
+from ..encode.pieces import Piece, Slot
+from .outlines import Outline
+from .planned_shot import PlannedTrack
 from .windows import Window
-
-Owners = dict[int, Tensor]  # for each placement that shows on a frame, its tokens [rows, columns]
 
 
 @dataclass
@@ -27,38 +25,32 @@ class Usage:
 
 
 class Ledger:
-    """`unmade` says of each frame whether its sound is still to come from this window or a later one."""
+    """`unmade` says of each frame of a track whether its sound is still to come from this window or a later one."""
 
-    def __init__(self, placements: int, token_pixels: int, unmade: Tensor) -> None:
-        self.unmade = unmade
-        self.usages, self.token_pixels = [Usage() for _ in range(placements)], token_pixels
+    def __init__(self, placements: int) -> None:
+        self.usages = [Usage() for _ in range(placements)]
+        self.unmade: dict[PlannedTrack, Tensor] = {}
         self.whole_frames: set[int] = set()
-        self._strengths: dict[bytes, Tensor] = {}
+        self._strengths: dict[object, Tensor] = {}
 
-    def see(self, frames: Iterable[tuple[int, Frame]], origin: int) -> tuple[dict[int, Footprint], dict[int, Owners]]:
-        """Notes what shows on these frames of the canvas. The results count frames from `origin`."""
-        footprints, owners, previous = {}, {}, None
-        for t, frame in frames:
-            if frame is not previous:
-                previous, footprint = frame, Footprint.of(frame, self.token_pixels)
-                cells, is_whole = _cells_by_owner(frame, footprint, self.token_pixels), frame.coverage.min() >= COVERED
-            self.whole_frames.update([t] if is_whole else ())
-            footprints[t - origin], owners[t - origin] = footprint, cells
-            for index, mask in cells.items():
-                usage = self.usages[index]
-                usage.shown[t] = float(footprint.cover[mask].max())
-                usage.area = max(usage.area, float(footprint.cover[mask].sum()))
-        return footprints, owners
+    def see(self, outlines: Mapping[int, Outline]) -> None:
+        """Notes what shows on these frames of the canvas."""
+        for t, outline in outlines.items():
+            self.whole_frames.update([t] if outline.is_whole else ())
+            for index, cells in outline.owners.items():
+                usage, cover = self.usages[index], outline.footprint.cover.numpy()[cells]
+                usage.shown[t], usage.area = float(cover.max()), max(usage.area, float(cover.sum()))
 
-    def serve(self, pieces: Iterable[Piece], owners: Mapping[int, Owners], window: Window) -> tuple[Piece, ...]:
+    def serve(self, pieces: Iterable[Piece], outlines: Mapping[int, Outline], window: Window) -> tuple[Piece, ...]:
         """Notes which frames these pieces serve, and gives them back fit to keep for a whole render."""
         kept = tuple(replace(piece, slots=tuple(map(self._shared, piece.slots))) for piece in pieces)
+        origin, new = window.origin, window.new_frames
         for form, slot in ((piece.form, slot) for piece in kept for slot in piece.slots):
             counts: Counter[int] = Counter()
-            for t in (t for t in slot.frames if t + window.origin in window.new_frames):
-                for index, mask in owners.get(t, {}).items():
-                    if count := int(slot.strength[mask].count_nonzero()):
-                        self.usages[index].served.add(t + window.origin)
+            for t in (origin + own for own in slot.frames if origin + own in new and origin + own in outlines):
+                for index, cells in outlines[t].owners.items():
+                    if count := int(numpy.count_nonzero(slot.strength.numpy()[cells])):
+                        self.usages[index].served.add(t)
                         counts[index] = max(counts[index], count)
             for index, count in counts.items():
                 self.usages[index].tokens[form] += count
@@ -66,11 +58,5 @@ class Ledger:
 
     def _shared(self, slot: Slot) -> Slot:
         """Most slots of a long clip are alike."""
-        return Slot(slot.frames, self._strengths.setdefault(slot.strength.numpy().tobytes(), slot.strength))
-
-
-def _cells_by_owner(frame: Frame, footprint: Footprint, token_pixels: int) -> Owners:
-    assert frame.owner is not None
-    present = (frame.owner + 1).flatten().bincount()[1:].nonzero().flatten().tolist()
-    cells = {i: functional.max_pool2d((frame.owner == i).float()[None], token_pixels)[0] > 0 for i in present}
-    return {i: known for i, mask in cells.items() if (known := mask & (footprint.cover > TOUCHED)).any()}
+        key = slot.strength.shape, slot.strength.numpy().tobytes()
+        return Slot(slot.frames, self._strengths.setdefault(key, slot.strength))

@@ -36,11 +36,6 @@ class Window:
         )
 
 
-def context_latents(time: TimeGrid, frames: int) -> int:
-    """How many latents of an overlap hold this many frames. Its first holds one frame at most."""
-    return time.latent_of(frames - 1) + 1
-
-
 def latent_total(time: TimeGrid, length: int, context: int, loop: bool) -> int:
     """A loop runs on past its end into its own start, so that the two can be decoded as one motion."""
     return time.latent_count(length + context * loop)
@@ -65,7 +60,7 @@ def plan_windows(
     and the last window also overlaps the ones after them. A `loop` that `opens` the video runs into itself.
     """
     total, most = latent_total(time, length, context, loop), time.latent_count(window)
-    todo, overlap = redo or range(total), context_latents(time, context)
+    todo, overlap = redo or range(total), time.context_latents(context)
     head = overlap * (loop and opens)
     if head and length < 2 * context + time.stride:
         raise CanvasError(

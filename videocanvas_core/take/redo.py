@@ -13,19 +13,18 @@ RANGE = re.compile(r"(-?[0-9]{1,6})(?:\s*(?:-|\N{EN DASH}|to)\s*(-?[0-9]{1,6}))?
 
 @dataclass(frozen=True, eq=False)
 class Redo:
-    """The `frames` are made again, and enough around the `edits` to reach them, but nothing that is `locked`.
-    Frames that are `needed` do not exist yet, so they are made whatever else holds.
+    """The `frames` are made again and, if it `follows_edits`, whatever the canvas's edits touch. Nothing `locked` is.
 
-    A `region` is a canvas whose coverage is the only part of the picture to make.
+    A `region` is a canvas whose coverage is the only part of the picture to make. `attempt` is added to the seed.
     """
 
     frames: tuple[range, ...] = ()
-    edits: tuple[range, ...] = ()
     locked: tuple[range, ...] = ()
-    needed: tuple[range, ...] = ()
+    follows_edits: bool = True
     picture: bool = True
     sound: bool = True
     region: Canvas | None = None
+    attempt: int = 0
 
 
 def frames_between(canvas: Canvas, first: int, last: int, subject: str) -> tuple[range, ...]:
@@ -44,7 +43,7 @@ def asked_of(canvas: Canvas, retake: Retake) -> Redo:
         tuple(span for ends in ranges for span in frames_between(canvas, *ends, subject))
         for ranges, subject in ((retake.redo, "The range to redo"), (retake.locked, "A locked range"))
     )
-    return Redo(frames, locked=locked)
+    return Redo(frames, locked, attempt=retake.attempt)
 
 
 def region_of(canvas: Canvas, mask: Mask, frames: tuple[range, ...]) -> Canvas:

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..errors import CanvasError
 from ..whole_files import written_whole
 
-VERSION = "1"
+VERSION = "2"
 
 
 @dataclass(frozen=True)

@@ -1,39 +1,33 @@
 """A take's patches as plain records. A file is named, and all else is carried in the take."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import Annotated, Literal
 
 import torch
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 from torch import Tensor
 
-from ..blocks import in_blocks, mapped
-from ..canvas.masks import Eraser, Mask, MaskedPatch, Matte, TensorMask
+from ..canvas.masks import Eraser, Mask, MaskedPatch, Matte
 from ..canvas.paint import Paint, Painted
-from ..canvas.patch import Patch, TensorPatch, TensorSound, Timing
+from ..canvas.patch import Patch, Timing
 from ..errors import CanvasError
-from ..limits import MAX_FPS, MAX_FRAMES, MAX_SIDE, MAX_STILL_PIXELS
+from ..limits import MAX_SIDE
 from ..media.clips import PixelRect, VideoFile
 from ..media.files import exists, open_patch
 from ..media.pictures import PictureFile
 from ..media.sequences import PictureSequence, media_digest
 from ..media.sounds import SoundFile
 from ..waveform import Blocks, Sound
+from .carried import CarriedSource, Use, carried
+from .records import Count, Rate, Record, Seconds, Side
 
-MAX_SAMPLE_RATE, MAX_REACH = 3_072_000, 512 * MAX_SIDE
+MAX_REACH = 512 * MAX_SIDE
 
 Locate = Callable[[Path], str | None]  # a file's name, if it has one that will last
 Find = Callable[["FileSource"], Path]
-Seconds = Annotated[float, Field(ge=0)]
-Count = Annotated[int, Field(ge=0, le=MAX_FRAMES * MAX_FPS)]
-Side = Annotated[int, Field(ge=1, le=MAX_STILL_PIXELS)]
-Rate = Annotated[int, Field(ge=0, le=MAX_SAMPLE_RATE)]
 Reach = Annotated[int, Field(ge=-MAX_REACH, le=MAX_REACH)]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
 
 
 class FileSource(Record):
@@ -44,30 +38,6 @@ class FileSource(Record):
     crop: PixelRect | None = None
 
 
-class CarriedSource(Record):
-    """`tensors` name the values, and then any sound that goes with pixels."""
-
-    kind: Literal["pixels", "sound", "mask", "clip"]
-    tensors: list[str] = Field(min_length=1)
-    fps: float | None = Field(None, ge=0)
-    rate: Rate = 0
-    trim: tuple[Seconds, Seconds] = (0, 0)
-    crop: PixelRect | None = None
-
-    def opened(self, name: str, tensors: Mapping[str, Tensor]) -> Patch:
-        first, *rest = (
-            mapped(tensors[key], lambda block: block / 255, torch.float32) if key.endswith(".bytes") else tensors[key]
-            for key in self.tensors
-        )
-        if not self.rate and (rest or self.kind == "sound"):
-            raise ValueError("a sound with no rate")
-        if self.kind == "clip":
-            return VideoFile(first.numpy().tobytes(), name, *self.trim, self.crop)
-        if self.kind == "pixels":
-            return TensorPatch(first, name, self.fps, (rest[0], self.rate) if rest else None)
-        return TensorSound(first, self.rate) if self.kind == "sound" else TensorMask(first)
-
-
 class CutSource(Record):
     """A matte has a `patch` and a hole a `mask`. A masked patch has both."""
 
@@ -76,7 +46,7 @@ class CutSource(Record):
     mask: "Source | None" = None
     marks_kept: bool = False
     fps: float | None = Field(None, ge=0)
-    frames: list[Count] = []
+    frames: list[Count] = Field([])
     grow: Reach = 0
     feather: Annotated[Reach, Field(ge=0)] = 0
 
@@ -117,14 +87,14 @@ class StoredPatch(Record):
         return self
 
     @staticmethod
-    def of(patch: Patch, locate: Locate, tensors: dict[str, Tensor]) -> "StoredPatch":
+    def of(patch: Patch, locate: Locate, uses: Mapping[str, Use], tensors: dict[str, Tensor]) -> "StoredPatch":
         """Adds to `tensors`."""
         if isinstance(patch, Absent):
             tensors.update(patch.tensors)
             return patch.stored
         facts = {name: getattr(patch, name) for name in ("name", "key", "size", "count", "timing", "opaque")}
         sound = patch.sound and (patch.sound.rate, patch.sound.samples)
-        return StoredPatch(source=_source(patch, locate, tensors), sound=sound, **facts)
+        return StoredPatch(source=_source(patch, locate, uses, tensors), sound=sound, **facts)
 
     def files(self) -> Iterator[FileSource]:
         return (source for source in _leaves(self.source) if isinstance(source, FileSource))
@@ -161,8 +131,9 @@ class Absent(Patch):
     def read(self, indices: Sequence[int]) -> Iterator[Tensor]:
         return self._refuse(indices)
 
-    def length(self, fps: float) -> int:
-        return super().length(fps) if self.has_picture or not self.sound else round(self.sound.seconds * fps)
+    def outlines(self, indices: Sequence[int]) -> Iterator[Tensor]:
+        """It may cover anything."""
+        return repeat(torch.ones(4, 1, 1), len(indices))
 
 
 def _leaves(source: Source | None) -> Iterator[Source]:
@@ -173,40 +144,15 @@ def _leaves(source: Source | None) -> Iterator[Source]:
         yield source
 
 
-def _bytes(values: Tensor) -> Tensor:
-    return values.mul(255).round_().byte()
-
-
-def _source(patch: Patch, locate: Locate, tensors: dict[str, Tensor]) -> Source:
-    def carried(*values: Tensor) -> list[str]:
-        """Pictures that came from bytes are kept as bytes."""
-        names = []
-        for number, value in enumerate(values):
-            is_bytes = value.dtype == torch.float32 and all(torch.equal(_bytes(b) / 255, b) for b in in_blocks(value))
-            names.append(f"source.{patch.key[:32]}.{number}{'.bytes' * is_bytes}")
-            tensors[names[-1]] = mapped(value, _bytes, torch.uint8) if is_bytes else value
-        return names
-
+def _source(patch: Patch, locate: Locate, uses: Mapping[str, Use], tensors: dict[str, Tensor]) -> Source:
     def inner(part: Patch) -> Source:
-        return _source(part, locate, tensors)
+        return _source(part, locate, uses, tensors)
 
     match patch:
         case VideoFile(source=Path() as path) if name := locate(path):
             return FileSource(file=name, digest=patch.digest, trim=patch.trim, crop=patch.crop)
-        case VideoFile():
-            patch.verify()
-            data = patch.source.read_bytes() if isinstance(patch.source, Path) else patch.source
-            names = carried(torch.frombuffer(bytearray(data), dtype=torch.uint8))
-            return CarriedSource(kind="clip", tensors=names, trim=patch.trim, crop=patch.crop)
         case PictureFile() | SoundFile() | PictureSequence():
             return FileSource(file=locate(patch.path) or patch.name, digest=patch.key)
-        case TensorPatch():
-            wave, rate = ([patch.audio[0]], patch.audio[1]) if patch.audio else ([], 0)
-            return CarriedSource(kind="pixels", tensors=carried(patch.pixels, *wave), fps=patch.stated_fps, rate=rate)
-        case TensorSound():
-            return CarriedSource(kind="sound", tensors=carried(patch.audio[0]), rate=patch.audio[1])
-        case TensorMask():
-            return CarriedSource(kind="mask", tensors=carried(patch.values))
         case Painted():
             return PaintSource(paint=patch.paint, size=patch.size, times=list(patch.times))
         case Matte():
@@ -219,6 +165,8 @@ def _source(patch: Patch, locate: Locate, tensors: dict[str, Tensor]) -> Source:
         case Eraser():
             shape = {name: getattr(patch, name) for name in ("marks_kept", "frames", "grow", "feather")}
             return CutSource(kind="hole", mask=inner(patch.mask), **shape)
+    if source := carried(patch, uses.get(patch.key, Use()), tensors):
+        return source
     raise CanvasError(
         f"{patch.name} is another pack's kind of patch, which a take cannot hold. Save it as a file first."
     )

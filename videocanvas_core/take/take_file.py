@@ -1,43 +1,35 @@
-"""A take as one safetensors file. Described in docs/takes.md."""
+"""A take as one safetensors file. Described in docs/development.md."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Annotated, Literal
 
+import torch
 from pydantic import Field, model_validator
 from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
 from torch import Tensor
 
 from ..canvas import Canvas
 from ..canvas.canvas import Prompt
-from ..canvas.placement import Audio, Pin, Placement, Role, View
+from ..canvas.placement import AS_FOUND, Audio, Cuts, Pin, Placement, Role, View
 from ..errors import CanvasError
-from ..limits import LEAST_GAIN, MAX_FPS, MAX_FRAMES, MAX_SIDE, MOST_GAIN, MOST_SCALE
-from ..plan.planned_shot import PlannedShot, end_to_end
+from ..limits import LEAST_GAIN, MAX_FPS, MAX_FRAMES, MAX_SIDE, MOST_GAIN
 from ..units.bounds import Bounds
+from ..units.clocks import ShotFrame
 from ..units.poses import Align, Fit, Rect
 from ..units.poses import Path as BoxPath
 from ..units.time_grids import SoundGrid, TokenGrid
 from ..waveform import SAMPLE_RATE
-from .shots import Region, Shot
-from .sources import Count, FileSource, Find, Locate, Record, StoredPatch
-from .take import Pass, Take, TakePlan
-from .tensor_files import read_tensor, write_tensors
+from .carried import uses_of
+from .records import CanvasSide, Count, Frame, Record, Span, require, span
+from .sources import FileSource, Find, Locate, StoredPatch
+from .stored_shots import StoredShot, opened_shots, stored_shots
+from .take import FinishedShot, Pass, Take
+from .version_1 import Version1
 
-VERSION_KEY, PLAN_KEY, VERSION = "videocanvas_take", "videocanvas_plan", 1
-STREAMS = "picture", "sound"
-
-
-Frame = Annotated[int, Field(ge=0, le=MAX_FRAMES)]
-Span = tuple[Frame, Frame]  # start and stop
-Side = Annotated[int, Field(ge=1, le=MAX_SIDE)]
-WorkingSide = Annotated[int, Field(ge=1, le=MOST_SCALE * MAX_SIDE)]
-
-
-def _require(*conditions: object) -> None:
-    if not all(conditions):
-        raise ValueError("no render gives this value")
+VERSION_KEY, PLAN_KEY, VERSION = "videocanvas_take", "videocanvas_plan", 2
+PRINTS = "sound_marks"
 
 
 class _Placement(Record):
@@ -61,12 +53,13 @@ class _Placement(Record):
     fade_in: Count
     fade_out: Count
     split_off: tuple[Count, Count] = (0, 0)
+    cuts: Cuts = AS_FOUND
 
     @model_validator(mode="after")
     def _can_be_drawn(self) -> "_Placement":
-        _require(self.path.keys, LEAST_GAIN <= self.audio.gain <= MOST_GAIN)
-        _require(*(view.path.keys and 1 / MAX_SIDE <= view.aspect <= MAX_SIDE for view in self.views))
-        _require(min(self.crop[:2]) >= 0, min(self.crop[2:]) > 0, max(self.crop) <= 1)
+        require(self.path.keys, LEAST_GAIN <= self.audio.gain <= MOST_GAIN)
+        require(*(view.path.keys and 1 / MAX_SIDE <= view.aspect <= MAX_SIDE for view in self.views))
+        require(min(self.crop[:2]) >= 0, min(self.crop[2:]) > 0, max(self.crop) <= 1)
         return self
 
 
@@ -75,12 +68,7 @@ class _Prompt(Record):
     text: str
     cut: bool
     origin: str
-
-
-class _Shot(Record):
-    start: Frame
-    shown: Span
-    region: Region | None = None
+    carries_sound: bool = True  # as every cut did in version 1
 
 
 class _Sound(Record):
@@ -90,11 +78,12 @@ class _Sound(Record):
     lead: float = Field(ge=0, le=MAX_FPS)
 
 
-class _Plan(Record):
-    version: Literal[1] = 1
-    width: Side
-    height: Side
-    length: Frame = Field(ge=1)
+class _Header(Record):
+    """All but the shots."""
+
+    width: CanvasSide
+    height: CanvasSide
+    length: int = Field(ge=1, le=MAX_FRAMES)
     fps: float = Field(ge=1, le=MAX_FPS)
     loop: bool
     patches: list[StoredPatch]
@@ -102,62 +91,56 @@ class _Plan(Record):
     prompts: list[_Prompt]
     family: str
     grid: TokenGrid
-    size: tuple[WorkingSide, WorkingSide]
-    window: int = Field(ge=1, le=MAX_FRAMES)
-    context: int = Field(ge=1, le=MAX_FRAMES)
-    shots: list[_Shot] = Field(min_length=1)
     sound: _Sound | None
     heard: bool
     passes: tuple[Pass, ...]
-    stale: list[Span]
+    stage: Count = 0
 
     @model_validator(mode="after")
-    def _is_one_render(self) -> "_Plan":
-        grid, canvas = self.grid, Bounds.of((self.width, self.height))
+    def _is_one_render(self) -> "_Header":
+        grid = self.grid
         steps = grid.time.stride, grid.latent_pixels, grid.token_latents, grid.channels
-        _require(min(steps) >= 1, max(steps) <= MAX_SIDE, grid.time.chunk is None or grid.time.chunk >= 2)
-        _require(*(p.frame < self.length and p.patch < len(self.patches) for p in self.placements))
-        _require(*(start < stop <= self.length for start, stop in (p.frames for p in self.prompts)))
-        _require(self.sound is None or self.sound.shape.count(0) == 1)
-        for shot in self.shots:
-            _require(shot.start <= shot.shown[0] <= shot.shown[1] <= self.length)
-            if region := shot.region:
-                _require(region.corners, *(canvas.within(at := region.at(t)) == at for t in range(len(region.corners))))
+        require(min(steps) >= 1, max(steps) <= MAX_SIDE, grid.time.chunk is None or 2 <= grid.time.chunk <= MAX_SIDE)
+        require(*(p.frame < self.length and p.patch < len(self.patches) for p in self.placements))
+        require(*(start < stop <= self.length for start, stop in (p.frames for p in self.prompts)))
+        require(self.sound is None or self.sound.shape.count(0) == 1)
         return self
 
 
-def _span(frames: range) -> Span:
-    return frames.start, frames.stop
+class _Plan(_Header):
+    shots: list[StoredShot]
 
 
 @dataclass(frozen=True, eq=False)
 class TakeFile:
-    """`metadata` is any beside the take's own, such as the workflow."""
+    """`metadata` is any beside the take's own, such as the workflow. One of version 1 has `old_shots`."""
 
     plan: _Plan
     tensors: Mapping[str, Tensor]
     metadata: Mapping[str, str]
+    old_shots: Version1 | None = None
 
     @staticmethod
     def of(take: Take, locate: Locate, metadata: Mapping[str, str]) -> "TakeFile":
-        plan, canvas, first = take.plan, take.plan.canvas, take.plan.timelines[0]
-        tensors = dict(zip(STREAMS, take.streams, strict=False)) | {"sound_marks": plan.marks()}
-        tensors |= {f"{name}_mask": mask for name, mask in zip(STREAMS, take.masks, strict=False)}
+        canvas, tensors, uses = take.canvas, {PRINTS: take.sound_prints}, uses_of(take.canvas)
         patches = {patch: index for index, patch in enumerate(dict.fromkeys(p.patch for p in canvas.placements))}
-        stored = _Plan(
+        plan = _Plan(
             **{name: getattr(canvas, name) for name in ("width", "height", "length", "fps", "loop")},
-            **{name: getattr(first, name) for name in ("grid", "size", "window", "context")},
-            patches=[StoredPatch.of(patch, locate, tensors) for patch in patches],
+            **{name: getattr(take, name) for name in ("family", "grid", "heard", "passes", "stage")},
+            patches=[StoredPatch.of(patch, locate, uses, tensors) for patch in patches],
             placements=[_Placement(**vars(p) | {"patch": patches[p.patch]}) for p in canvas.placements],
-            prompts=[_Prompt(frames=_span(p.frames), text=p.text, cut=p.cut, origin=p.origin) for p in canvas.prompts],
-            family=plan.family,
-            shots=[_Shot(**vars(each.shot) | {"shown": _span(each.shot.shown)}) for each in plan.timelines],
-            sound=plan.sound and _Sound(**vars(plan.sound)),
-            heard=plan.heard,
-            passes=plan.passes,
-            stale=list(map(_span, plan.stale)),
+            prompts=[_Prompt(**vars(p) | {"frames": span(p.frames)}) for p in canvas.prompts],
+            sound=take.sound and _Sound(**vars(take.sound)),
+            shots=[],
         )
-        return TakeFile(stored, tensors, metadata)
+        return TakeFile(plan, tensors, metadata).with_shots(take.shots)
+
+    def with_shots(self, shots: tuple[FinishedShot, ...]) -> "TakeFile":
+        """A copy, with no tensor that it does not name."""
+        plan = self.plan.model_copy(deep=True)
+        names = PRINTS, *(name for patch in plan.patches for source in patch.carried() for name in source.tensors)
+        plan.shots = stored_shots(shots, tensors := {name: self.tensors[name] for name in names})
+        return TakeFile(plan, tensors, self.metadata)
 
     @staticmethod
     def read(path: Path, name: str, with_tensors: bool = True) -> "TakeFile":
@@ -170,9 +153,15 @@ class TakeFile:
                     raise CanvasError(
                         f"{name} is a take of version {version}, from a newer VideoCanvas. Update the pack."
                     )
-                plan = _Plan.model_validate_json(metadata.pop(PLAN_KEY))
-                keys = file.keys() if with_tensors else ()
-                return TakeFile(plan, {key: read_tensor(file, key) for key in keys}, metadata)
+                # Copies, which do not keep the file open.
+                tensors = {key: file.get_tensor(key).clone() for key in (file.keys() if with_tensors else ())}
+            text = metadata.pop(PLAN_KEY)
+            if version == VERSION:
+                return TakeFile(_Plan.model_validate_json(text), tensors, metadata)
+            plan = _Plan(**dict(_Header.model_validate_json(text)), shots=[])
+            for placement in plan.placements:
+                placement.audio = replace(placement.audio, fills=False)
+            return TakeFile(plan, tensors, metadata, Version1.model_validate_json(text))
         except FileNotFoundError:
             raise CanvasError(
                 f"{name} is missing. Put it back in ComfyUI's output or input folder, or choose another take."
@@ -183,8 +172,11 @@ class TakeFile:
             raise _damaged(name) from error
 
     def write(self, path: Path) -> None:
+        """The library's `save_file` would make it private to its owner, and hide that a disk is full."""
+        assert not self.old_shots
         own = {VERSION_KEY: str(VERSION), PLAN_KEY: self.plan.model_dump_json()}
-        write_tensors(path, self.tensors, {**self.metadata, **own})
+        apart = {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in self.tensors.items()}
+        path.write_bytes(save(apart, {**self.metadata, **own}))
 
     def files(self) -> Iterator[FileSource]:
         """They may be changed before it is written again."""
@@ -196,7 +188,7 @@ class TakeFile:
             _check(take)
         except CanvasError:
             raise
-        except (LookupError, ValueError, RuntimeError, ArithmeticError) as error:
+        except (LookupError, ValueError, TypeError, RuntimeError, ArithmeticError) as error:
             raise _damaged(name) from error
         return take
 
@@ -207,36 +199,43 @@ class TakeFile:
         placements = (
             Placement(patches[p.patch], **{name: getattr(p, name) for name in names}) for p in plan.placements
         )
-        prompts = (Prompt(range(*p.frames), p.text, cut=p.cut, origin=p.origin) for p in plan.prompts)
+        prompts = (Prompt(range(*p.frames), **p.model_dump(exclude={"frames"})) for p in plan.prompts)
         canvas = Canvas(plan.width, plan.height, plan.length, plan.fps, plan.loop, tuple(placements), tuple(prompts))
-        shots = (Shot(shot.start, range(*shot.shown), shot.region) for shot in plan.shots)
-        timelines = end_to_end(
-            [PlannedShot(canvas, shot, plan.grid, plan.size, plan.window, plan.context) for shot in shots]
-        )
+        for p in canvas.placements:
+            require(p.patch.has_picture or p.role in ("sound", "reference"))
         rate = plan.sound.rate if plan.sound else 0
-        sound = (
-            SoundGrid(**dict(plan.sound), count=lambda frames, fps: round(frames / fps * rate)) if plan.sound else None
-        )
-        stale, marks = tuple(range(*span) for span in plan.stale), tensors["sound_marks"]
-        return Take(
-            TakePlan(canvas, plan.family, timelines, sound, plan.heard, plan.passes, stale, sound_marks=marks),
-            (tensors["picture"], *(tensors[name] for name in STREAMS[1:] if name in tensors)),
-            tuple(tensors[f"{name}_mask"] for name in STREAMS if f"{name}_mask" in tensors),
-        )
+        sound = SoundGrid(**dict(plan.sound), count=lambda n, fps: round(n / fps * rate)) if plan.sound else None
+        given = plan.grid, sound.axis if sound else 0, tensors
+        shots = self.old_shots.opened(canvas, *given) if self.old_shots else opened_shots(plan.shots, *given)
+        return Take(canvas, plan.family, plan.grid, shots, sound, plan.heard, plan.passes, plan.stage, tensors[PRINTS])
 
 
 def _check(take: Take) -> None:
-    plan, (video, *sound) = take.plan, take.streams
-    _require(video.ndim == 5, video.shape[1:3] == (plan.timelines[0].grid.channels, plan.latent_count))
-    _require(len(sound) == bool(plan.sound))
-    for p in plan.canvas.placements:
-        _require(p.patch.sound or not p.is_heard, p.patch.has_picture or p.role in ("sound", "reference"))
+    canvas = take.canvas
+    require(take.sound_prints.shape == (canvas.length,))
+    for shot in take.shots:
+        require(not shot.skipped, len(shot.picture) == shot.count, shot.length <= shot.decoded.stop)
+        require(shot.shown.stop <= canvas.length, shot.shown.stop + shot.context * shot.closes_loop <= shot.end)
+        require(not shot.closes_loop or (canvas.loop and shot.shown.stop == canvas.length))
+        require(*(each.start == shot.start and not each.frozen for each in shot.frozen))
+        for each in (shot, *shot.frozen):
+            _check_shot(each, take)
+
+
+def _check_shot(shot: FinishedShot, take: Take) -> None:
+    video, (channels, count, height, width), length = shot.picture.latents, shot.latent_shape, shot.own(shot.end)
+    require(shot.shown, 0 <= shot.decoded.start <= shot.own(shot.shown.start), shot.decoded.stop <= length)
+    require(*(0 <= t < length for t in shot.holes), bool(shot.track) == bool(take.sound))
     # An upscaler enlarges the latents, and leaves the size that they were sampled at.
-    _require(
-        video.shape[3] >= plan.timelines[0].latent_shape.height, video.shape[4] >= plan.timelines[0].latent_shape.width
-    )
-    _require(plan.marks().shape == (plan.canvas.length,), *(stream.isfinite().all() for stream in take.streams))
-    _require(not plan.sound or sound[0].shape[1:] == plan.sound.shape_of(sound[0].shape[plan.sound.axis]))
+    require(video.ndim == 5, video.shape[1] == channels, video.shape[3] >= height, video.shape[4] >= width)
+    first, last = (shot.latent_of(t) - shot.skipped for t in (shot.shown[0], shot.shown[-1]))
+    require(0 <= first <= last < len(shot.picture) <= count - shot.skipped, video.isfinite().all())
+    if region := shot.region:
+        views = (region.at(ShotFrame(t)) for t in range(len(region.corners)))
+        require(region.corners, *(Bounds.of(take.canvas.size).within(view) == view for view in views))
+    if shot.track and take.sound:
+        sound = shot.track.stream.latents
+        require(sound.shape[1:] == take.sound.shape_of(len(shot.track.stream)), sound.isfinite().all())
 
 
 def _damaged(name: str) -> CanvasError:

@@ -1,6 +1,7 @@
 """Rectangles of whole pixels."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -76,12 +77,28 @@ class Bounds(NamedTuple):
         cells = Bounds(-(-self.left // step), -(-self.top // step), self.right // step, self.bottom // step)
         return cells if min(cells.size) > 0 else None
 
+    def scaled(self, old: tuple[int, int], new: tuple[int, int]) -> "Bounds":
+        """From a picture of one size to the same at another."""
+        return Bounds(*(round(edge * new[axis % 2] / old[axis % 2]) for axis, edge in enumerate(self)))
+
     def times(self, step: int) -> "Bounds":
         return Bounds(*(edge * step for edge in self))
 
     def cut(self, planes: Tensor) -> Tensor:
         """A view of [..., H, W]."""
         return planes[..., self.top : self.bottom, self.left : self.right]
+
+
+def merged(boxes: Iterable[Bounds]) -> tuple[Bounds, ...]:
+    """With those that overlap as one. Very many become one."""
+    found: list[Bounds] = []
+    for each in boxes:
+        box = each
+        while other := next(filter(box.within, found), None):
+            found.remove(other)
+            box = box.with_(other)
+        found = [*found, box] if len(found) < MOST_CUTS**2 else [reduce(Bounds.with_, found, box)]
+    return tuple(found)
 
 
 def islands(marked: Tensor, left: int = 0, top: int = 0) -> Iterator[Bounds]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..errors import CanvasError
 from ..limits import MAX_BOX, check_range
+from .bounds import Bounds
 
 Matrix = NDArray[numpy.floating]
 Fit = Literal["cover", "contain", "stretch"]
@@ -122,6 +123,20 @@ def _aligned(width: float, height: float, align: Align) -> Rect:
 def corners(matrix: Matrix) -> Matrix:
     """Where the unit square's corners land, as [x or y, corner]."""
     return (matrix @ numpy.array([[0, 1, 1, 0], [0, 0, 1, 1], [1, 1, 1, 1]]))[:2]
+
+
+def landed(rect: Rect, shown: Rect, matrix: Matrix, size: tuple[int, int]) -> Bounds | None:
+    """The pixels around a part of a picture whose `shown` part lies at `matrix`, or None if none of it is shown."""
+    (a, b, x), (c, d, y), _ = matrix.tolist()
+    left, top = (max(0, (rect[i] - shown[i]) / shown[2 + i]) for i in (0, 1))
+    right, bottom = (min(1, (rect[i] + rect[2 + i] - shown[i]) / shown[2 + i]) for i in (0, 1))
+    if right <= left or bottom <= top:
+        return None
+    xs = [(a * u + b * v + x) * size[0] for u in (left, right) for v in (top, bottom)]
+    ys = [(c * u + d * v + y) * size[1] for u in (left, right) for v in (top, bottom)]
+    return Bounds(
+        math.floor(min(xs) + 1e-4), math.floor(min(ys) + 1e-4), math.ceil(max(xs) - 1e-4), math.ceil(max(ys) - 1e-4)
+    )
 
 
 def touches_canvas(matrix: Matrix) -> bool:

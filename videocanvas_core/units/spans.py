@@ -17,3 +17,11 @@ def frames_text(frames: Iterable[int]) -> str:
     parts = [str(span.start) if len(span) == 1 else f"{span.start} to {span[-1]}" for span in spans]
     noun = "frame" if len(spans) == 1 and len(spans[0]) == 1 else "frames"
     return f"{noun} {', '.join(parts[:6])}{f' and {len(parts) - 6} more runs' if len(parts) > 6 else ''}"
+
+
+def overlap(a: range, b: range) -> range:
+    return range(max(a.start, b.start), min(a.stop, b.stop))
+
+
+def shifted(span: range, by: int) -> range:
+    return range(span.start + by, span.stop + by)

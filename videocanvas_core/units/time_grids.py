@@ -48,6 +48,10 @@ class TimeGrid:
     def length(self, latent_count: int) -> int:
         return self.frames_of(latent_count - 1).stop
 
+    def context_latents(self, frames: int) -> int:
+        """How many latents of an overlap hold this many frames. Its first holds one frame at most."""
+        return self.latent_of(frames - 1) + 1
+
     def origin(self, latent_index: int) -> int:
         """Frame 0 of a video that starts at this latent; its later latents then keep their slots."""
         return self.frames_of(latent_index)[-1]

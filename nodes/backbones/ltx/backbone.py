@@ -39,11 +39,11 @@ class LtxRoute(Route):
     def wrapper(self, encoded: EncodedWindow) -> Wrapper | None:
         return Keyframes(encoded) if encoded.has_content else None
 
-    def suited(self, recipe: Recipe, canvas: Canvas) -> Recipe:
+    def suited(self, recipe: Recipe, canvas: Canvas, frames: range) -> Recipe:
         """The first-last templates append both frames, each under full strength."""
-        shown = [p for p in canvas.placements if p.strength > 0 and p.role == "picture"]
+        shown = [p for p in canvas.placements if p.strength > 0 and p.role == "picture" and p.frames(frames)]
         loose = sorted(p.frame for p in shown if p.is_whole_still and p.is_lone and p.strength < 1)
-        is_first_last = len(shown) == 2 and loose == [0, canvas.length - 1]
+        is_first_last = len(shown) == 2 and loose == [frames[0], frames[-1]]
         return replace(recipe, opening_in_place=False) if is_first_last else recipe
 
     def review(self, plan: RenderPlan) -> list[str]:
@@ -80,7 +80,7 @@ class LtxRoute(Route):
                 "The model on Encode Conditions has an IC-LoRA that the sampler's lacks. Connect the same."
             )
 
-    def adapted(self, encoded: EncodedWindow, sources: WindowInputs, codec: Codec) -> EncodedWindow:
+    def adapted(self, encoded: EncodedWindow, inputs: WindowInputs, codec: Codec) -> EncodedWindow:
         # An adapter was taught weak conditions as noisy tokens.
         encoded = encoded if self.has_adapter else guides.with_weak_tokens_as_guides(encoded)
         return with_voice(in_context.with_controls_as_guides(encoded, self.shrink or 1, codec), codec)
@@ -88,14 +88,14 @@ class LtxRoute(Route):
     def condition(self, options: Options, encoded: EncodedWindow) -> Options:
         return {**options, **guides.joined_options(options, encoded.channels), "frame_rate": encoded.fps}
 
-    def guide_latents(self, options: Options, timeline: PlannedShot) -> int:
-        return guides.latent_count(options, timeline)
+    def guide_latents(self, options: Options, shot: PlannedShot) -> int:
+        return guides.latent_count(options, shot)
 
-    def guide_latents_in(self, options: Options, timeline: PlannedShot, window: Window) -> list[int]:
-        return guides.latents_in(options, timeline, window)
+    def guide_latents_in(self, options: Options, shot: PlannedShot, window: Window) -> list[int]:
+        return guides.latents_in(options, shot, window)
 
-    def in_window(self, options: Options, timeline: PlannedShot, window: Window) -> Options:
-        return guides.options_in(options, timeline, window)
+    def in_window(self, options: Options, shot: PlannedShot, window: Window) -> Options:
+        return guides.options_in(options, shot, window)
 
 
 def _sound_grid(network: LTXAVModel) -> SoundGrid:

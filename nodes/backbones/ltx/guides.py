@@ -69,37 +69,37 @@ def joined_options(theirs: Options, ours: Options) -> Options:
     }
 
 
-def _by_latent(options: Options, timeline: PlannedShot) -> Tensor:
+def _by_latent(options: Options, shot: PlannedShot) -> Tensor:
     """Other nodes' coordinates, as [batch, axis, latent, token, (start, stop)]."""
-    *_, rows, columns = timeline.latent_shape
+    *_, rows, columns = shot.latent_shape
     coordinates = options[COORDINATES]
     far_corner = [(side - 1) * LTX_GRID.token_pixels for side in (rows, columns)]
     if coordinates.shape[2] % (rows * columns) or coordinates[0, 1:, :, 0].amax(1).tolist() != far_corner:
         raise CanvasError(
             "The conditioning holds LTXVAddGuide guides of another size than the canvas is sampled at. Add them to a "
-            "latent of {}x{}, or remove them with LTXVCropGuides.".format(*timeline.padded_size)
+            "latent of {}x{}, or remove them with LTXVCropGuides.".format(*shot.padded_size)
         )
     return coordinates.unflatten(2, (-1, rows * columns))
 
 
-def latent_count(options: Options, timeline: PlannedShot) -> int:
-    return 0 if options.get(COORDINATES) is None else _by_latent(options, timeline).shape[2]
+def latent_count(options: Options, shot: PlannedShot) -> int:
+    return 0 if options.get(COORDINATES) is None else _by_latent(options, shot).shape[2]
 
 
-def latents_in(options: Options, timeline: PlannedShot, window: Window) -> list[int]:
+def latents_in(options: Options, shot: PlannedShot, window: Window) -> list[int]:
     """A guide before frame 0 is a reference, which every window gets. One past the end goes to the last."""
     if options.get(COORDINATES) is None:
         return []
-    last = timeline.end - 1
-    starts = _by_latent(options, timeline)[0, 0, :, 0, 0].tolist()
+    last = shot.end - 1
+    starts = _by_latent(options, shot)[0, 0, :, 0, 0].tolist()
     return [k for k, t in enumerate(starts) if t < 0 or 0 <= min(t, last) - window.origin < window.length]
 
 
-def options_in(options: Options, timeline: PlannedShot, window: Window) -> Options:
+def options_in(options: Options, shot: PlannedShot, window: Window) -> Options:
     if options.get(COORDINATES) is None:
         return {}
-    kept = latents_in(options, timeline, window)
-    coordinates = _by_latent(options, timeline)[:, :, kept]
+    kept = latents_in(options, shot, window)
+    coordinates = _by_latent(options, shot)[:, :, kept]
     coordinates[:, 0] -= window.origin * (coordinates[:, 0, ..., :1] >= 0)
     frame_tokens, entries, first = coordinates.shape[3], [], 0
     for entry in options.get(ENTRIES) or []:

@@ -40,8 +40,8 @@ class H3Route(Route):
         return Packer(encoded)
 
     def review(self, plan: RenderPlan) -> list[str]:
-        remarks, timeline = [], plan.timeline
-        if (fps := timeline.canvas.fps) != NATIVE_FPS:
+        remarks = []
+        if (fps := plan.canvas.fps) != NATIVE_FPS:
             remarks.append(f"H3 was trained at {NATIVE_FPS} fps; its time axis is stretched to {fps:g} fps.")
         for index, placement in enumerate(plan.canvas.placements):
             if placement.role == "control" and placement.strength > 0:
@@ -61,7 +61,7 @@ class H3Route(Route):
         if any(planned.references for planned in plan.windows):
             if any("fl2va" in name for name in self.files):
                 remarks.append("These are H3's first-last weights, which never saw a reference. Load the ref2va ones.")
-        elif any(p.guides for p in timeline.canvas.placements) or len(timeline.windows) > 1:
+        elif any(p.guides for p in plan.canvas.placements) or any(len(shot.windows) > 1 for shot in plan.shots):
             remarks.append(
                 "H3 was trained with its text encoder seeing the first and last frames. For that, the sampler needs "
                 "its clip and prompt inputs."
@@ -69,21 +69,21 @@ class H3Route(Route):
         return list(dict.fromkeys(remarks))
 
     def check_window(self, planned: PlannedWindow, sampled: Loaded, has_text: bool) -> None:
-        timeline = planned.setting.timeline
+        shot = planned.shot
         if planned.references and not has_text:
             whose = f"Give the prompt for {planned.prompt} as text, and connect" if planned.prompt else "Connect"
             raise CanvasError(
                 f"H3's text encoder must see the references together with the prompt. {whose} the sampler's clip and "
                 "prompt inputs, with no other node's references on positive."
             )
-        if control_net.is_applied(sampled.model) and (planned.window.origin or len(timeline.windows) > 1):
+        if control_net.is_applied(sampled.model) and (planned.window.origin or len(shot.windows) > 1):
             raise CanvasError(
                 "The model holds H3's ControlNet, whose video cannot be cut into windows. Place that video as a "
                 "control, and connect the ControlNet to Encode Conditions instead."
             )
 
-    def adapted(self, encoded: EncodedWindow, sources: WindowInputs, codec: Codec) -> EncodedWindow:
-        shape, size = TokenShape(*encoded.tokens.in_place.shape), sources.setting.timeline.size
+    def adapted(self, encoded: EncodedWindow, inputs: WindowInputs, codec: Codec) -> EncodedWindow:
+        shape, size = TokenShape(*encoded.tokens.in_place.shape), inputs.shot.size
         blocks = list(references.for_network(encoded.references, shape, size, codec))
         patches = tuple(control_net.applying(control, self.control_net, codec.vae) for control in encoded.controls)
         return replace(encoded, channels={"minimax_refs": blocks} if blocks else {}, model_patches=patches)
@@ -91,9 +91,9 @@ class H3Route(Route):
     def is_bound(self, model: ModelPatcher) -> bool:
         return control_net.is_applied(model)
 
-    def in_window(self, options: Options, timeline: PlannedShot, window: Window) -> Options:
+    def in_window(self, options: Options, shot: PlannedShot, window: Window) -> Options:
         if keyframes := options.get("minimax_keyframes"):
-            return {"minimax_keyframes": keyframes_in(keyframes, timeline, window) or None}
+            return {"minimax_keyframes": keyframes_in(keyframes, shot, window) or None}
         return {}
 
     def shows_pictures(self, positive: Options, main_prompt: bool) -> bool:
@@ -105,12 +105,12 @@ class H3Route(Route):
             )
         return not positive.get("minimax_refs")
 
-    def tokenize(self, clip: CLIP, text: str, planned: PlannedWindow, sources: WindowInputs) -> object:
-        timeline = planned.setting.timeline
+    def tokenize(self, clip: CLIP, text: str, planned: PlannedWindow, inputs: WindowInputs) -> object:
+        shot = planned.shot
         if planned.references:  # keyframes are then not shown, as in the official template that has both
-            items = references.for_text(planned.references, timeline.token_shape(planned.window), timeline.size)
+            items = references.for_text(planned.references, shot.token_shape(planned.window), shot.size)
             return clip.tokenize(text, minimax_ref_items=list(items))
-        content, fps = sources.content(), timeline.canvas.fps
+        content, fps = inputs.content(), shot.canvas.fps
         frames, length = {**content.decoded(), **content.frames}, H3_TIME.length(content.shape.latents)
         shown = shown_frames(frames, length)
         pictures = [frames[t].rgba[None, :3].movedim(1, -1) for t in shown]

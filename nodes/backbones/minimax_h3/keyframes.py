@@ -16,17 +16,17 @@ FRAME = "videocanvas_frame"
 Keyframe = Options
 
 
-def keyframes_in(keyframes: Sequence[Keyframe], timeline: PlannedShot, window: Window) -> list[Keyframe]:
+def keyframes_in(keyframes: Sequence[Keyframe], shot: PlannedShot, window: Window) -> list[Keyframe]:
     found: list[Keyframe] = []
     for keyframe in keyframes:
         frame = keyframe["resolved_frame_index"] + keyframe.get(FRAME, 0)
-        if timeline.is_last and frame >= timeline.end:
+        if shot.is_last and frame >= shot.end:
             raise CanvasError(
                 f"The conditioning has an H3 keyframe at frame {frame}, but the canvas ends at frame "
-                f"{timeline.canvas.length - 1}. Give the node that added it the canvas's length."
+                f"{shot.canvas.length - 1}. Give the node that added it the canvas's length."
             )
         rest = {name: value for name, value in keyframe.items() if name not in ("latent", "audio_latent")}
-        parts = *_picture(keyframe, frame, timeline, window), *_sound(keyframe, frame, timeline.canvas.fps, window)
+        parts = *_picture(keyframe, frame, shot, window), *_sound(keyframe, frame, shot.canvas.fps, window)
         found += [rest | dict(part) | {"resolved_frame_index": 0} for part in parts]
     return found
 
@@ -36,13 +36,13 @@ def segment_frames(keyframes: Sequence[Keyframe]) -> list[float]:
     return [k.get(FRAME, 0) for k in keyframes for name in ("latent", "audio_latent") if k.get(name) is not None]
 
 
-def _picture(keyframe: Keyframe, frame: int, timeline: PlannedShot, window: Window) -> Iterator[Keyframe]:
+def _picture(keyframe: Keyframe, frame: int, shot: PlannedShot, window: Window) -> Iterator[Keyframe]:
     if (latents := keyframe.get("latent")) is None:
         return
-    if latents.shape[3:] != timeline.latent_shape[2:] and "latent_x" not in keyframe:
+    if latents.shape[3:] != shot.latent_shape[2:] and "latent_x" not in keyframe:
         raise CanvasError(
             "The conditioning has an H3 keyframe of another size than the canvas is sampled at. Give the node that "
-            "added it {}x{}, or place the picture on the canvas.".format(*timeline.padded_size)
+            "added it {}x{}, or place the picture on the canvas.".format(*shot.padded_size)
         )
     starts = [frame + H3_TIME.frames_of(k).start - window.origin for k in range(latents.shape[2])]
     inside = [k for k, start in enumerate(starts) if 0 <= start < window.length]

@@ -28,8 +28,8 @@ def video_and_mask(known: WindowContent) -> tuple[list[Frame | None], Tensor]:
 
 
 class ImageToVideo(WanRoute):
-    def adapted(self, encoded: EncodedWindow, sources: WindowInputs, codec: Codec) -> EncodedWindow:
-        frames, unknown = video_and_mask(sources.content())
+    def adapted(self, encoded: EncodedWindow, inputs: WindowInputs, codec: Codec) -> EncodedWindow:
+        frames, unknown = video_and_mask(inputs.content())
         if not any(frames):
             return encoded
         mask = functional.avg_pool2d(unknown, WAN_GRID.latent_pixels)
@@ -37,7 +37,7 @@ class ImageToVideo(WanRoute):
         return replace(encoded, channels={"concat_latent_image": codec.raw(frames, "grey"), "concat_mask": mask})
 
     def review(self, plan: RenderPlan) -> list[str]:
-        ends = {t for shot in plan.take.shots for t in (shot.start, *shot.shown[-1:])}
+        ends = {t for shot in plan.shots for t in (shot.start, *shot.shown[-1:])}
         if {t for usage in plan.usages for t in usage.served} - ends:
             return ["Stock weights were trained on whole first and last frames; other frames may be followed loosely."]
         return []

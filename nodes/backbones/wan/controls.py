@@ -11,10 +11,10 @@ from videocanvas_core.plan.windows import Window
 from ...host.latents import Options
 
 
-def vace_in(options: Options, timeline: PlannedShot, window: Window, latent_format: LatentFormat) -> Options:
+def vace_in(options: Options, shot: PlannedShot, window: Window, latent_format: LatentFormat) -> Options:
     if not (controls := options.get("vace_frames")):
         return {}
-    time, length = timeline.grid.time, timeline.canvas.length
+    time, length = shot.grid.time, shot.canvas.length
     for control in controls:
         # The stock node puts a reference before the video, with a zero latent as its part to redraw.
         redrawn = control[:, 16:, :1]
@@ -23,28 +23,28 @@ def vace_in(options: Options, timeline: PlannedShot, window: Window, latent_form
                 "The conditioning holds WanVaceToVideo's reference image, which cannot be cut into windows. "
                 "Disconnect reference_image, and place the picture on the canvas as a reference."
             )
-        _check_shape(control, timeline, "WanVaceToVideo's control video")
+        _check_shape(control, shot, "WanVaceToVideo's control video")
     # A loop runs on past its end into its own start.
     latents = [k if k < time.latent_count(length) else time.latent_of(time.origin(k) - length) for k in window.latents]
     return {name: [part[:, :, latents] for part in options[name]] for name in ("vace_frames", "vace_mask")}
 
 
-def check_images(options: Options, timeline: PlannedShot) -> None:
+def check_images(options: Options, shot: PlannedShot) -> None:
     if (images := options.get("concat_latent_image")) is None:
         return
-    if len(timeline.windows) > 1 or timeline.redo or any(p.guides for p in timeline.canvas.placements):
+    if len(shot.windows) > 1 or shot.redo or any(p.guides for p in shot.canvas.placements):
         raise CanvasError("The conditioning already holds start or end images. Place those on the canvas instead.")
-    _check_shape(images, timeline, "the start and end images")
+    _check_shape(images, shot, "the start and end images")
 
 
-def _check_shape(latents: Tensor, timeline: PlannedShot, what: str) -> None:
-    time, (width, height) = timeline.grid.time, timeline.padded_size
-    count = time.latent_count(timeline.canvas.length)
-    if not timeline.is_whole:
+def _check_shape(latents: Tensor, shot: PlannedShot, what: str) -> None:
+    time, (width, height) = shot.grid.time, shot.padded_size
+    count = time.latent_count(shot.canvas.length)
+    if not shot.is_whole:
         raise CanvasError(
             f"The conditioning holds {what}, which cannot follow a cut. Place that on the canvas instead."
         )
-    if latents.shape[2:] != (count, *timeline.latent_shape[2:]):
+    if latents.shape[2:] != (count, *shot.latent_shape[2:]):
         raise CanvasError(
             f"The conditioning holds {what} at another size or length than the canvas. Set that node to "
             f"{width}x{height} and {time.length(count)} frames."

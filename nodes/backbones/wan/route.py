@@ -36,7 +36,7 @@ class WanRoute(Route):
                     "Set method to channels."
                 )
         if self.untaught and (
-            any(usage.shown for usage in plan.usages) or any(len(s.timeline.windows) > 1 for s in plan.settings)
+            any(usage.shown for usage in plan.usages) or any(len(shot.windows) > 1 for shot in plan.shots)
         ):
             raise CanvasError(
                 "Stock Wan text-to-video has never seen a condition, and would ignore the placements. Load an adapter "
@@ -45,9 +45,9 @@ class WanRoute(Route):
             )
         return []
 
-    def in_window(self, options: Options, timeline: PlannedShot, window: Window) -> Options:
-        check_images(options, timeline)
-        return vace_in(options, timeline, window, self.latent_format)
+    def in_window(self, options: Options, shot: PlannedShot, window: Window) -> Options:
+        check_images(options, shot)
+        return vace_in(options, shot, window, self.latent_format)
 
 
 def cost_of(model: ModelPatcher) -> Cost:

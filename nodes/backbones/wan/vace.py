@@ -69,9 +69,9 @@ def _context(
 class Vace(WanRoute):
     insisted: bool = False  # on sending pictures that its mask skips
 
-    def adapted(self, encoded: EncodedWindow, sources: WindowInputs, codec: Codec) -> EncodedWindow:
+    def adapted(self, encoded: EncodedWindow, inputs: WindowInputs, codec: Codec) -> EncodedWindow:
         """A context has one strength, so a weaker control gets one of its own."""
-        frames, unknown = video_and_mask(sources.content())
+        frames, unknown = video_and_mask(inputs.content())
         controls, nothing = {control.strength: control.frames for control in encoded.controls}, [None] * len(frames)
         contexts = []
         if any(frames) or encoded.references or 1 in controls:
@@ -81,7 +81,7 @@ class Vace(WanRoute):
         if not contexts:
             return encoded
         if encoded.references:
-            size = sources.setting.timeline.padded_size
+            size = inputs.shot.padded_size
             stills = torch.cat([codec.raw([sheet([each], size, WHITE)], "grey") for each in encoded.references], 2)
             lead = torch.cat([stills, self.latent_format.process_out(torch.zeros_like(stills))], 1)
             before = 0, 0, 0, 0, lead.shape[2], 0
@@ -105,7 +105,7 @@ class Vace(WanRoute):
         for window in (planned.window for planned in plan.windows):
             sampled = sampled_frames(window.length, len(window.latents)) + window.origin
             seen |= set(sampled.tolist()) & set(window.new_frames)
-        ends = {t for setting in plan.settings for t in (setting.timeline.shot.start, setting.timeline.end - 1)}
+        ends = {t for shot in plan.shots for t in (shot.start, shot.end - 1)}
         for index, (placement, usage) in enumerate(zip(plan.canvas.placements, plan.usages, strict=True)):
             label = plan.canvas.label(index)
             if placement.role == "reference" and 0 < placement.strength < 1:

@@ -1,11 +1,16 @@
-"""One file for each role: what it adds to a window, and how that is encoded."""
+"""One file for each role: the condition that it gives a window, and how that is encoded."""
 
+from collections.abc import Callable
+
+from ..planned_shot import PlannedShot
+from ..usage import Ledger
+from ..windows import Window
 from . import control, picture, reference, sound
-from .base import Role
+from .base import Condition
 
-ROLES: dict[str, Role] = {
-    "picture": picture.ROLE,
-    "sound": sound.ROLE,
-    "reference": reference.ROLE,
-    "control": control.ROLE,
+ROLES: dict[str, Callable[[PlannedShot, Window, Ledger], Condition]] = {
+    "picture": picture.plan,
+    "sound": sound.plan,
+    "reference": reference.plan,
+    "control": control.plan,
 }

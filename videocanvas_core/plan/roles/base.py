@@ -7,58 +7,33 @@ from typing import Protocol
 from torch import Tensor
 
 from ...encode.encoded import Codec, EncodedWindow, WindowContent
-from ...encode.family import Family
-from ...encode.recipe import Recipe
 from ...encode.streams import Slice
-from ..planned_shot import PlannedShot
-from ..usage import Ledger
-from ..windows import Window
+from ..planned_shot import PlannedShot, PlannedTrack
 
-
-@dataclass(frozen=True, eq=False)
-class Setting:
-    """What is the same in every window of a shot. Stills are compressed at `crf`.
-
-    The model `hears` the canvas's sound if it has an audio VAE. All the shots' latents reach to the frame `end`.
-    """
-
-    timeline: PlannedShot
-    family: Family
-    recipe: Recipe
-    crf: int = 0
-    hears: bool = False
-    end: int = 0
+Made = Mapping[PlannedShot | PlannedTrack, Tensor]  # the latents of each, as far as they have been made
 
 
 @dataclass(frozen=True, eq=False)
 class WindowInputs:
-    """What one window is encoded from. `made` holds each role's stream, as far as it has been made."""
+    """What one window of a shot is encoded from."""
 
-    setting: Setting
+    shot: PlannedShot
     codec: Codec
-    made: Mapping[str, Tensor]
+    made: Made
     content: Callable[[], WindowContent]
 
 
 class Condition(Protocol):
-    """What a role adds to one window, as plain data."""
+    """What a role gives the model in one window, as plain data."""
 
     @property
-    def cut(self) -> Slice | None:
+    def slice(self) -> Slice | None:
         """If the role has a stream that the model generates."""
 
     @property
     def added_tokens(self) -> int: ...
 
-    def identity(self, setting: Setting) -> object:
-        """All that decides its encoding, apart from what earlier windows made. Edits elsewhere leave it unchanged."""
+    def identity(self, shot: PlannedShot) -> object:
+        """All that decides its encoding, apart from what was made before. It does not say where the shot lies."""
 
-    def apply_to(self, window: EncodedWindow, sources: WindowInputs) -> EncodedWindow: ...
-
-
-@dataclass(frozen=True)
-class Role:
-    plan: Callable[[Setting, Window, Ledger], Condition]
-    stream_shape: Callable[[Setting], tuple[int, ...]] | None = (
-        None  # of the whole video's, without the batch, by its last shot
-    )
+    def apply_to(self, window: EncodedWindow, inputs: WindowInputs) -> EncodedWindow: ...

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Final
 
 import torch
 from torch import Tensor
@@ -9,16 +10,16 @@ from torch import Tensor
 from ...canvas import Canvas
 from ...compose import compose
 from ...compose.frames import Frame
-from ...compose.layers import frame_keys
+from ...compose.parts import frame_keys
 from ...encode.encoded import Control, EncodedWindow
 from ...encode.pieces import Footprint
 from ...units.spans import runs
 from ..planned_shot import PlannedShot
 from ..usage import Ledger
 from ..windows import Window
-from .base import Role, Setting, WindowInputs
+from .base import WindowInputs
 
-NAME = "control"
+NAME: Final = "control"
 HALF = 0.5
 
 
@@ -29,15 +30,19 @@ class ControlCondition:
     frames: tuple[int, ...]
     cells: dict[float, Tensor]
     added_tokens: int
-    cut: None = None
+    slice: None = None
 
-    def identity(self, setting: Setting) -> object:
-        spans = runs(set(self.frames)) if self.cells else ()
-        return [(self, list(frame_keys(setting.timeline.canvas, span, "control"))) for span in spans]
+    def identity(self, shot: PlannedShot) -> object:
+        keys = {
+            t: key
+            for run in runs(set(self.frames))
+            for t, key in zip(run, frame_keys(shot.canvas, run, NAME), strict=True)
+        }
+        return self.cells, [keys[t] for t in self.frames if self.cells]
 
-    def apply_to(self, window: EncodedWindow, sources: WindowInputs) -> EncodedWindow:
+    def apply_to(self, window: EncodedWindow, inputs: WindowInputs) -> EncodedWindow:
         controls = (
-            Control(strength, cells, partial(_composed, sources.setting, strength, self.frames))
+            Control(strength, cells, partial(_composed, inputs.shot, strength, self.frames))
             for strength, cells in self.cells.items()
         )
         return replace(window, controls=tuple(controls))
@@ -50,13 +55,11 @@ def _at_strength(canvas: Canvas, strength: float) -> Canvas:
     )
 
 
-def _composed(setting: Setting, strength: float, frames: tuple[int, ...], outline: bool = False) -> list[Frame | None]:
-    timeline, shrink = setting.timeline, setting.family.control_shrink or 1
-    width, height = (-(-side // shrink) for side in timeline.size)
-    padded = (
-        -(-side // (step := shrink * timeline.grid.token_pixels)) * step // shrink for side in timeline.padded_size
-    )
-    size, canvas, found = tuple(padded), _at_strength(timeline.canvas, strength), {}
+def _composed(shot: PlannedShot, strength: float, frames: tuple[int, ...], outline: bool = False) -> list[Frame | None]:
+    shrink = shot.family.control_shrink or 1
+    width, height = (-(-side // shrink) for side in shot.size)
+    padded = (-(-side // (step := shrink * shot.grid.token_pixels)) * step // shrink for side in shot.padded_size)
+    size, canvas, found = tuple(padded), _at_strength(shot.canvas, strength), {}
     for span in runs(set(frames)):
         previous, grown = None, None
         for t, frame in zip(span, compose(canvas, span, (width, height), outline, "control"), strict=True):
@@ -66,20 +69,20 @@ def _composed(setting: Setting, strength: float, frames: tuple[int, ...], outlin
     return [found[t] for t in frames]
 
 
-def _canvas_frame(timeline: PlannedShot, t: int) -> int:
+def _canvas_frame(shot: PlannedShot, t: int) -> int:
     """A loop runs on into its start. Elsewhere, the first and last frames of a shot hold."""
-    shown, length = timeline.shot.shown, timeline.canvas.length
-    return t % length if timeline.closes_loop and t >= length else min(max(t, shown.start), shown[-1])
+    shown, length = shot.shown, shot.canvas.length
+    return t % length if shot.closes_loop and t >= length else min(max(t, shown.start), shown[-1])
 
 
-def plan(setting: Setting, window: Window, ledger: Ledger) -> ControlCondition:
-    timeline, time, kept = setting.timeline, window.time, setting.timeline.kept_frames(window)
-    frames = tuple(_canvas_frame(timeline, window.origin + t) for t in range(window.length))
-    strengths = {p.strength for p in timeline.canvas.placements if p.role == NAME and p.strength > 0}
+def plan(shot: PlannedShot, window: Window, ledger: Ledger) -> ControlCondition:
+    time, kept = window.time, shot.kept_frames(window)
+    frames = tuple(_canvas_frame(shot, window.origin + t) for t in range(window.length))
+    strengths = {p.strength for p in shot.canvas.placements if p.role == NAME and p.strength > 0}
     found = {}
     for strength in sorted(strengths):
-        outlines = _composed(setting, strength, frames, outline=True)
-        covers = {frame: Footprint.of(frame, timeline.grid.token_pixels).cover for frame in set(outlines) if frame}
+        outlines = _composed(shot, strength, frames, outline=True)
+        covers = {frame: Footprint.of(frame, shot.grid.token_pixels).cover for frame in set(outlines) if frame}
         if not covers:
             continue
         owners = {frame: frame.owner.unique().tolist() for frame in covers if frame.owner is not None}
@@ -87,12 +90,9 @@ def plan(setting: Setting, window: Window, ledger: Ledger) -> ControlCondition:
         for t, frame in enumerate(outlines):
             if frame:
                 cells[time.latent_of(t)] |= (covered := covers[frame] >= HALF)
-                served = window.origin + t in kept and (covered.any() or not setting.family.control_shrink)
+                served = window.origin + t in kept and (covered.any() or not shot.family.control_shrink)
                 for index in owners[frame] if served else ():
                     ledger.usages[index].served.update([window.origin + t] if index >= 0 else ())
         found[strength] = cells
-    added = sum(int(cells.sum()) for cells in found.values()) if setting.family.control_shrink else 0
+    added = sum(int(cells.sum()) for cells in found.values()) if shot.family.control_shrink else 0
     return ControlCondition(frames, found, added)
-
-
-ROLE = Role(plan)

@@ -1,0 +1,116 @@
+"""A take's shots, without the latents of what has been removed since they were made."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import torch
+
+from videocanvas_core.canvas import Canvas
+from videocanvas_core.canvas.canvas import Prompt
+from videocanvas_core.encode.streams import Stream
+from videocanvas_core.plan.keeping import Arranged, Keeping
+from videocanvas_core.plan.survey import Survey, unknown_in
+from videocanvas_core.take.comparison import Comparison
+from videocanvas_core.take.redo import Redo
+from videocanvas_core.take.take import FinishedShot, Take, Track
+from videocanvas_core.units.spans import overlap, runs, shifted
+
+from .canvases import UNKNOWN_WORDS
+
+Update = tuple[Canvas, Redo]
+
+
+def _with_known_words(canvas: Canvas, take: Take) -> Canvas:
+    """What only a render can encode is taken to say what the take's prompt on those frames did."""
+
+    def known(prompt: Prompt) -> Prompt:
+        old = max(take.canvas.prompts, key=lambda each: len(overlap(each.frames, prompt.frames)), default=prompt)
+        return (
+            replace(prompt, text=old.text, origin=old.origin)
+            if prompt.origin or prompt.text == UNKNOWN_WORDS
+            else prompt
+        )
+
+    return replace(canvas, prompts=tuple(map(known, canvas.prompts)))
+
+
+def _kept(take: Take, updates: Sequence[Update]) -> Iterator[Arranged]:
+    window, context = take.shots[-1].window, take.shots[-1].context
+    for canvas, redo in updates:
+        survey = Survey(canvas, unknown_in(canvas, bool(take.sound)), context, window)
+        yield from Keeping(
+            survey, Comparison(take, _with_known_words(canvas, take), take.heard), take.shots, redo, window, True
+        ).kept()
+
+
+def _cropped(shot: FinishedShot, shown: range) -> FinishedShot:
+    """To these frames. Latents that it has to keep before them repeat its first."""
+    time, shown, closes_loop = (
+        shot.grid.time,
+        overlap(shown, shot.shown),
+        shot.closes_loop and shown.stop >= shot.shown.stop,
+    )
+    count, first = time.latent_count(shot.own(shown.stop) + shot.context * closes_loop), shot.latent_of(shown.start)
+    hidden = range(time.latent_of(shot.decoded.start), first)
+    picture = shot.picture.select([first if k in hidden else k for k in range(count)])
+    holes = {t: boxes for t, boxes in shot.holes.items() if t < time.length(count)}
+    decoded = range(shot.decoded.start, min(shot.decoded.stop, time.length(count)))
+    return replace(
+        shot,
+        **shot.extent(shown=shown, count=count, holes=holes, closes_loop=closes_loop),
+        picture=picture,
+        decoded=decoded,
+        frozen=(),
+    )
+
+
+def _updated(shot: FinishedShot, uses: Sequence[Arranged]) -> tuple[FinishedShot, set[int]]:
+    """With zeros where every update samples it again, and the frames of those latents."""
+    changes = [(each.shot, each.change) for each in uses if each.change]
+    spans = [shifted(new.shown, -change.shift) for new, change in changes]
+    shot, gone = _cropped(shot, range(min(s.start for s in spans), max(s.stop for s in spans))), set[int]()
+    for k in range(shot.count):
+        frames = shot.frames_of(range(k, k + 1))
+        is_cut_off = all(any(shot.own(t) in c.stale and t not in shot.shown for t in frames) for _, c in changes)
+        if is_cut_off or all(k in change.todo for _, change in changes):
+            side, latent = shot.grid.token_latents, shot.picture.latents[:, :, k]
+            free = torch.ones(()).bool()
+            for tokens in (change.free[k] for _, change in changes if k in change.free):
+                free = free & tokens.repeat_interleave(side, 0).repeat_interleave(side, 1)
+            latent.masked_fill_(free if free.shape == latent.shape[2:] else torch.tensor(True), 0)
+            gone.update(frames)
+    return shot, gone
+
+
+def _silenced(take: Take, track: Track, shots: Sequence[tuple[FinishedShot, set[int]]]) -> Track:
+    """But where these shots keep their frames."""
+    assert take.sound
+    kept, own = set[int](), [(shot, gone) for shot, gone in shots if shot.track is track]
+    for shot, gone in own:
+        lead_in = range(shot.start, shot.start + shot.decoded.start)
+        later = (other.shown for other, _ in own if other is not shot)
+        frames = {*lead_in, *shot.shown} | set(range(shot.shown.stop, shot.end)).difference(*later)
+        kept.update(shot.own(t) + shot.sound_lead for t in frames - gone)
+    latents, rate = torch.zeros_like(track.stream.latents), take.sound.rate / take.canvas.fps
+    ends = {shot.own(shot.end) + shot.sound_lead for shot, _ in own}
+    for run in runs(kept):
+        part = track.stream.part(
+            range(first := round(run.start * rate), (math.ceil if run.stop in ends else round)(run.stop * rate))
+        )
+        latents.narrow(part.axis, min(first, len(track.stream)), len(part)).copy_(part.latents)
+    return replace(track, stream=Stream(latents, track.stream.mask, track.stream.axis))
+
+
+def without_removed(take: Take, updates: Sequence[Update] | None) -> tuple[FinishedShot, ...]:
+    """As far as these updates keep them or, with None, as far as the take itself shows them."""
+    if updates is None or not take.shots:
+        shots = [(_cropped(shot, shot.shown), set[int]()) for shot in take.shots]
+    else:
+        kept = list(_kept(take, updates))
+        uses = (
+            (s, [each for each in kept if each.change and each.change.earlier.picture is s.picture]) for s in take.shots
+        )
+        shots = [_updated(shot, own) for shot, own in uses if own]
+    tracks = {track: _silenced(take, track, shots) for track in take.tracks}
+    return tuple(replace(shot, track=shot.track and tracks[shot.track]) for shot, _ in shots)
