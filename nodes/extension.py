@@ -2,7 +2,9 @@
 
 import logging
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import folder_paths
 from comfy_api.latest import ComfyExtension, io
@@ -42,8 +44,15 @@ def node_classes() -> dict[str, type[io.ComfyNode]]:
 class VideoCanvasExtension(ComfyExtension):
     async def on_load(self) -> None:
         nodes = node_classes()
+
+        def forecast(asked: Mapping[str, Any]) -> Forecast:
+            return Forecast(nodes, asked["graph"], asked["editor"], asked["lastRun"])
+
         add_routes(
-            lambda asked: Forecast(nodes, asked["graph"], asked["editor"], asked["lastRun"]).answer(asked["encoder"])
+            {
+                "forecast": lambda asked: forecast(asked).answer(asked["encoder"]),
+                "cuts": lambda asked: forecast(asked).cuts(),
+            }
         )
         copy_examples()
         cancelling.checks.append(stop_if_cancelled)

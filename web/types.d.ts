@@ -41,8 +41,11 @@ type Placement = Box & {
   held_for: number | null;
   split_before: number;
   split_after: number;
+  find_cuts: boolean;
+  cuts: number[];
+  not_cuts: number[];
 };
-type PromptRange = Frames & { text: string; cut: boolean };
+type PromptRange = Frames & { text: string; cut: boolean; carry_sound: boolean };
 type CameraKey = Eased & { pan: number; tilt: number; zoom: number; roll: number };
 type Settings = { width: number; height: number; length: number; fps: number; loop: boolean };
 /** A setting is absent where `like` decides it. */
@@ -94,6 +97,8 @@ type Forecast = {
   plan?: Plan | null;
   refusal?: string;
 };
+/** In the placement at `index`, whose source has this `name`, on this `frame` of that source. */
+type FoundCut = { index: number; name: string; frame: number };
 /** A finished run. `files` are its saved takes. `inputs`, with `layout` or `mark`, stand for the canvas that made it. */
 type Take = {
   number: number;

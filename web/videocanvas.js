@@ -1,7 +1,7 @@
 // The only module with side effects: it registers the pack with ComfyUI's front end.
 
 import { el } from "./editor/dom.js";
-import { app } from "./host/app.js";
+import { app, follow } from "./host/app.js";
 import { extendLoader, loaders } from "./host/loader.js";
 import { followRuns } from "./host/runs.js";
 import { WITH_LINE, addLine } from "./host/lines.js";
@@ -30,6 +30,12 @@ function shareKeyboard() {
     window.addEventListener(type, (event) => keyboard()?.clipboard(event), true);
 }
 
+/** A Prompt Range that was saved without `sound` is from when every cut carried it. @type {(node: any, saved: any) => void} */
+function carrySound(node, { widgets_values: values }) {
+  const index = node.widgets.findIndex((/** @type {any} */ widget) => widget.name === "sound");
+  if (values && values.length <= index) node.widgets[index].value = values[2] ? "carried" : "new";
+}
+
 document.head.append(el("link", { rel: "stylesheet", href: new URL("editor/style.css", import.meta.url).href }));
 
 app.registerExtension({
@@ -45,6 +51,7 @@ app.registerExtension({
   /** @param {any} node */
   nodeCreated(node) {
     if (node.comfyClass === "LoadCanvasPatch") extendLoader(node);
+    if (node.comfyClass === "VideoCanvasPrompt") follow(node, "onConfigure", (saved) => carrySound(node, saved));
     if (WITH_LINE.includes(node.comfyClass)) addLine(node);
     if (node.comfyClass !== "VideoCanvasEditor") return;
     growSockets(node);

@@ -8,7 +8,6 @@ import torch
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.canvas import Prompt
-from videocanvas_core.encode.streams import Stream
 from videocanvas_core.plan.keeping import Arranged, Keeping
 from videocanvas_core.plan.survey import Survey, unknown_in
 from videocanvas_core.take.comparison import Comparison
@@ -89,17 +88,16 @@ def _silenced(take: Take, track: Track, shots: Sequence[tuple[FinishedShot, set[
     kept, own = set[int](), [(shot, gone) for shot, gone in shots if shot.track is track]
     for shot, gone in own:
         lead_in = range(shot.start, shot.start + shot.decoded.start)
-        later = (other.shown for other, _ in own if other is not shot)
+        later = (each.shown for each in take.shots if each.track is track and each.shown.start >= shot.shown.stop)
         frames = {*lead_in, *shot.shown} | set(range(shot.shown.stop, shot.end)).difference(*later)
         kept.update(shot.own(t) + shot.sound_lead for t in frames - gone)
-    latents, rate = torch.zeros_like(track.stream.latents), take.sound.rate / take.canvas.fps
-    ends = {shot.own(shot.end) + shot.sound_lead for shot, _ in own}
+    rate, end = take.sound.rate / take.canvas.fps, max((s.own(s.end) + s.sound_lead for s, _ in own), default=0)
+    stream = track.stream.part(range(math.ceil(end * rate)))
+    is_kept = torch.zeros(len(stream), dtype=torch.bool)
     for run in runs(kept):
-        part = track.stream.part(
-            range(first := round(run.start * rate), (math.ceil if run.stop in ends else round)(run.stop * rate))
-        )
-        latents.narrow(part.axis, min(first, len(track.stream)), len(part)).copy_(part.latents)
-    return replace(track, stream=Stream(latents, track.stream.mask, track.stream.axis))
+        is_kept[round(run.start * rate) : None if run.stop == end else round(run.stop * rate)] = True
+    latents = (stream.latents.movedim(stream.axis, -1) * is_kept).movedim(-1, stream.axis)
+    return replace(track, stream=replace(stream, latents=latents))
 
 
 def without_removed(take: Take, updates: Sequence[Update] | None) -> tuple[FinishedShot, ...]:

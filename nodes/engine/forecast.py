@@ -14,6 +14,7 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.encode.adapter import Adapter
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import check_range
+from videocanvas_core.plan.cuts import found_cuts
 from videocanvas_core.plan.report import cost_share
 
 from ..backbones.base import Backbone, Loaded
@@ -55,6 +56,15 @@ class Forecast:
         except _Unknown:
             pass
         return found
+
+    def cuts(self) -> dict[str, Any]:
+        """Those that are found in the editor's clips: each placement's place from the top, and its source's frame."""
+        try:
+            canvas = self._output(self.editor)
+        except (_Unknown, CanvasError):
+            return {}
+        found, last = found_cuts(canvas, set(range(canvas.length))), len(canvas.placements) - 1
+        return {"cuts": [(last - index, canvas.placements[index].source_frame(t)) for t, index in found]}
 
     def _input(self, node: str, name: str) -> Any:
         if not is_link(value := self.graph[node]["inputs"][name]):

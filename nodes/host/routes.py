@@ -20,7 +20,7 @@ from videocanvas_core.units.frame_rates import exact_rate
 from videocanvas_core.waveform import Reader
 
 from .inputs import load_patch
-from .jobs import in_a_job
+from .jobs import Outdated, in_a_job, is_outdated
 from .paintable import paintable
 from .previews import CanvasView, pillow_image, shared
 from .runs import Runs
@@ -97,6 +97,21 @@ def _as_json(answer: Callable[[Query], object], query: Query) -> web.Response:
     return web.json_response(answer(query))
 
 
+_latest: dict[object, Query] = {}  # by editor, the question that is being answered
+
+
+def _unless_asked_again(answer: Callable[[Query], object], query: Query) -> object:
+    _latest[editor := (query.get("asker"), query["editor"])] = query
+    is_outdated.set(lambda: _latest.get(editor) is not query)
+    try:
+        return answer(query)
+    except Outdated:
+        return {"outdated": True}
+    finally:
+        if _latest.get(editor) is query:
+            _latest.pop(editor, None)
+
+
 def _threaded(handler: Callable[[Query], web.Response]) -> Callable[[web.Request], Awaitable[web.Response]]:
     async def respond(request: web.Request) -> web.Response:
         in_a_job.set(False)
@@ -109,12 +124,14 @@ def _threaded(handler: Callable[[Query], web.Response]) -> Callable[[web.Request
     return respond
 
 
-def add_routes(forecast: Callable[[Query], object]) -> None:
+def add_routes(about_a_canvas: Mapping[str, Callable[[Query], object]]) -> None:
     from server import PromptServer
 
     routes, runs = PromptServer.instance.routes, Runs(PromptServer.instance.prompt_queue)
     PromptServer.instance.add_on_prompt_handler(runs.on_prompt)
-    for name, answer in (("forecast", forecast), ("takes", runs.takes), ("line", runs.line)):
+    answers: dict[str, Callable[[Query], object]] = {"takes": runs.takes, "line": runs.line}
+    answers |= {name: partial(_unless_asked_again, answer) for name, answer in about_a_canvas.items()}
+    for name, answer in answers.items():
         routes.post(f"/videocanvas/{name}")(_threaded(partial(_as_json, answer)))
     for name, handler in (("info", _info), ("sheet", _sheet), ("sound", _sound), ("paintable", _paintable)):
         routes.get(f"/videocanvas/{name}")(_threaded(handler))

@@ -4,6 +4,7 @@ The file holds a JSON object a line, and only grows. A later line for the same t
 """
 
 import contextlib
+import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -14,8 +15,10 @@ from pydantic import BaseModel, ValidationError
 
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.media.files import inside
+from videocanvas_core.take.take_file import TakeFile
 
 from .inputs import input_path
+from .lines import own_id
 
 STAMPED_BYTES = 1 << 16
 
@@ -120,7 +123,16 @@ def listed_in_workflow(editor: str, listed: Sequence[Mapping[str, Any]]) -> Iter
     for fields in listed:
         with contextlib.suppress(ValidationError, TypeError):
             take = ListedTake.model_validate({**fields, "editor": editor})
-            yield take.model_copy(update={"final": _last_stage(take.files)})
+            yield take.model_copy(update={"final": _last_stage(take.files), "layout": _layout_in(take, editor)})
+
+
+def _layout_in(take: ListedTake, editor: str) -> str | None:
+    """Its file holds what was queued, unless ComfyUI had metadata off."""
+    with contextlib.suppress(CanvasError, LookupError, OSError, ValueError):
+        queued = json.loads(TakeFile.read(input_path(take.files[0]), "", with_tensors=False).metadata["prompt"])
+        layout = [node["inputs"]["layout"] for key, node in queued.items() if own_id(key) == editor][-1]
+        return layout if isinstance(layout, str) else None
+    return None
 
 
 def _last_stage(files: Sequence[str]) -> str | None:

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 
 import pytest
 import torch
@@ -11,7 +10,7 @@ from PIL import Image
 from videocanvas.cli.jobs import Job, inputs_of
 from videocanvas.cli.main import main
 from videocanvas.cli.render import SKETCH_WORKFLOW
-from videocanvas.nodes.host.latents import latent_of, take_of
+from videocanvas.nodes.host.latents import latent_of, streams_of, take_of
 from videocanvas.tests.support.archives import PLACE, lit, noise, noise_clip, share_graph, unpacked
 from videocanvas.tests.support.cards import ffmpeg
 from videocanvas_core.canvas import Canvas
@@ -21,7 +20,7 @@ from videocanvas_core.canvas.patch import TensorPatch, TensorSound
 from videocanvas_core.compose import compose
 from videocanvas_core.media.clips import VideoFile
 from videocanvas_core.media.files import open_patch
-from videocanvas_core.take.take_file import STREAMS, TakeFile
+from videocanvas_core.take.take_file import TakeFile
 from videocanvas_core.units.poses import Box
 
 NOTE = "the client is difficult"
@@ -42,15 +41,15 @@ def test_what_a_take_carries_is_stripped_and_it_decodes_the_same(sketch, inferen
         assert code == 0 and secret in path.read_bytes() and secret not in (tmp_path / "graph.zip").read_bytes()
     (file,) = job.files.values()
     sent = TakeFile.read(file, "a").take(lambda _: file, "a")
-    clip, cut_out, song = (p.patch for p in sent.plan.canvas.placements)
+    clip, cut_out, song = (p.patch for p in sent.canvas.placements)
     assert lit(clip).flatten(1).any(1).nonzero().flatten().tolist() == [4, 5, 6]
-    assert not lit(cut_out.patch)[2:].any() and not lit(cut_out.patch)[..., 48:].any()
+    assert cut_out.patch.frames == [0, 1] and not lit(cut_out.patch)[..., 48:].any()
     assert song.sound.read(0, 12_000).equal(canvas.placements[2].patch.sound.read(0, 12_000))
     assert not song.sound.read(13_000).any()
-    for a, b in zip(*(compose(each, range(9)) for each in (sent.plan.canvas, canvas)), strict=True):
+    for a, b in zip(*(compose(each, range(9)) for each in (sent.canvas, canvas)), strict=True):
         assert a is b is None or torch.equal(a.rgba, b.rgba)
-    assert torch.equal(sent.streams[0], take.streams[0])
-    assert [p.patch.key for p in sent.plan.canvas.placements] == [p.patch.key for p in canvas.placements]
+    assert torch.equal(latent_of(sent)["samples"], latent_of(take)["samples"])
+    assert [p.patch.key for p in sent.canvas.placements] == [p.patch.key for p in canvas.placements]
 
 
 def test_a_thin_cover_in_a_take_stops_it_too(sketch, inference, tmp_path, capsys):
@@ -89,7 +88,7 @@ def test_a_layer_deleted_since_the_take_stays_here_and_the_update_is_the_same(se
     assert main(["share", *arguments, "-o", str(tmp_path / "job.zip")]) == 0
     assert b"stranger" in take.read_bytes() and b"stranger" not in (tmp_path / "job.zip").read_bytes()
     files = {file.suffix: file for file in unpacked(tmp_path / "job.zip").files.values()}
-    before, after = (TakeFile.read(file, "a").tensors["picture"] for file in (take, files[".safetensors"]))
+    before, after = (TakeFile.read(file, "a").tensors["picture.0"] for file in (take, files[".safetensors"]))
     assert files.keys() == {".mp4", ".safetensors"}
     assert (before != after).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == (
         [22, 23] if locked else [*range(19, 24)]
@@ -100,8 +99,10 @@ def test_a_layer_deleted_since_the_take_stays_here_and_the_update_is_the_same(se
     assert lines[0] and lines[0] == lines[1]
 
 
-def blank(take):
-    return (~take.streams[0][0].movedim(1, 0).flatten(1).any(1)).nonzero().flatten().tolist()
+def blank(take, count=None):
+    """The latents that are not sent, of those that the take had."""
+    (shot,) = take.shots
+    return [*shot.blank, *range(shot.count, count or 0)]
 
 
 def sent_take(folder, take, layout, **asked):
@@ -109,8 +110,7 @@ def sent_take(folder, take, layout, **asked):
     (folder / "layout.json").write_text(json.dumps(layout | {"take": {"files": ["a.take.safetensors"], **asked}}))
     assert main(["share", str(folder / "layout.json"), "-o", str(folder / "job.zip")]) == 0
     file = next(path for path in unpacked(folder / "job.zip").files.values() if path.suffix == ".safetensors")
-    tensors = TakeFile.read(file, "a").tensors
-    return replace(take, streams=tuple(tensors[name] for name in STREAMS if name in tensors))
+    return TakeFile.read(file, "a").take(lambda source: folder / source.file, "a")
 
 
 @pytest.mark.parametrize(
@@ -134,12 +134,14 @@ def test_a_deleted_sound_and_a_cut_off_end_stay_here(tiny, vaes, inference, tmp_
 
     take = take_of(model.sample(conditions(placements=[removed])))
     sent = sent_take(tmp_path, take, layout | {"length": length})
-    assert blank(sent) == picture
-    grid = take.plan.sound
-    sound = sent.streams[1].movedim(grid.axis, 0)
-    assert not sound[round((removed["frame"] + 4) / 24 * grid.rate)].any() and sound[3].any()
-    ours, theirs = (take_of(model.sample(conditions(length=length), take=latent_of(each))) for each in (sent, take))
-    assert all(map(torch.equal, ours.streams, theirs.streams))
+    assert blank(sent, take.shots[0].count) == picture
+    grid = take.sound
+    sound = sent.tracks[0].stream.latents.movedim(grid.axis, 0)
+    assert not sound[round((removed["frame"] + 4) / 24 * grid.rate) :][:1].any() and sound[3].any()
+    ours, theirs = (model.sample(conditions(length=length), take=latent_of(each)) for each in (sent, take))
+    for mine, other in zip(*(streams_of(each["samples"]) for each in (ours, theirs)), strict=True):
+        kept = tuple(map(slice, mine.shape))  # a shorter take keeps its end, which the copy has lost
+        assert torch.equal(mine, other[kept])
 
 
 def test_a_layer_that_was_deleted_under_a_lock_stays_here_and_any_windows_make_it_again(sketch, inference, tmp_path):
@@ -147,7 +149,7 @@ def test_a_layer_that_was_deleted_under_a_lock_stays_here_and_any_windows_make_i
     first = sketch.sample(sketch.encode(empty.place(TensorPatch(torch.rand(1, 8, 8, 3)), 60)), steps=1)
     take = take_of(sketch.sample(sketch.encode(empty), take=first, locked="0 to -1", steps=1))
     sent = sent_take(tmp_path, take, layout)
-    assert take.plan.stale and {14, 15, 16} < set(blank(sent)) and 0 not in blank(sent)
+    assert take.stale and {14, 15, 16} < set(blank(sent)) and 0 not in blank(sent)
     assert not blank(take_of(sketch.sample(sketch.encode(empty, window=21), take=latent_of(sent), steps=1)))
 
 

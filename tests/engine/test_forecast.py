@@ -10,12 +10,12 @@ import torch
 from PIL import Image
 
 from videocanvas.nodes.backbones.ltx.nodes import VideoCanvasUpscale
-from videocanvas.nodes.backbones.registry import backbone_for
 from videocanvas.nodes.editor_node import VideoCanvasEditor
+from videocanvas.nodes.engine.denoise import Schedule
 from videocanvas.nodes.engine.encode import Conditions
 from videocanvas.nodes.engine.forecast import Forecast
 from videocanvas.nodes.extension import node_classes
-from videocanvas.nodes.host.latents import streams_of
+from videocanvas.nodes.host.latents import streams_of, take_of
 from videocanvas.nodes.take_nodes import VideoCanvasSaveTake
 from videocanvas.tests.support.cards import card
 
@@ -41,15 +41,25 @@ def forecast(layout, model, editor_inputs=None):
 
 
 @pytest.mark.parametrize("family", ["vace", "wan_5b", "ltxv", "ltx2_3", "ltx2_5", "h3"])
-def test_a_files_header_gives_the_plan_that_the_loaded_model_does(tiny, checkpoints, layout, family):
-    model, folder = tiny(family).model, Path(folder_paths.get_folder_paths("diffusion_models")[0])
+def test_a_files_header_gives_the_plan_that_the_sampler_follows(tiny, checkpoints, layout, family, monkeypatch):
+    folder = Path(folder_paths.get_folder_paths("diffusion_models")[0])
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(checkpoints(family, 0), folder / f"forecast_{family}.safetensors")
-    found, canvas = (
-        forecast(layout, f"forecast_{family}.safetensors"),
-        VideoCanvasEditor.execute(json.dumps(layout)).args[0],
-    )
-    assert found["plan"]["report"] == Conditions.of(canvas, backbone_for(model), None).report
+    found = forecast(layout, f"forecast_{family}.safetensors")
+    p, canvas = tiny(family), VideoCanvasEditor.execute(json.dumps(layout)).args[0]
+    sampled = []
+
+    def run(self, backbone, encoded, prompts, start, *_):
+        sampled.append(start[0].latents.shape[:2:-1])
+        return [stream.latents + 1 for stream in start]
+
+    monkeypatch.setattr(Schedule, "run", run)
+    monkeypatch.setattr(Conditions, "encode", lambda *_: None)  # a region of real size is slow even on a tiny VAE
+    (shot,) = take_of(p.sample(p.encode(canvas))).shots
+    ((region,), windows) = found["plan"]["regions"], found["plan"]["windows"]
+    assert (region["size"], *region["corners"]) == (shot.region.size, *shot.region.corners)
+    assert sampled == [tuple(side // shot.grid.latent_pixels for side in region["size"])] * len(windows)
+    assert [t for span in windows for t in range(*span)] == list(shot.shown) and {*range(200, 221)} < {*shot.shown}
     assert len(found["plan"]["regions"]) == 1 and found["plan"]["cost"] < 0.5
 
 

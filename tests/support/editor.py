@@ -271,5 +271,5 @@ def layout_in(workflow):
 
 
 def plain(layout):
-    """The editor writes the lowest version that holds a layout."""
+    """The editor writes the newest version, whichever it has read."""
     return (Layout.read(json.dumps(layout)) if isinstance(layout, dict) else layout).model_dump(exclude={"version"})

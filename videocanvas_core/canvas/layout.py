@@ -288,7 +288,7 @@ class Layout(Strict):
             return in_frames(frames.first, fps), in_frames(frames.last, fps) - isinstance(frames.last, str)
 
         for prompt in self.prompts:
-            carries_sound = prompt.carry_sound or self.version < 3  # before that, every cut did
+            carries_sound = prompt.carry_sound or (prompt.cut and self.version < 3)  # before that, every cut did
             canvas = canvas.prompted(*ends(prompt), prompt.text, cut=prompt.cut, carries_sound=carries_sound)
         if self.camera:
             views = (k.key(moment(k.frame), camera_box(k.pan, k.tilt, k.zoom, k.roll)) for k in self.camera)

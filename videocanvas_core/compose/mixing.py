@@ -161,15 +161,17 @@ def model_sound(canvas: Canvas, rate: int) -> Sound:
     return Sound(rate, 2 * count, lambda start: _again(mix, start)) if canvas.loop else mix
 
 
-def restore_sound(canvas: Canvas, generated: Sound | None) -> Sound | None:
-    """The sources' sound wherever a placement has any, shown or hidden; the generated sound elsewhere.
+def mix_rate(canvas: Canvas) -> int:
+    """Sources that share a rate keep it, and so their own samples."""
+    rates = {p.patch.sound.rate for p in canvas.placements if p.is_heard and p.patch.sound}
+    return min(rates) if len(rates) == 1 and min(rates) >= FULL_BAND else SAMPLE_RATE
 
-    Sources that share a rate keep it, and so their own samples.
-    """
+
+def restore_sound(canvas: Canvas, generated: Sound | None) -> Sound | None:
+    """The sources' sound wherever a placement has any, shown or hidden; the generated sound elsewhere."""
     if not any(p.is_heard or (generated and p.decides_sound) for p in canvas.placements):
         return generated
-    rates = {p.patch.sound.rate for p in canvas.placements if p.is_heard and p.patch.sound}
-    rate = min(rates) if len(rates) == 1 and min(rates) >= FULL_BAND else SAMPLE_RATE
+    rate = mix_rate(canvas)
     count = round(canvas.length / canvas.fps * rate)
     total = count + min(count, round(LOOP_FADE * rate)) * canvas.loop
     cues = [*_cues(canvas, rate, total), *(_gaps(canvas, generated.at(rate), total) if generated else ())]

@@ -6,11 +6,11 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..compose.mixing import CUT_FADE, Cue, mixed, restore_sound, spliced
+from ..compose.mixing import CUT_FADE, Cue, mix_rate, mixed, restore_sound, spliced
 from ..take.take import Take, Track
 from ..units.bounds import Bounds
 from ..units.spans import runs
-from ..waveform import Sound, looped
+from ..waveform import Sound, limited, looped
 
 
 class Voice(NamedTuple):
@@ -61,12 +61,18 @@ def _generated(take: Take, decode: Callable[[Track], Sound]) -> Sound | None:
 
 def finished_sound(take: Take, decode: Callable[[Track], Sound] | None, restore: bool) -> Sound | None:
     """Without `decode`, there is only what is placed."""
-    canvas, generated = take.canvas, decode and _generated(take, decode)
+    canvas = take.canvas
+    if not restore and take.is_whole:  # a sound that the model never heard has no other way into the result
+        unheard = () if decode and take.tracks and take.heard else canvas.placements
+        canvas = replace(canvas, placements=tuple(p for p in unheard if p.role == "sound"))
+
+    def mixable(sound: Sound) -> Sound:
+        """A change of rate raises peaks. Were they left to the mix, a loud shot would turn its neighbours down."""
+        return limited(sound.at(mix_rate(canvas))) if any(p.decides_sound for p in canvas.placements) else sound
+
+    generated = decode and _generated(take, lambda track: mixable(decode(track)))
     if generated and not restore and not take.is_whole:
         spans = runs({t for shot in take.shots for _, run in shot.versions(shot.shown) for t in run})
         times = [(span.start / canvas.fps, span.stop / canvas.fps) for span in spans]
         return spliced(generated, restore_sound(canvas, None), times)
-    if not restore and take.is_whole:  # a sound that the model never heard has no other way into the result
-        unheard = () if generated and take.heard else tuple(p for p in canvas.placements if p.role == "sound")
-        canvas = replace(canvas, placements=unheard)
     return restore_sound(canvas, generated)

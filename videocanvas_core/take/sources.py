@@ -21,7 +21,7 @@ from ..media.sequences import PictureSequence, media_digest
 from ..media.sounds import SoundFile
 from ..waveform import Blocks, Sound
 from .carried import CarriedSource, Use, carried
-from .records import Count, Rate, Record, Seconds, Side
+from .records import Count, Rate, Record, Seconds, Side, require
 
 MAX_REACH = 512 * MAX_SIDE
 
@@ -185,6 +185,7 @@ def _patch(source: Source | None, stored: StoredPatch, find: Find, tensors: Mapp
     if isinstance(source, CarriedSource):
         return source.opened(stored.name, tensors)
     if isinstance(source, PaintSource):
+        require(source.paint.shapes)
         return Painted(source.paint, source.size, source.times)
     if source is None:
         raise ValueError("no source")

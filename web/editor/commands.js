@@ -1,10 +1,10 @@
 // What the toolbars and the keyboard can do.
 
 import { addPrompt, toggleMarker } from "./canvas_edits.js";
+import { clipInHand, cutsOf, isOnCut, toggleCut } from "./cuts.js";
 import { restack } from "./edits.js";
 import { keysInHand } from "./keys.js";
-import { make } from "./layout.js";
-import { keepTake, locksIn, redoRange, toggleLock } from "./takes.js";
+import { hasCanvasOf, meeting, redoRange, restoreCanvas, toggleKeep, toggleLock } from "./takes.js";
 import { addCopies, split, splitFrame } from "./time_edits.js";
 import { addFiles, chooseFiles } from "./uploads.js";
 
@@ -42,13 +42,14 @@ function stepTrack(session, step) {
   session.seek(Math.max(start, Math.min(session.hand.frame, stop - 1)));
 }
 
-/** To the next key, marker, or end of what is selected. @type {(session: Session, step: number) => void} */
+/** To the next key or marker, or cut or end of what is selected. @type {(session: Session, step: number) => void} */
 function stepKey(session, step) {
   const ends = session.selection.map((each) => session.span(each)).flatMap(([start, stop]) => [start, stop - 1]);
   const stops = [
     0,
     session.settings.length - 1,
     ...ends,
+    ...session.selection.flatMap((each) => cutsOf(session, each)),
     ...session.layout.markers,
     ...(keysInHand(session)?.frames ?? []),
   ];
@@ -72,7 +73,7 @@ export function commands({ session, timeline, player, inspector }) {
     run: () => Object.assign(view, { tool: view.tool === name ? "select" : name, result: false }),
   });
   const selected = () => session.selection.length;
-  const kept = () => session.take?.files.length;
+  const kept = () => session.isKeeping || session.take?.files.length;
   const needsTake = "Drag in the Windows lane to choose frames. The workflow needs a Save Take node.";
   /** @type {(end: keyof Frames) => () => void} */
   const mark = (end) => () => {
@@ -136,6 +137,15 @@ export function commands({ session, timeline, player, inspector }) {
       icon: "M8 1.5v13M5.5 5H2v6h3.5M10.5 5H14v6h-3.5",
       run: edit(split),
       enabled: () => session.editable.some((placement) => splitFrame(session, placement)),
+    },
+    cut: {
+      label: "Cut in the footage",
+      keys: ["X"],
+      icon: "M4 2l6.5 8.5M12 2l-6.5 8.5M4.2 10a2 2 0 1 0 0 4 2 2 0 0 0 0-4M11.8 10a2 2 0 1 0 0 4 2 2 0 0 0 0-4",
+      hint: "Says whether the selected clip starts a new shot at the playhead. The model sees nothing across a cut.",
+      run: edit(toggleCut),
+      on: () => isOnCut(session),
+      enabled: () => clipInHand(session),
     },
     duplicate: {
       label: "Duplicate",
@@ -207,12 +217,16 @@ export function commands({ session, timeline, player, inspector }) {
     keep: {
       label: "Keep",
       hint: "A run then changes this take only where the canvas has changed, whatever the sampler's prompt and seed.",
-      run: () =>
-        session.edit(() =>
-          session.layout.take.files.length ? (session.layout.take = make("LayoutTake", {})) : keepTake(session),
-        ),
-      on: () => session.layout.take.files.length > 0,
-      enabled: () => kept() || session.layout.take.files.length,
+      run: () => session.edit(() => toggleKeep(session)),
+      on: () => session.isKeeping,
+      enabled: kept,
+    },
+    restore: {
+      label: "Restore its canvas",
+      icon: "M2.5 8A5.5 5.5 0 1 0 4 4.2M2 2v3.2h3.2M8 5v3.3l2 1.2",
+      hint: "Brings back the canvas that this take was made from. Undo takes that back.",
+      run: () => restoreCanvas(session),
+      enabled: () => session.take?.layout && !hasCanvasOf(session, session.take),
     },
     redoRange: {
       label: "Redo range",
@@ -224,7 +238,7 @@ export function commands({ session, timeline, player, inspector }) {
       label: "Lock range",
       hint: needsTake,
       run: () => session.edit(() => view.range && toggleLock(session, view.range)),
-      on: () => Boolean(view.range && locksIn(session, view.range).length),
+      on: () => Boolean(view.range && meeting(session, session.layout.take.locked, view.range).length),
       enabled: () => view.range && kept(),
     },
     seconds: { label: "Show seconds", icon: "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2M8 5v3l2 1.5", ...toggle("seconds") },

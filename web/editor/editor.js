@@ -11,7 +11,7 @@ import { Session } from "./session.js";
 import { shelf } from "./shelf.js";
 import { Stage } from "./stage.js";
 import { addStageGestures } from "./stage_gestures.js";
-import { isOutdated, showTake } from "./takes.js";
+import { chooseTake, isOutdated } from "./takes.js";
 import { Timeline } from "./timeline.js";
 import { addTimelineGestures } from "./timeline_gestures.js";
 import { addFiles } from "./uploads.js";
@@ -60,11 +60,16 @@ export class Editor {
       bar(
         ...this.#buttons("play"),
         this.#playhead(),
-        ...this.#buttons("key", "marker", "split"),
+        ...this.#buttons("key", "marker", "split", "cut"),
         rule(),
         this.#kept(text("output", () => this.#plan)),
         spring(),
-        this.#kept(group(() => session.take, ...this.#takeControls().map((element) => ({ element, refresh() {} })))),
+        this.#kept(
+          group(
+            () => session.takes.length || session.isKeeping,
+            ...this.#takeControls().map((element) => ({ element, refresh() {} })),
+          ),
+        ),
         ...this.#buttons("seconds", "zoomOut", "zoomIn"),
       ),
       this.timeline.element,
@@ -172,12 +177,14 @@ export class Editor {
 
   #takeControls() {
     const { session } = this;
-    const takes = el("select", { ariaLabel: "Take", onchange: () => showTake(session, Number(takes.value)) });
+    const takes = el("select", { ariaLabel: "Take", onchange: () => chooseTake(session, Number(takes.value)) });
     session.listeners.push(() => {
-      const numbers = session.takes.map(({ number }) => String(number));
+      const numbers = [...(session.take ? [] : [0]), ...session.takes.map(({ number }) => number)].map(String);
       if (String(numbers) !== String([...takes.options].map(({ value }) => value)))
-        takes.replaceChildren(...numbers.map((value) => el("option", { value }, `Take ${value}`)));
-      takes.value = String(session.take?.number);
+        takes.replaceChildren(
+          ...numbers.map((value) => el("option", { value }, value === "0" ? "Unlisted take" : `Take ${value}`)),
+        );
+      takes.value = String(session.take?.number ?? 0);
     });
     const formats = Object.entries(MASTERS).map(([value, label]) => el("option", { value }, label));
     const embed = el("option", { value: "embed" });
@@ -201,7 +208,13 @@ export class Editor {
       master.value = "";
       session.changed();
     };
-    return [...this.#buttons("result"), takes, ...this.#buttons("keep", "redoRange", "lock"), master, el("i")];
+    return [
+      ...this.#buttons("result"),
+      takes,
+      ...this.#buttons("restore", "keep", "redoRange", "lock"),
+      master,
+      el("i"),
+    ];
   }
 
   /** What lies over the stage. */

@@ -101,6 +101,8 @@ function swapFile(session, placement, file, info) {
   const [old, { crop, paint }] = [session.bareAnswer(placement), placement];
   if (session.layout.like === placement.file && placement.file !== null) session.layout.like = file;
   Object.assign(placement, { file, socket: null });
+  // A relinked file, or another grade of it, has the same cuts.
+  if (old?.ownLength && old.ownLength !== info.ownLength) Object.assign(placement, { cuts: [], not_cuts: [] });
   if (placement.held && placement.duration === null && info.sheet > 1)
     Object.assign(placement, { duration: placement.held_for }, NOT_HELD);
   if (info.sheet !== 1 || placement.matte === null) placement.trim = Math.min(placement.trim, info.length - 1);

@@ -25,6 +25,11 @@ function retime(session, placement, fps, joins) {
     const most = info ? Math.floor((info.length - 1) * ratio) : Infinity;
     placement.trim = Math.min(between(start - placement.trim, start), most);
     retimePaint(placement.paint, to);
+    // A cut lies on the first frame that shows the new shot.
+    const [cuts, not_cuts] = [placement.cuts, placement.not_cuts].map((own) =>
+      own.map((t) => Math.ceil(t * ratio - 1e-6)),
+    );
+    Object.assign(placement, { cuts, not_cuts });
   } else session.notice = "A sequence has no rate of its own, so it now plays at another speed.";
   const own = info?.fps ? (info.ownLength / info.fps) * fps - placement.trim : undefined;
   const needsDuration = placement.duration ?? (endsItself && joins.has(stop) && own !== lasts);

@@ -3,6 +3,7 @@
 import { FULL } from "./boxes.js";
 import { movePrompt, removeCamera, setCamera, setLength, setSize, takeCanvasFrom } from "./canvas_edits.js";
 import { poseOf } from "./composite.js";
+import { canCut } from "./cuts.js";
 import { el } from "./dom.js";
 import { add, canFade, cropTo, reshape, setBox, setRole } from "./edits.js";
 import { button, field, group, text } from "./fields.js";
@@ -99,6 +100,10 @@ function promptPanel(session) {
       (to) => movePrompt(session, "stop", session.resolve(to) + 1 - span()[1]),
     ),
     direct(session, "Starts with a cut", "LayoutPrompt", "cut", () => [session.prompt]),
+    group(
+      () => session.prompt?.cut,
+      direct(session, "Carry the sound on", "LayoutPrompt", "carry_sound", () => [session.prompt]),
+    ),
   ];
 }
 
@@ -343,6 +348,7 @@ function placementPanel(session) {
       ),
       group(() => lead().matte !== null, plain("Matte marks", "matte_marks")),
       group(() => role() === "picture", plain("Restore", "restore"), plain("Erase", "erases")),
+      group(() => canCut(session, lead()), plain("Find cuts", "find_cuts")),
     ),
     direct(session, "Hide", "LayoutPlacement", "hidden", () => session.selection),
     direct(session, "Lock", "LayoutPlacement", "locked", () => session.selection),

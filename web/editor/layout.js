@@ -3,6 +3,7 @@
 import { clamp } from "./geometry.js";
 
 const ROOT = await (await fetch(new URL("../layout.schema.json", import.meta.url))).json();
+const VERSION = ROOT.properties.version.enum.at(-1);
 const MAX_BYTES = 4e6;
 const SETTINGS = /** @type {const} */ (["width", "height", "length", "fps"]);
 const TIMES = "frame duration held_for trim fade_in fade_out split_before split_after first last length".split(" ");
@@ -61,8 +62,8 @@ function written(value, field) {
   return Object.fromEntries(entries);
 }
 
-/** Of the keys that it uses, one from the latest version. @type {(plain: any) => { name: string, version: number }} */
-function newestKey(plain) {
+/** The version that it needs, and a key that needs it. @type {(plain: any) => { name: string, version: number }} */
+export function lowestVersion(plain) {
   const { placements = [], prompts = [], camera = [] } = plain;
   const keys = placements.flatMap((/** @type {any} */ placement) => placement.keys ?? []);
   return [plain, ...placements, ...prompts, ...camera, ...keys]
@@ -80,17 +81,19 @@ export function parse(text) {
   } catch (error) {
     fail("", /** @type {Error} */ (error).message);
   }
-  if (value?.version > ROOT.properties.version.enum.at(-1))
+  if (value?.version > VERSION)
     throw new Error(`The layout is version ${value.version}, from a newer VideoCanvas. Update the pack.`);
   /** @type {Layout} */
   const layout = read(value, ROOT, "");
-  const { name, version } = newestKey(written(layout, ROOT));
+  const { name, version } = lowestVersion(written(layout, ROOT));
   if (version > layout.version) fail("", `${name} needs "version": ${version}`);
   layout.placements.forEach(({ file, socket, crop }, index) => {
     if ((file === null) === (socket === null)) fail(`placements[${index}]`, "give either a file or a socket");
     if (Math.max(crop.left + crop.right, crop.top + crop.bottom) > 0.9995)
       fail(`placements[${index}]`, "the crop leaves nothing");
   });
+  // Before version 3, every cut carried the sound on.
+  for (const prompt of layout.version < 3 ? layout.prompts : []) prompt.carry_sound = prompt.cut;
   for (const name of SETTINGS) if (layout.like !== null && !(name in value)) delete layout[name];
   return layout;
 }
@@ -109,11 +112,11 @@ export function countFrames(part, settings) {
   }
 }
 
-/** In the lowest version that holds it, so that older packs open it if they can. @type {(layout: Layout) => string} */
+/** @type {(layout: Layout) => string} */
 export function serialise(layout) {
   const plain = written(layout, ROOT);
   for (const name of layout.like === null ? [] : SETTINGS) plain[name] = layout[name];
-  return JSON.stringify({ ...plain, version: newestKey(plain).version });
+  return JSON.stringify({ ...plain, version: VERSION });
 }
 
 /** A part of a layout, checked and with its defaults. @type {(kind: string, fields: object) => any} */

@@ -14,6 +14,8 @@ export class Scene {
   forecast = { inputs: {} };
   /** @type {Take[]} */
   takes = [];
+  /** @type {FoundCut[]} */
+  foundCuts = [];
   /** What is in hand. Undo brings it back with the layout. */
   hand = { frame: 0, selected: /** @type {number[]} */ ([]), prompt: -1, shape: -1 };
   view = {
@@ -118,8 +120,15 @@ export class Scene {
     return ["brush", "lasso", "rectangle", "shape"].includes(this.view.tool);
   }
 
+  get isKeeping() {
+    return this.layout.take.files.length > 0;
+  }
+
+  /** The current one. While Keep is on, the layout names it, and it may be one that this server does not list. */
   get take() {
-    return this.takes.find(({ number }) => number === this.view.take) ?? this.takes.at(-1);
+    const named = String(this.layout.take.files);
+    const takes = named ? this.takes.filter(({ files }) => String(files) === named) : this.takes;
+    return takes.find(({ number }) => number === this.view.take) ?? takes.at(-1);
   }
 
   /** The video that the stage shows instead of the canvas. @returns {Source | undefined} */

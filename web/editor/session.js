@@ -127,6 +127,14 @@ export class Session extends Scene {
     gesture.end();
   }
 
+  /** A change that is not the artist's, and so no step of its own to undo. @param {() => void} change */
+  amend(change) {
+    if (this.problem) return;
+    change();
+    this.#show(serialise(this.layout));
+    this.home?.save();
+  }
+
   /** Ends any gesture. */
   settle() {
     this.#gesture?.end();

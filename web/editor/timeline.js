@@ -1,5 +1,6 @@
 // Draws the ruler, the lanes and one track for each placement. Only the rows in view are drawn.
 
+import { cutsOf } from "./cuts.js";
 import { clear, el, layerColour, themeOf } from "./dom.js";
 import { startsSlot } from "./geometry.js";
 import { nameOf } from "./scene.js";
@@ -199,8 +200,10 @@ export class Timeline {
     const { session } = this;
     const plain = { fill: theme.paper, line: theme.line, ink: theme.dim };
     session.forecast.plan?.windows.forEach((span, index) => this.#chip(context, 1, span, `Window ${index + 1}`, plain));
-    for (const lock of session.layout.take.locked)
-      this.#chip(context, 1, session.between(lock), "Locked", { ...plain, line: theme.ink, ink: theme.ink });
+    const [label, locked] = session.isKeeping
+      ? ["Locked", { ...plain, line: theme.ink, ink: theme.ink }]
+      : ["Locked when Keep is on", plain];
+    for (const lock of session.layout.take.locked) this.#chip(context, 1, session.between(lock), label, locked);
     const { range } = session.view;
     const chosen = { fill: theme.accent, line: theme.accent, ink: theme.paper };
     if (range)
@@ -252,6 +255,10 @@ export class Timeline {
     const strokeStyle = session.trouble(placement) ? theme.warn : layerColour(index);
     Object.assign(context, { strokeStyle, lineWidth: chosen ? 2 : 1 }).stroke(bar);
     Object.assign(context, { fillStyle: "white", strokeStyle: "black", lineWidth: 1, globalAlpha: 1 });
+    for (const x of cutsOf(session, placement).map((frame) => this.x(frame))) {
+      context.fillRect(x - 1.5, top - 2, 3, height + 4);
+      context.strokeRect(x - 1.5, top - 2, 3, height + 4);
+    }
     for (const frame of this.keysOf(placement)) {
       diamond(context, this.x(frame + 0.5), top + height / 2, 6);
       context.stroke();

@@ -1,6 +1,7 @@
 // Scrubbing, choosing a range, and dragging bars, their ends, keys and prompts.
 
 import { movePrompt } from "./canvas_edits.js";
+import { cutsOf } from "./cuts.js";
 import { draggable, pointIn } from "./dom.js";
 import { clamp } from "./geometry.js";
 import { keysInHand } from "./keys.js";
@@ -96,6 +97,7 @@ function trackGrip(timeline, index, x) {
     if (session.view.tool === "camera") session.view.tool = "select";
     session.seek(clamp(session.hand.frame, start, stop - 1));
   };
+  const cut = cutsOf(session, placement).find((frame) => Math.abs(timeline.x(frame) - x) < REACH);
   if (x < LABELS - 7) {
     const [name] = TOGGLES[Math.floor((x - LABELS + 7) / TOGGLE) + 2] ?? [];
     const toggle = () => name && session.edit(() => (session.layout.placements[index][name] = !placement[name]));
@@ -111,7 +113,8 @@ function trackGrip(timeline, index, x) {
     stop: sliding(timeline, x, [end], (by) => setStop(session, own(), end + by)),
     body: sliding(timeline, x, edgesOf(start, stop), (by) => shift(session, session.editable, by)),
   }[part];
-  return { cursor: part === "body" ? "grab" : "ew-resize", press, edit };
+  const click = () => cut !== undefined && session.seek(cut);
+  return { cursor: part === "body" ? "grab" : "ew-resize", press, edit, click };
 }
 
 /** @type {(timeline: Timeline, at: Point) => Grip} */

@@ -5,6 +5,7 @@ import { el } from "../editor/dom.js";
 import { Editor } from "../editor/editor.js";
 import { add } from "../editor/edits.js";
 import { make } from "../editor/layout.js";
+import { nameOf } from "../editor/scene.js";
 import { inputTokens, showRuns } from "../editor/takes.js";
 import { app, ask, fetchApi, follow, guarded } from "./app.js";
 import { connectedInputs, surroundings } from "./graph.js";
@@ -55,7 +56,6 @@ export class Seat {
   kept;
   #asked = "";
   #timer = 0;
-  #isAsking = false;
   /** All the workflow's, as the server last listed them. @type {Take[]} */
   #takes = [];
   /** The request for its takes that is under way, and whether another is to follow. */
@@ -251,25 +251,40 @@ export class Seat {
     this.#timer = setTimeout(() => this.#ask(), PAUSE);
   }
 
+  /** The server drops a question as soon as this editor asks a newer one. */
   async #ask() {
     if (!this.kept) return;
     const { session } = this.kept.editor;
-    const question = () =>
-      JSON.stringify({ ...surroundings(this.node), editor: String(this.node.id), lastRun: session.lastRun });
+    const asker = { editor: String(this.node.id), asker: `${app.api.clientId} ${workflowId(this.node)}` };
+    const question = () => JSON.stringify({ ...surroundings(this.node), ...asker, lastRun: session.lastRun });
     const body = question();
-    if (this.#isAsking || session.isBusy) return this.refresh();
+    if (session.isBusy) return this.refresh();
     if (body === this.#asked) return;
-    this.#isAsking = true;
-    try {
-      const answer = await ask("forecast", body);
-      if (!this.kept || question() !== body) return this.refresh();
-      [this.#asked, session.forecast] = [body, { inputs: {}, ...answer, layout: session.text }];
-      for (const token of Object.values(inputTokens(session))) session.media.forget({ token });
+    this.#asked = body;
+    const names = session.layout.placements.map(nameOf);
+    /** @type {(route: string, use: (answer: any) => void) => Promise<void>} */
+    const answered = async (route, use) => {
+      const answer = await ask(route, body).catch(() => undefined); // the host says when the server is back
+      if (this.#asked !== body) return;
+      if (!answer || answer.outdated || !this.kept || question() !== body) {
+        this.#asked = "";
+        return answer && this.refresh();
+      }
+      use(answer);
       session.changed();
-    } catch {
-      // The server is away, and the host says when it is back.
-    } finally {
-      this.#isAsking = false;
-    }
+    };
+    await answered("forecast", (answer) => {
+      session.forecast = { inputs: {}, ...answer, layout: session.text };
+      for (const token of Object.values(inputTokens(session))) session.media.forget({ token });
+    });
+    // Afterwards, as this reads every frame of every clip.
+    if (this.#asked !== body) return;
+    await answered("cuts", ({ cuts }) => {
+      const found = /** @type {Point[]} */ (cuts ?? []).map(([fromTop, frame]) => ({
+        index: names.length - 1 - fromTop,
+        frame,
+      }));
+      session.foundCuts = found.map((cut) => ({ ...cut, name: names[cut.index] }));
+    });
   }
 }
