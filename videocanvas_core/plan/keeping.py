@@ -88,15 +88,15 @@ class Keeping:
         }
         return bool(old.track and first and len(kinds) > 1 and first in stories[1].left_to_model)
 
-    def _arranged(self, old: FinishedShot, scene: range, free: list[Hole]) -> Arranged | None:
-        """What an old shot, which has been moved, takes on of the `free` holes in a scene."""
-        survey, time = self.survey, old.grid.time
+    def _arranged(self, unmoved: FinishedShot, shift: int, scene: range, free: list[Hole]) -> Arranged | None:
+        """What an old shot, once it is moved, takes on of the `free` holes in a scene."""
+        survey, time, old = self.survey, unmoved.grid.time, unmoved.moved(shift)
         if self.draft is not None:
             alike = (each for each in self.draft if each.shot.begins_like(old) and each.shot.shown.start in scene)
             return next((each for each in alike if overlap(each.shot.shown, old.shown)), None)
         if self.is_focused:
             holes = [hole for hole in free if has_filled(old, hole, survey) and can_fill(old, hole, survey)]
-            if not (holes or self._is_locked(old)):
+            if not (holes or self._is_locked(unmoved)):
                 return None
             shown = overlap(old.shown, scene)
             first, last = min([shown.start, *map(min, holes)]), max(map(max, holes), default=old.start)
@@ -118,7 +118,7 @@ class Keeping:
             if old in found or (not shift and self._is_heard_anew(old)):
                 continue
             here = [hole for hole in free.values() if next(iter(hole)) in scene]
-            each = self._arranged(old.moved(shift), scene, here)
+            each = self._arranged(old, shift, scene, here)
             place = each and (each.shot if self.draft is not None else None if self.is_focused else scene.start)
             if each and place not in taken:
                 found[old] = each, shift
