@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import folder_paths
@@ -17,7 +18,8 @@ from videocanvas.nodes.engine.forecast import Forecast
 from videocanvas.nodes.extension import node_classes
 from videocanvas.nodes.host.latents import streams_of, take_of
 from videocanvas.nodes.take_nodes import VideoCanvasSaveTake
-from videocanvas.tests.support.cards import card
+from videocanvas.tests.support.api import call, editor, until
+from videocanvas.tests.support.cards import card, ffmpeg
 
 pytestmark = pytest.mark.usefixtures("inference")
 HOLE = {"shapes": [{"points": [0.3, 0.3], "radius": 0.03, "first": 200, "last": 220}]}
@@ -85,3 +87,17 @@ def test_each_of_two_stages_redoes_its_own_take(tiny, upscaler):
     for latents in zip(first, again, other, strict=True):
         a, b, c = (streams_of(latent["samples"])[0] for latent in latents)
         assert (a != b).flatten(3).any(3).any(1)[0].nonzero().flatten().tolist() == [5] and not torch.equal(b, c)
+
+
+def test_a_newer_question_from_an_editor_cancels_its_older_one(server):
+    """The older has 24,000 frames to read, so it is still under way when the newer comes."""
+
+    def ask(file, asker):
+        graph = {"e": editor(320, 180, 24_000, {"file": file})}
+        return call(server, "/videocanvas/cuts", {"graph": graph, "editor": "e", "lastRun": {}, "asker": asker})
+
+    ffmpeg("-f lavfi -i color=s=320x180:r=24:d=1000 -preset ultrafast long.mp4", server.folder / "input")
+    with ThreadPoolExecutor() as pool:
+        older, others = (pool.submit(ask, "long.mp4", asker) for asker in ("one", "another"))
+        until(lambda: ask("videocanvas/clip.mp4", "one") is not None and older.done())
+        assert (older.result(), others.result()) == ({"outdated": True}, {"cuts": []})

@@ -130,7 +130,9 @@ def finished_frames(take: Take, decode: Decode, restore: bool, frames: range) ->
         restorer, needed = Restorer(canvas), needed | pasted_frames(canvas, frames)
     sources, overlays = stacks_on(canvas, needed, frames, canvas.size), overlays_of(canvas, frames)
     for t, made, stack, above in zip(frames, _generated(take, decode, restore, frames), sources, overlays, strict=True):
-        matched = [(shot, restorer.matched(each, stack) if restorer else each) for shot, each in made]
+        matched = [
+            (shot, restorer.matched(each, stack, shot.decoded_frames) if restorer else each) for shot, each in made
+        ]
         yield FinishedFrame(stack, _layered(matched, t, max(canvas.size) // 200 + 1), above, restorer)
 
 

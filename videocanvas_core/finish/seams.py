@@ -1,6 +1,7 @@
 """Hides the border between restored and generated pixels, but only where one picture continues across it."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 import torch
 from torch import Tensor
@@ -19,15 +20,19 @@ REAL_EDGE = 0.08, 0.2  # over this range, a step that the model drew counts as a
 UNRELATED = 0.2, 0.35  # over this range, a difference from the source is more than a shift of tone
 
 
-def continuing(canvas: Canvas) -> list[bool]:
-    """For each placement, whether it is a picture that the model carries on, and no cut-out laid over another."""
+def continuing(canvas: Canvas) -> Callable[[range], frozenset[int]]:
+    """For a shot's frames: the placements that are pictures which the model carries on, and no cut-outs."""
     pasted = [range(p.frame, p.stop) for p in canvas.placements if p.restorable]
     whole = [not any(map(p.frames, pasted)) or _is_picture(p, canvas) for p in canvas.placements]
     cutters = [(i, p) for i, p in enumerate(canvas.placements) if p.erases and p.strength > 0 and not whole[i]]
-    return [
-        whole[index] and not any(i > index and p.frame < own.stop and own.frame < p.stop for i, p in cutters)
-        for index, own in enumerate(canvas.placements)
-    ]
+
+    @cache
+    def within(frames: range) -> frozenset[int]:
+        own = [(i, span) for i, p in cutters if (span := p.frames(frames))]
+        pictures = ((index, p) for index, p in enumerate(canvas.placements) if whole[index])
+        return frozenset(index for index, p in pictures if not any(i > index and p.frames(span) for i, span in own))
+
+    return within
 
 
 def _is_picture(placement: Placement, canvas: Canvas) -> bool:

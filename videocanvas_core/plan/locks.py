@@ -1,5 +1,6 @@
 """Refuses an edit that would change a locked frame, in picture or in sound."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..canvas import Canvas
@@ -46,8 +47,15 @@ def _repainted(comparison: Comparison, frames: set[int]) -> Iterator[int]:
         placements, continues = story.canvas.placements, continuing(story.canvas)
         for t in sorted(frames):
             own = (index for index in story.layers["picture"][t] if not placements[index].erases)
-            yield [(placements[i].is_exact, placements[i].restorable, continues[i]) for i in own]
+            yield [
+                (placements[i].is_exact, placements[i].restorable, [i in continues(s) for s in shots[t]]) for i in own
+            ]
 
+    shots = defaultdict[int, list[range]](list)
+    for shot in comparison.take.shots:
+        for version, run in shot.versions(frames.intersection(shot.shown)):
+            for t in filter(version.holes_on, run):
+                shots[t].append(version.decoded_frames)
     yield from (t for span in runs(frames) for t, _ in comparison.redrawn(span, 0, ["picture"]))
     pairs = zip(sorted(frames), treatments(comparison.old), treatments(comparison.new), strict=True)
     yield from (t for t, before, after in pairs if before != after)

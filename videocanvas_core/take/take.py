@@ -67,6 +67,10 @@ class FinishedShot(Shot):
         frozen = tuple(each.moved(by) for each in self.frozen)
         return replace(self, start=self.start + by, shown=shifted(self.shown, by), frozen=frozen)
 
+    @property
+    def decoded_frames(self) -> range:
+        return shifted(self.decoded, self.start)
+
     def latents(self, span: range) -> Tensor:
         return self.picture.latents[:, :, span.start - self.skipped : span.stop - self.skipped]
 
