@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from videocanvas.nodes.canvas_nodes import VideoCanvasPatch
 from videocanvas.nodes.engine.decode_sound import decode_sound
+from videocanvas.nodes.host.latents import take_of
 from videocanvas.tests.support.cards import ffmpeg, listened, onset
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.patch import TensorPatch
@@ -140,12 +141,12 @@ def test_a_covered_clip_is_reported_as_heard(sketch, inference):
 
 
 def test_a_loops_generated_sound_runs_on_into_its_start(tiny, vaes, inference):
-    vae = vaes("h3_audio")
-    latents = torch.randn(1, vae.latent_channels, 2, 64)
-    whole, cut, loop = (
-        decode_sound(latents, tiny("h3").encode(Canvas(32, 32, 5)).backbone.family.sound, vae, *seconds).read()
-        for seconds in ((1.5,), (1,), (1, 0.25))
-    )
+    p, vae = tiny("h3"), vaes("h3_audio")
+    latent = p.sample(p.encode(Canvas(32, 32, 48, loop=True), context=9, audio_vae=vae), steps=1)
+    take, loop = take_of(latent), p.decode(latent, audio_vae=vae).video.sound.read()
+    (track,) = take.tracks
+    whole = decode_sound(track.stream.latents, take.sound, vae, len(track.stream) / take.sound.rate).read()
+    cut = whole[:, : loop.shape[1]]
     following = whole[:, cut.shape[1] :][:, :50]
-    assert loop.shape == cut.shape and (loop[:, :50] - following).norm() < (cut[:, :50] - following).norm() / 20
+    assert (loop[:, :50] - following).norm() < (cut[:, :50] - following).norm() / 20
     assert torch.equal(loop[:, -999:], cut[:, -999:])

@@ -99,7 +99,9 @@ class Chain:
         length, draw = spans(film)[-1].stop, rng.random()
         if rng.random() < 0.4:
             self.locked = range(first := rng.randrange(length), min(length, first + rng.choice([0, 5, 20, 60])))
-        if draw < 0.3:  # often right beside the lock
+        if number == 1:  # so that even one chain moves a shot
+            film, self.locked = changed(film, 0, length=film[0].length - 4), range(0)
+        elif draw < 0.3:  # often right beside the lock
             first = rng.choice([rng.randrange(length), self.locked.stop % length, max(0, self.locked.start - 8)])
             redo = (range(first, min(length, first + 8)),)
             touched = {clip.name for clip, span in zip(film, spans(film), strict=True) if set(span) & set(redo[0])}
@@ -160,7 +162,7 @@ def chains(sketch, tiny, vaes, tmp_path, monkeypatch):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_what_is_locked_or_untouched_is_delivered_as_it_was(chains, family):
     seen = chains(family, range(1 if family in SLOW else 2 if family == "h3" else 5))
-    assert seen["untouched"] and seen["moved"] + seen["locked while sampling"]
+    assert seen["untouched"] and seen["moved"]
 
 
 @pytest.mark.parametrize("guard", ["the check of locks", "frozen latents"])

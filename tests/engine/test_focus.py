@@ -122,8 +122,9 @@ def test_every_hole_lies_in_exactly_one_shot(name, holes, loop, cut):
         box = p.path.at(t)
         near, far = (box.x * 2560, box.y * 1440), (min(1, box.x + box.width) * 2560, min(1, box.y + box.height) * 1440)
         seen = [(b, shot.bounds(t, canvas)) for shot in shots if t in shot.shown for b in shot.holes_on(t)]
-        (own,) = (pair for pair in seen if (numpy.subtract([*near, *pair[0][2:]], [*pair[0][:2], *far]) > -1e-6).all())
-        assert own[0].within(own[1]) == own[0]
+        # Erasers are found on a small copy, which may miss a sliver of a pixel. The region must hold that too.
+        (view,) = (view for hole, view in seen if min(numpy.subtract([*near, *hole[2:]], [*hole[:2], *far])) > -0.5)
+        assert min(numpy.subtract([*near, *view[2:]], [*view[:2], *far])) > -1e-6
 
 
 @pytest.mark.parametrize("restore", ["auto", "off"])

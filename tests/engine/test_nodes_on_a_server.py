@@ -229,7 +229,7 @@ def test_an_ic_lora_shrinks_its_control_whichever_node_loads_it(own):
         }
 
     stock, bare = (outputs_of(own, workflow(loader, loader)) for loader in ("LoraLoaderModelOnly", "BareLoraLoader"))
-    assert torch.equal(*(load_file(path_of(own, each["keep"]["takes"][0]))["picture"] for each in (stock, bare)))
+    assert torch.equal(*(load_file(path_of(own, each["keep"]["takes"][0]))["picture.0"] for each in (stock, bare)))
     assert "8 tokens added" in (report := bare["encode"]["text"][0]) and "guides at 1/2 of the size" in report
     assert "IC-LoRA that the sampler's lacks" in refusal_of(own, workflow("BareLoraLoader", "", sampled="unet"))
 

@@ -74,7 +74,9 @@ def test_paint_out_a_moving_object_add_a_song_run_redo_a_range_and_save_a_master
     ui.drag(ui.timeline(25.5, lane="Windows"), ui.timeline(36.5, lane="Windows"))
     assert ui.run(lambda: ui.click("Redo range")) == 2
     takes = ui.js("return editor.session.takes.map((take) => take.files[0])")
-    first, second = (load_file(server.folder / "output" / name.removesuffix(" [output]"))["picture"] for name in takes)
+    first, second = (
+        load_file(server.folder / "output" / name.removesuffix(" [output]"))["picture.0"] for name in takes
+    )
     assert (first != second).any(1).flatten(2).any(2)[0].nonzero().flatten().tolist() == [7, 8, 9]
     ui.choose("Take", "1")
     ui.run(lambda: ui.choose("Save master", "prores"))

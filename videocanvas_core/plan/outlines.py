@@ -46,8 +46,8 @@ def _plain(frame: Frame, shot: Shot) -> Outline:
     assert frame.owner is not None
     side, (width, height) = shot.grid.token_pixels, shot.padded_size
     if _is_solid(frame):
-        cover = torch.ones(height // side, width // side)
-        return Outline(Footprint(cover, cover * frame.strength), {int(frame.owner[0, 0]): cover.bool().numpy()})
+        cover, strength = torch.ones(height // side, width // side), torch.as_tensor(frame.strength).flatten()[0]
+        return Outline(Footprint(cover, cover * strength), {int(frame.owner[0, 0]): cover.bool().numpy()})
     frame = frame.padded(width, height)
     assert frame.owner is not None
     present = (frame.owner + 1).flatten().bincount()[1:].nonzero().flatten().tolist()
