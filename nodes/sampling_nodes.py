@@ -15,6 +15,7 @@ from videocanvas_core.canvas import Canvas
 from videocanvas_core.encode.recipe import METHODS
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.limits import LEAST_SCALE, MAX_FRAMES, MOST_SCALE
+from videocanvas_core.plan.cuts import is_one_video
 from videocanvas_core.plan.report import window_lines
 from videocanvas_core.plan.request import Request
 from videocanvas_core.take.redo import Redo, typed_ranges
@@ -324,7 +325,7 @@ class VideoCanvasSampler(io.ComfyNode):
         before, request = conditions.plan, conditions.request(take_of(take) if take else None, Redo(locked=kept))
         request, need = _for_other_nodes(request, conditions.backbone, given, latent, schedule.guider.model_patcher)
         # Work that is kept is not thrown away for the sake of a reader.
-        if others and not need and all(each.is_whole for each in (request.take, request.draft) if each):
+        if others and not need and all(map(is_one_video, filter(None, (request.take, request.draft)))):
             request, need = replace(request, as_one_video=True), f"{others[0]} expects a latent of"
         conditions = conditions.for_request(request)
         notes = [f"Focus is off, as {need} the whole canvas."] * bool(need and not before.suits_other_nodes(request))

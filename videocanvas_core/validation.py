@@ -10,7 +10,9 @@ Whole = BeforeValidator(lambda value: int(value) if isinstance(value, float) and
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+    """A default has its field's type too, so that it gives the same key once it has been saved and read."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, validate_default=True)
 
 
 def decode(data: bytes, subject: str, encoding: str = "UTF-8") -> str:

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import torch
+from torch.nn import functional
 
 from videocanvas_core.canvas import Canvas
 from videocanvas_core.canvas.canvas import Prompt
 from videocanvas_core.plan.keeping import Arranged, Keeping
 from videocanvas_core.plan.survey import Survey, unknown_in
+from videocanvas_core.take.changes import Hole, tokens_under
 from videocanvas_core.take.comparison import Comparison
 from videocanvas_core.take.redo import Redo
 from videocanvas_core.take.take import FinishedShot, Take, Track
@@ -34,13 +36,21 @@ def _with_known_words(canvas: Canvas, take: Take) -> Canvas:
     return replace(canvas, prompts=tuple(map(known, canvas.prompts)))
 
 
-def _kept(take: Take, updates: Sequence[Update]) -> Iterator[Arranged]:
+def _kept(take: Take, updates: Sequence[Update]) -> Iterator[tuple[Arranged, Survey]]:
     window, context = take.shots[-1].window, take.shots[-1].context
     for canvas, redo in updates:
         survey = Survey(canvas, unknown_in(canvas, bool(take.sound)), context, window)
-        yield from Keeping(
-            survey, Comparison(take, _with_known_words(canvas, take), take.heard), take.shots, redo, window, True
-        ).kept()
+        comparison = Comparison(take, _with_known_words(canvas, take), take.heard)
+        yield from ((each, survey) for each in Keeping(survey, comparison, take.shots, redo, window, True).kept())
+
+
+def _flatten(shot: FinishedShot, canvas: Canvas, holes: Sequence[Hole]) -> None:
+    """Its latents may hold what other holes have removed since. Zeros there would have it sampled again."""
+    own = {shot.start + t: boxes for t, boxes in shot.holes.items()}
+    for k, latent in enumerate(shot.picture.latents.unbind(2)):
+        if (hidden := tokens_under(shot, canvas, holes, k) & ~tokens_under(shot, canvas, [own], k)).any():
+            hidden = functional.interpolate(hidden[None, None].float(), latent.shape[2:]).bool()
+            latent.copy_(torch.where(hidden & (latent != 0), latent.mean((2, 3), keepdim=True), latent))
 
 
 def _cropped(shot: FinishedShot, shown: range) -> FinishedShot:
@@ -102,13 +112,17 @@ def _silenced(take: Take, track: Track, shots: Sequence[tuple[FinishedShot, set[
 
 def without_removed(take: Take, updates: Sequence[Update] | None) -> tuple[FinishedShot, ...]:
     """As far as these updates keep them or, with None, as far as the take itself shows them."""
-    if updates is None or not take.shots:
-        shots = [(_cropped(shot, shot.shown), set[int]()) for shot in take.shots]
-    else:
-        kept = list(_kept(take, updates))
-        uses = (
-            (s, [each for each in kept if each.change and each.change.earlier.picture is s.picture]) for s in take.shots
-        )
-        shots = [_updated(shot, own) for shot, own in uses if own]
+    kept, shots = list(_kept(take, updates or ())) if take.shots else [], []
+    holes = [{t: shot.holes_on(t) for t in shot.shown} for shot in take.shots]
+    for old in take.shots:
+        uses = [
+            (a, a.change.shift, survey) for a, survey in kept if a.change and a.change.earlier.picture is old.picture
+        ]
+        if updates is None or uses:
+            shot, gone = _updated(old, [use[0] for use in uses]) if uses else (_cropped(old, old.shown), set[int]())
+            _flatten(shot, take.canvas, holes)
+            for _, shift, survey in uses:
+                _flatten(shot.moved(shift), survey.canvas, [survey.unknown])
+            shots.append((shot, gone))
     tracks = {track: _silenced(take, track, shots) for track in take.tracks}
     return tuple(replace(shot, track=shot.track and tracks[shot.track]) for shot, _ in shots)

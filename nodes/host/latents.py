@@ -99,5 +99,7 @@ def take_of(latent: Latent, assumed: Take | None = None) -> Take:
         rows, columns = (round(side * now / most) for side, now, most in sides)
         picture = Stream(own.latents[..., :rows, :columns], own.mask[..., :rows, :columns])
         frozen = shot.frozen if tracks else tuple(replace(each, track=None) for each in shot.frozen)
+        if frozen and not torch.equal(picture.latents, shot.picture.latents):  # another node's work is to show
+            frozen = ()
         shots.append(replace(shot, picture=picture, track=tracks.get(shot.track), frozen=frozen))
     return replace(take, shots=tuple(shots), sound=take.sound if tracks else None)

@@ -2,11 +2,12 @@
 
 import json
 from dataclasses import replace
-from functools import cache
+from functools import cache, reduce
 
 import pytest
 import torch
 
+from videocanvas.cli.sharing.shots import without_removed
 from videocanvas.nodes.backbones.registry import backbone_for
 from videocanvas.nodes.editor_node import VideoCanvasEditor
 from videocanvas.nodes.engine.encode import request_for
@@ -21,6 +22,9 @@ from videocanvas_core.canvas.canvas import Retake
 from videocanvas_core.canvas.layout import Layout
 from videocanvas_core.errors import CanvasError
 from videocanvas_core.plan.render_plan import RenderPlan
+from videocanvas_core.take.changes import tokens_under
+from videocanvas_core.take.redo import Redo
+from videocanvas_core.units.bounds import Bounds
 from videocanvas_core.units.poses import Box
 
 pytestmark = pytest.mark.usefixtures("inference")
@@ -80,10 +84,11 @@ def test_a_moved_shot_finds_its_saved_windows_without_a_take(sketch, runs):
 
 @pytest.mark.parametrize("apart", ["in space", "in time"])
 def test_widening_one_shape_leaves_an_accepted_redo_of_another(sketch, apart):
+    outline = {"points": [0.18, 0.26, 0.22, 0.26, 0.2, 0.34], "first": 10, "last": 18}
     other = RIGHT if apart == "in space" else RIGHT | {"first": 70, "last": 78}
-    first = sketch.sample(conditions := sketch.encode(painted(LEFT, other)), steps=2)
-    accepted = redone(sketch, conditions, first, 10, 18)[0]
-    updated = sketch.sample(sketch.encode(painted(LEFT, other | {"radius": 0.07})), take=accepted, steps=2)
+    first = sketch.sample(conditions := sketch.encode(painted(outline, other)), steps=2)
+    accepted = loaded(saved(redone(sketch, conditions, first, 10, 18)[0]))
+    updated = sketch.sample(sketch.encode(painted(outline, other | {"radius": 0.07})), take=accepted, steps=2)
     rejected, before, after = (sketch.frames(latent, "auto") for latent in (first, accepted, updated))
     assert torch.equal(before[..., :160], after[..., :160]) and not torch.equal(before, after)
     assert not torch.equal(rejected[..., :160], before[..., :160])
@@ -173,3 +178,71 @@ def test_a_request_is_planned_once(sketch, monkeypatch):
     layout |= {"length": 25, "take": {"files": [saved(take)]}}
     sketch.sample(sketch.encode(VideoCanvasEditor.execute(json.dumps(layout)).args[0]), steps=1)
     assert len(planned) == 3
+
+
+def update_of(p, canvas, take, **options):
+    conditions = p.encode(canvas, window=41, context=9)
+    return conditions.for_request(replace(conditions.request(take_of(take)), **options))
+
+
+@pytest.mark.parametrize("duration", [1, 30])
+def test_one_placement_that_moves_does_not_take_its_shot_along(sketch, duration):
+    def canvas(frame):
+        return Canvas(64, 64, 200).place(source("still 2"), frame, Box(0.1, 0.1, 0.4, 0.4), duration=duration)
+
+    plan = update_of(sketch, canvas(140), sketch.sample(sketch.encode(canvas(150), window=41, context=9), steps=1)).plan
+    assert plan.shots[0].start == 0 and 140 in plan.sampled_frames and min(plan.sampled_frames) > 100
+
+
+def test_shots_that_look_alike_keep_their_order_and_differ(sketch):
+    def canvas(length, *cuts):
+        return reduce(lambda canvas, t: canvas.prompted(t, t + 8, cut=True), cuts, Canvas(64, 64, length))
+
+    take = sketch.sample(sketch.encode(canvas(54, 25)), steps=1)
+    assert [
+        shot.change.earlier.start - shot.change.shift for shot in update_of(sketch, canvas(54, 29), take).plan.shots
+    ] == [0, 25]
+    second = sketch.sample(update_of(sketch, canvas(29), take), steps=1)
+    kept, new = take_of(sketch.sample(update_of(sketch, canvas(58, 29), second), steps=1)).shots
+    assert torch.equal(kept.picture.latents, take_of(take).shots[1].picture.latents)
+    assert not torch.equal(kept.picture.latents, new.picture.latents)
+
+
+def test_a_hole_that_outgrows_its_shots_context_gets_a_new_shot(sketch):
+    long = LEFT | {"first": 20, "last": 89}
+    take = sketch.sample(sketch.encode(painted(long), window=41, context=9), steps=1)
+    (old,) = take_of(take).shots
+    (earlier,), (shorter,) = (update_of(sketch, painted(long | {"first": t}), take).plan.shots for t in (old.start, 24))
+    assert earlier.start <= old.start - 9 and shorter.change
+
+
+def test_a_later_node_changes_frames_that_were_locked(sketch):
+    take = sketch.sample(sketch.encode(canvas := Canvas(64, 64, 60)), steps=1)
+    updated = sketch.sample(sketch.encode(canvas.place(source("still 1"), 50)), take=take, locked="0-20", steps=1)
+    assert torch.equal(sketch.frames(updated)[:21], sketch.frames(take)[:21])
+    assert not torch.equal(sketch.frames(updated | {"samples": updated["samples"] / 2})[0], sketch.frames(take)[0])
+
+
+@pytest.mark.parametrize("focus", ["auto", "off"])
+def test_a_shared_shot_holds_nothing_that_was_painted_out_since(sketch, focus):
+    first, edited = LEFT | {"radius": 0.1}, painted(LEFT | {"radius": 0.1}, {"points": [0.31, 0.52], "radius": 0.025})
+    take = sketch.sample(sketch.encode(painted(first), focus=focus), steps=1)
+    updated, original = take_of(sketch.sample(sketch.encode(edited, focus=focus), take=take, steps=1)), take_of(take)
+    (old,), unchanged = original.shots, without_removed(original, [(painted(first), Redo())])
+    hidden = tokens_under(old, edited, [{14: (Bounds(98, 82, 101, 85),)}], k := old.latent_of(14))
+    hidden = hidden.repeat_interleave(2, 0).repeat_interleave(2, 1)
+    assert hidden.any() and torch.equal(unchanged[0].picture.latents, old.picture.latents)
+    for shot in (*without_removed(original, [(edited, Redo())]), *without_removed(updated, None)):
+        if shot.begins_like(old):
+            assert (shot.picture.latents[0, :, k, hidden] != old.picture.latents[0, :, k, hidden]).all()
+
+
+def test_a_shared_shot_holds_nothing_that_was_trimmed_before_a_redo(sketch):
+    def canvas(trim):
+        return Canvas(320, 160, 90 - trim).place(footage(), box=Box(0.2, 0.2, 0.6, 0.6), trim=trim)
+
+    take = sketch.sample(sketch.encode(canvas(0), window=41, context=9), steps=1)
+    updated = sketch.sample(update_of(sketch, canvas(30), take, redo=Redo((range(50, 58),))), steps=1)
+    ((shared,), (old,)) = without_removed(take_of(updated), None), take_of(take).shots
+    is_sent = (shared.picture.latents == old.picture.latents).all(1)[0].flatten(1).all(1)
+    assert not is_sent[:8].any() and is_sent[8:16].all()

@@ -30,6 +30,8 @@ def test_keep_follows_each_run_and_a_reload_and_leaves_the_locks(ui):
     assert ui.run(lambda: ui.click("Redo range")) == 2
     assert_current(ui, 2)
     ui.until("editor.session.forecast.plan?.windows.length === 0")
+    ui.press("Control+z")
+    assert_current(ui, 2)
     ui.choose("Take", "1")
     ui.save(f"current {id(ui)}")
     ui.reload()
@@ -54,6 +56,43 @@ def test_an_earlier_take_brings_its_canvas_back(ui):
     assert plain(ui.layout()) == first
     ui.press("Control+z")
     assert plain(ui.layout()) == second
+
+
+def test_a_redo_that_is_refused_does_not_stop_the_next_run(ui):
+    ui.load(LONG)
+    ui.run()
+    ui.drag(ui.timeline(0.5, lane="Windows"), ui.timeline(30.5, lane="Windows"))
+    ui.click("Lock range")
+    assert ui.run(lambda: ui.click("Redo range")) == 1
+    ui.assert_says(".vc-status", "nothing to redo")
+    assert ui.run() == 2
+
+
+def test_shots_are_moved_shortened_and_deleted_without_sampling(ui):
+    def assert_film(length, cuts, frames):
+        layout = ui.layout()
+        assert (layout.length, sorted(p.first for p in layout.prompts if p.cut)) == (length, cuts)
+        assert [p.frame % length for p in layout.placements] == frames
+        ui.until("editor.session.forecast.layout === editor.session.text")
+        assert ui.js("return editor.session.forecast.plan.windows") == []
+
+    moving = {"file": CUT_OUT, **BOX, "frame": 22, "keys": [{"frame": 40, **BOX, "x": 0.5}]}
+    prompts = [{"first": 20, "last": 44, "cut": True}, {"first": 45, "last": -1, "cut": True}]
+    placements = [{"file": STILL}, moving, {"file": STILL, **BOX, "frame": -1}]
+    ui.load({**SMALL, "version": 3, "length": 62, "prompts": prompts, "placements": placements})
+    ui.run()
+    ui.click("Keep")
+    ui.click(ui.timeline(35.5))
+    ui.click("Move the shot earlier")
+    assert_film(62, [25, 45], [25, 2, 61])
+    ui.click("End the shot here")
+    assert_film(53, [16, 36], [16, 2, 52])
+    ui.click("Move the shot later")
+    ui.click("Move the shot later")
+    assert_film(53, [20, 37], [0, 39, 36])
+    ui.click(ui.timeline(0.5))
+    ui.click("Delete the shot")
+    assert_film(33, [17], [19, 16])
 
 
 def test_cuts_in_footage_are_shown_and_corrected(ui, server):

@@ -283,7 +283,7 @@ def test_the_timeline_trims_holds_keys_and_prompts(ui):
     assert (layout.placements[1].keys[0].frame, layout.loop, layout.prompts[0].model_dump()) == (
         25,
         True,
-        {"first": 25, "last": 49, "text": "left", "cut": False},
+        {"first": 25, "last": 49, "text": "left", "cut": False, "carry_sound": False},
     )
     ui.press("=")
     assert ui.js("return editor.timeline.element.scrollWidth > 1.5 * editor.timeline.element.clientWidth")
@@ -385,7 +385,7 @@ def test_javascript_reads_the_same_geometry_and_layouts_as_python(ui):
             [*shown, *numpy.ravel(corners)], [*case["shown"], *numpy.ravel(case["corners"])], atol=1e-9
         )
     assert slots == list(table["slot_starts"].values())
-    assert Layout.read(rewritten) == Layout.read(json.dumps(VERSION_1))
+    assert plain(Layout.read(rewritten)) == plain(VERSION_1)
 
 
 def test_a_matte_is_chosen_shown_and_removed(ui, tmp_path):
@@ -403,6 +403,6 @@ def test_a_matte_is_chosen_shown_and_removed(ui, tmp_path):
         const context = new OffscreenCanvas(4, 1).getContext('2d');
         context.drawImage(image, 0, 0, 4, 1);
         return [0, 3].map((x) => context.getImageData(x, 0, 1, 1).data[3]);""")
-    assert alphas == [255, 0] and ui.layout().version == 2 and ui.first("matte") == ["left_half.png"]
+    assert alphas == [255, 0] and ui.first("matte") == ["left_half.png"]
     ui.root.get_by_text("Remove matte").click()
     assert plain(ui.layout()) == plain(ONE)

@@ -178,13 +178,6 @@ def test_split_leaves_every_frame_as_it_was(ui, exported, case):
     assert numpy.abs(ui.content()[..., :3] - shown.permute(1, 2, 0).numpy() * 255).mean() < 2
 
 
-def test_a_split_that_needs_no_new_key_stays_in_version_1(ui):
-    ui.load({**SMALL, "placements": [{"file": CLIP, **BOX, "keys": [{"frame": 14, **FAR}]}]})
-    select_at(ui, 6)
-    ui.press("s")
-    assert (len(ui.layout().placements), ui.layout().version) == (2, 1)
-
-
 @pytest.mark.parametrize("tool", ["v", "a"])
 def test_a_new_key_leaves_an_eased_move_as_it_was(ui, exported, tool):
     camera = [{"frame": 0}, {"frame": 14, "pan": 0.3, "easing": "ease_in"}]
@@ -230,7 +223,7 @@ def test_the_cameras_holds_follow_the_length_and_go_with_it(ui, exported):
     assert [p.stop for p in exported().placements] == [40, 40, 7]
     ui.press("a")
     ui.click("Remove camera")
-    assert [p.stop for p in exported().placements] == [1, 5, 7] and ui.layout().version == 1
+    assert [p.stop for p in exported().placements] == [1, 5, 7]
     ui.press("Control+z", "Home", "Delete", "n", "Delete")
     assert not ui.layout().camera and [p.stop for p in exported().placements] == [1, 5, 7]
 

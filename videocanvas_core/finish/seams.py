@@ -10,6 +10,7 @@ from torch.nn import functional
 from ..canvas import Canvas
 from ..canvas.placement import Placement
 from ..compose.frames import edge_extended
+from ..units.spans import overlap
 
 TONE_SIDE = 180  # pixels
 FADE_CELLS = 24  # the correction fades over a few cells of a grid this fine
@@ -28,9 +29,13 @@ def continuing(canvas: Canvas) -> Callable[[range], frozenset[int]]:
 
     @cache
     def within(frames: range) -> frozenset[int]:
-        own = [(i, span) for i, p in cutters if (span := p.frames(frames))]
+        own = [(i, span) for i, p in cutters if (span := overlap(range(p.frame, p.stop), frames))]
         pictures = ((index, p) for index, p in enumerate(canvas.placements) if whole[index])
-        return frozenset(index for index, p in pictures if not any(i > index and p.frames(span) for i, span in own))
+        return frozenset(
+            index
+            for index, p in pictures
+            if not any(i > index and overlap(range(p.frame, p.stop), span) for i, span in own)
+        )
 
     return within
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Set
 from ..canvas import Canvas
 from ..canvas.placement import Placement
 from ..media.cuts import cuts_among, is_cut_between
+from ..take.take import Take
 from ..units.bounds import Bounds
 from ..units.poses import WHOLE, landed
 
@@ -57,3 +58,8 @@ def set_cuts(canvas: Canvas) -> set[int]:
     on_clips = ((p, p.frame - p.trim + own) for p in canvas.placements if p.guides for own in p.cuts.added)
     added = {t for p, t in on_clips if p.frame <= t < min(p.stop, canvas.length)}
     return added | {prompt.frames.start for prompt in canvas.prompts if prompt.cut}
+
+
+def is_one_video(take: Take) -> bool:
+    """Whether it has whole shots, which meet only at the cuts that the artist has set."""
+    return take.is_whole and {shot.shown.start for shot in take.shots} <= {0, *set_cuts(take.canvas)}

@@ -11,6 +11,7 @@ from ..take.shots import Shot
 from ..take.take import FinishedShot
 from ..units.bounds import Bounds
 from ..units.spans import overlap, shifted
+from .cuts import set_cuts
 from .survey import Survey, joined, span_of
 from .windows import latent_total
 
@@ -50,6 +51,16 @@ def has_filled(shot: Shot, hole: Hole, survey: Survey) -> bool:
     )
 
 
+def _has_room(shot: Shot, hole: Hole, survey: Survey) -> bool:
+    """Whether the model would still see enough before and around a hole, where that has grown."""
+    first, canvas = min(hole), survey.canvas
+    is_earlier = shot.own(first) < min(shot.holes, default=0) and shot.start > survey.scene_of(first).start
+    grown = ((t, a) for t, own in hole.items() for a in own if not any(a.within(b) == a for b in shot.holes_on(t)))
+    around = ((t, box.grown(min(box.size) // 4).within(Bounds.of(canvas.size))) for t, box in grown)
+    has_margin = all(box and box.within(shot.bounds(t, canvas)) == box for t, box in around)
+    return has_margin and not (is_earlier and shot.own(first) < survey.context)
+
+
 @dataclass(frozen=True, eq=False)
 class Keeping:
     """Without focus, a shot is a whole scene. With a `draft`, it is one of those, whose latents it starts from."""
@@ -69,15 +80,18 @@ class Keeping:
         """Each way that a shot may have moved, with the scene that it then lies in. The likeliest has the top rank."""
         comparison, all_scenes = self.comparison, [self.survey.scenes(spanning) for spanning in (False, True)]
         cuts = {0, *(p.frames.start for p in comparison.old.canvas.prompts if p.cut)}
+        # Shots that look alike keep their order. Their lengths tell them apart only if some have come or gone.
+        is_recounted = len({0, *set_cuts(comparison.old.canvas)}) != len(self.survey.set_cuts)
         for order, old in enumerate(self.shots):
-            is_locked, moves = self._is_locked(old), {0, *comparison.shifts(old.shown)}
+            is_locked, moves = self._is_locked(old), {0, *comparison.shifts(old.shown, old.shown.start in cuts)}
             for number, scene in enumerate(all_scenes[old.spans_cuts]):
                 own = moves | {scene.start - old.shown.start} if old.shown.start in cuts else moves
                 for shift in {0} if is_locked else own:
                     if landing := overlap(shifted(old.shown, shift), scene):
                         likeness = comparison.likeness(landing, shift)
-                        is_exact = likeness == len(old.shown) == len(scene)
-                        rank = is_locked, is_exact, likeness, not shift, -abs(number - order), -abs(shift)
+                        is_exact = is_recounted and likeness == len(old.shown) == len(scene)
+                        share = likeness / min(len(old.shown), len(scene))
+                        rank = is_locked, is_exact, share, not shift, -abs(number - order), -abs(shift)
                         yield from [(rank, old, shift, scene)] * bool(likeness or not shift)
 
     def _is_heard_anew(self, old: FinishedShot) -> bool:
@@ -96,7 +110,7 @@ class Keeping:
             return next((each for each in alike if overlap(each.shot.shown, old.shown)), None)
         if self.is_focused:
             holes = [hole for hole in free if has_filled(old, hole, survey) and can_fill(old, hole, survey)]
-            if not (holes or self._is_locked(unmoved)):
+            if not (self._is_locked(unmoved) or (holes := [each for each in holes if _has_room(old, each, survey)])):
                 return None
             shown = overlap(old.shown, scene)
             first, last = min([shown.start, *map(min, holes)]), max(map(max, holes), default=old.start)

@@ -27,6 +27,12 @@ def _unchanged(shot: PlannedShot, locked: set[int]) -> FinishedShot:
     return replace(old, **shot.extent(count=old.count, window=old.window, holes=holes), decoded=decoded, frozen=frozen)
 
 
+def _lead_in(shot: PlannedShot, draft: Take | None) -> int:
+    """The frames before it that it never showed. Those that have been trimmed off since are not among them."""
+    earlier = [shot.change.earlier] if shot.change else filter(shot.begins_like, draft.shots if draft else ())
+    return min([shot.own(shot.shown.start), *(each.decoded.start for each in earlier)])
+
+
 def outcome(plan: RenderPlan, streams: Mapping[PlannedShot | PlannedTrack, Stream], this: Pass | None = None) -> Take:
     """`streams` has those of each shot that was sampled."""
     request, canvas, earlier = plan.request, plan.canvas, plan.request.take or plan.request.draft
@@ -46,7 +52,7 @@ def outcome(plan: RenderPlan, streams: Mapping[PlannedShot | PlannedTrack, Strea
                 FinishedShot(
                     **shot.extent(),
                     picture=streams[shot],
-                    decoded=shifted(shot.shown, -shot.start),
+                    decoded=range(_lead_in(shot, request.draft), shot.length),
                     track=tracks[shot.track] if shot.track else None,
                     sound_lead=shot.start - shot.track.start if shot.track else 0,
                     age=old.age if old else age,

@@ -17,6 +17,7 @@ from ..encode.references import Reference
 from ..encode.stills import StillRecipe
 from ..encode.streams import Slice
 from ..encode.tokens import TokenConditions
+from ..limits import MAX_FRAMES
 from ..take.shots import Shot
 from ..units.spans import runs
 from .arranging import arranged, survey_of
@@ -122,18 +123,35 @@ def _tracks(shots: Sequence[Arranged]) -> list[PlannedTrack]:
     return [found[key] for key in keys]
 
 
+def _twins(shots: Sequence[Arranged], request: Request) -> Iterator[int]:
+    """Numbers those that start alike. A new one beside a kept one gets a number that no earlier pass has given."""
+
+    def key(shot: Shot) -> Hashable:
+        words = [p.origin or p.text for p in canvas.prompts if shot.shown[0] in p.frames and (p.origin or p.has_words)]
+        return *words, shot.region, *unmasked(canvas, *frame_layers(canvas, shot.shown[:1]))
+
+    canvas, seen, used = (
+        request.canvas,
+        Counter[Hashable](),
+        MAX_FRAMES * len(request.take.passes if request.take else ()),
+    )
+    keys = [key(each.shot) for each in shots]
+    kept = {own for own, each in zip(keys, shots, strict=True) if each.change}
+    for own, each in zip(keys, shots, strict=True):
+        yield seen[own] + used * (own in kept and not each.change)
+        seen[own] += 1
+
+
 def _planned_shots(request: Request, survey: Survey) -> Iterator[PlannedShot]:
-    canvas, shots, twins, opening = request.canvas, arranged(request, survey), Counter[Hashable](), None
-    for each, track in zip(shots, _tracks(shots), strict=True):
-        shot, first = each.shot, each.shot.shown.start
-        words = [p.origin or p.text for p in canvas.prompts if first in p.frames and (p.origin or p.has_words)]
-        twins[key := (*words, shot.region, *unmasked(canvas, *frame_layers(canvas, range(first, first + 1))))] += 1
+    canvas, shots, opening = request.canvas, arranged(request, survey), None
+    for each, track, twin in zip(shots, _tracks(shots), _twins(shots, request), strict=True):
+        shot = each.shot
         planned = replace(
             _planned(shot, request, canvas),
             change=each.change,
             redo=request.redo if each.change else None,
             track=track if request.family.sound else None,
-            twin=twins[key] - 1,
+            twin=twin,
             opening=opening if shot.closes_loop else None,
         )
         opening = planned if any(0 in hole for hole in each.holes) else opening

@@ -109,7 +109,7 @@ def _focus(plan: RenderPlan) -> Iterator[str]:
     clips = (p for p in canvas.placements if p.restorable and not p.patch.is_still)
     shown = {t for p in clips for t in p.frames(range(canvas.length))}
     if plan.family.sound and (silent := [t for gap in unknown_sound(canvas) for t in gap if t in shown]):
-        yield f"The model makes sound for a clip on {frames_text(silent)}. Mute the clip to sample less."
+        yield f"The model makes sound for a clip on {frames_text(silent)}. Set its sound to mute to sample less."
 
 
 def _outside(plan: RenderPlan) -> str:

@@ -56,7 +56,7 @@ def _with_room(shot: Shot, edit: range) -> range:
     return range(0 if start < shared else start, shot.count if stop > shot.count - shared else stop)
 
 
-def _tokens(shot: Shot, canvas: Canvas, holes: Iterable[Hole], latent_index: int) -> Tensor:
+def tokens_under(shot: Shot, canvas: Canvas, holes: Iterable[Hole], latent_index: int) -> Tensor:
     """Those of a latent [row, column] that these holes touch."""
     side = shot.grid.token_pixels
     found = torch.zeros(shot.padded_size.height // side, shot.padded_size.width // side, dtype=torch.bool)
@@ -69,6 +69,11 @@ def _tokens(shot: Shot, canvas: Canvas, holes: Iterable[Hole], latent_index: int
     return found
 
 
+def _token_side(shot: Shot, canvas: Canvas) -> int:
+    """In the canvas's pixels."""
+    return shot.grid.token_pixels * shot.bounds(shot.start, canvas).size[0] // shot.size.width
+
+
 def _meets(hole: Hole, areas: Areas, reach: int) -> bool:
     """On any frame, or on one beside it."""
     pairs = ((a, b) for t, own in areas.items() for step in (-1, 0, 1) for a in hole.get(t + step, ()) for b in own)
@@ -76,13 +81,15 @@ def _meets(hole: Hole, areas: Areas, reach: int) -> bool:
 
 
 def _edited(shot: Shot, old: FinishedShot, shift: int, comparison: Comparison, others: Sequence[Areas]) -> Areas:
-    """Where it sees something else than it did. Other shots' holes, in the take and now, are no concern of its."""
+    """Where it sees something else than it did. Other shots' holes count only within a token of its own."""
     canvas, found, (were, are) = comparison.new.canvas, defaultdict(list), others
-    slack, both = max(canvas.size) // 100 + 4, overlap(shot.shown, old.shown)
+    reach, slack, both = _token_side(shot, canvas), max(canvas.size) // 100 + 4, overlap(shot.shown, old.shown)
     for t, box in comparison.redrawn(both, shift):
         theirs = (*were.get(t, ()), *are.get(t, ()))
         is_theirs = any(box.within(other.grown(slack)) == box for other in theirs)
-        if box.within(shot.bounds(t, canvas)) and (not is_theirs or any(map(box.within, shot.holes_on(t)))):
+        if box.within(shot.bounds(t, canvas)) and (
+            not is_theirs or any(box.gap(own) < reach for own in shot.holes_on(t))
+        ):
             found[t].append(box)
     for t in both:
         found[t] += [box for box in shot.holes_on(t) if any(map(box.within, were.get(t, ())))]
@@ -140,8 +147,7 @@ def change_of(
     lacking, asked = _lacking(shot, old, shift, comparison), _asked(shot, canvas, redo, not is_focused)
     needed = latents_on(shot, lacking).union(range(old.count, shot.count), (k for k in old.blank if k < shot.count))
     entire = latents_on(shot, asked | (retold if redo.follows_edits else set())) | latents_on(shot, lacking)
-    reach = shot.grid.token_pixels * shot.bounds(shot.start, canvas).size[0] // shot.size.width
-    touched = [hole for hole in holes if _meets(hole, edited, reach)]
+    touched = [hole for hole in holes if _meets(hole, edited, _token_side(shot, canvas))]
     around = latents_on(shot, edited if redo.follows_edits else ())
     reached = latents_on(shot, (t for hole in touched for t in hole))
     around |= reached.intersection(k for run in runs(around) for k in _with_room(shot, run))
@@ -151,7 +157,7 @@ def change_of(
     for k in todo - entire if kept else ():
         side = shot.grid.token_latents
         zeros = ~old.picture.latents[0, :, k].any(0)[::side, ::side] if k < old.count else True
-        if not (tokens := ~_tokens(shot, canvas, kept, k) | _tokens(shot, canvas, touched, k) | zeros).all():
+        if not (tokens := ~tokens_under(shot, canvas, kept, k) | tokens_under(shot, canvas, touched, k) | zeros).all():
             free[k] = tokens
     made = todo if redo.picture and not redo.region else ()
     stale = {t for t in (*edited, *retold) if shot.latent_of(t) not in made}

@@ -1,5 +1,6 @@
 """Compares a canvas with the one that a take was made from, at any shift in time."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -13,11 +14,12 @@ from ..compose.mixing import sound_keys, unknown_sound
 from ..compose.parts import Layers, differences, frame_layers, unmasked
 from ..encode.references import Reference
 from ..units.bounds import Bounds
-from ..units.spans import overlap, shifted
+from ..units.spans import shifted
 from .sources import Absent
 from .take import Take, sound_prints
 
 SAME_SOUND = 1e-3
+SAME_POSE = 5e-6  # of the canvas; a layout's numbers have six decimals
 SEEN: tuple[Role, ...] = ("picture", "control")
 
 
@@ -54,6 +56,23 @@ class Story:
         return numpy.array(list(map(numbers, self.words, *self.layers.values())))
 
 
+def _snap(frames: list[Layers], to: list[Layers]) -> None:
+    """A key that is put on a move, as by a split, leaves its poses as they were, but for rounding."""
+    old, new = ({(key.shown, key.matrix) for layers in each for key in layers.values()} for each in (to, frames))
+    if (known := list(old)) and (asked := list(new - old)):
+        from scipy.spatial import KDTree  # slow to import
+
+        points = ([(*shown, *numpy.frombuffer(matrix)) for shown, matrix in each] for each in (known, asked))
+        distances, nearest = KDTree(next(points)).query(next(points), p=numpy.inf, distance_upper_bound=SAME_POSE)
+        same = {
+            pose: known[index] for pose, far, index in zip(asked, distances, nearest, strict=True) if far <= SAME_POSE
+        }
+        for layers in frames:
+            for index, key in layers.items():
+                if pose := same.get((key.shown, key.matrix)):
+                    layers[index] = key._replace(shown=pose[0], matrix=pose[1])
+
+
 class Comparison:
     """A `shift` is by how many frames a part of the take has moved. Frames are the new canvas's."""
 
@@ -66,6 +85,8 @@ class Comparison:
         )
         self.take, self.hears = take, hears
         self.old, self.new = Story(replace(take.canvas, placements=tuple(placements)), take.heard), Story(canvas, hears)
+        for role in SEEN:
+            _snap(self.new.layers[role], self.old.layers[role])
 
     @cached_property
     def _likenesses(self) -> list[NDArray[numpy.integer]]:
@@ -76,18 +97,27 @@ class Comparison:
     def _prints(self) -> list[list[float]]:
         return [self.take.sound_prints.tolist(), sound_prints(self.new.canvas, self.hears).tolist()]
 
+    @cached_property
+    def _origins(self) -> defaultdict[str, set[int]]:
+        """For each source, the frames of the new canvas on which it would start."""
+        found = defaultdict(set)
+        for p in self.new.canvas.placements:
+            found[p.patch.bare.key].add(p.frame - p.trim)
+        return found
+
     def likeness(self, frames: range, shift: int) -> float:
         """How many of these frames look as they did, counting some in part."""
         old, new = self._likenesses
         return float((old[frames.start - shift : frames.stop - shift] == new[frames.start : frames.stop]).sum() / 3)
 
-    def shifts(self, span: range) -> set[int]:
-        """By how much the placements on these frames of the take may have moved."""
-        origins: dict[str, set[int]] = {}
-        for p in self.new.canvas.placements:
-            origins.setdefault(p.patch.bare.key, set()).add(p.frame - p.trim)
-        there = (p for p in self.old.canvas.placements if p.role in SEEN and overlap(range(p.frame, p.stop), span))
-        return {origin - p.frame + p.trim for p in there for origin in origins.get(p.patch.bare.key, ())}
+    def shifts(self, span: range, starts_scene: bool) -> set[int]:
+        """By how much these frames of the take may have moved with a placement that they begin on.
+
+        If they begin with a cut, they follow that, or a placement that is on them all.
+        """
+        reached = span.stop if starts_scene else span.start + 1
+        there = (p for p in self.old.canvas.placements if p.role in SEEN and p.frame <= span.start < reached <= p.stop)
+        return {origin - p.frame + p.trim for p in there for origin in self._origins[p.patch.bare.key]}
 
     def redrawn(self, frames: range, shift: int, roles: Iterable[Role] = SEEN) -> Iterator[tuple[int, Bounds]]:
         """Where the pictures or controls differ."""

@@ -4,6 +4,7 @@ import { addPrompt, toggleMarker } from "./canvas_edits.js";
 import { clipInHand, cutsOf, isOnCut, toggleCut } from "./cuts.js";
 import { restack } from "./edits.js";
 import { keysInHand } from "./keys.js";
+import { deleteShot, endShot, moveShot, shotIndex, shotsOf } from "./shot_edits.js";
 import { hasCanvasOf, meeting, redoRange, restoreCanvas, toggleKeep, toggleLock } from "./takes.js";
 import { addCopies, split, splitFrame } from "./time_edits.js";
 import { addFiles, chooseFiles } from "./uploads.js";
@@ -146,6 +147,31 @@ export function commands({ session, timeline, player, inspector }) {
       run: edit(toggleCut),
       on: () => isOnCut(session),
       enabled: () => clipInHand(session),
+    },
+    shotEarlier: {
+      label: "Move the shot earlier",
+      icon: "M9 4h5v8H9zM6 8H1.5M4 5.5 1.5 8 4 10.5",
+      run: edit(() => moveShot(session, -1)),
+      enabled: () => shotIndex(session) > 0,
+    },
+    shotLater: {
+      label: "Move the shot later",
+      icon: "M2 4h5v8H2zM10 8h4.5M12 5.5 14.5 8 12 10.5",
+      run: edit(() => moveShot(session, 1)),
+      enabled: () => shotIndex(session) < shotsOf(session).length - 1,
+    },
+    shotEnd: {
+      label: "End the shot here",
+      icon: "M8 4H2v8h6M8 1.5v13M14.5 8H10.5M12.5 6l-2 2 2 2",
+      hint: "The playhead becomes its last frame, and the later shots close up.",
+      run: edit(endShot),
+      enabled: () => shotsOf(session)[shotIndex(session)]?.[1] > session.hand.frame + 1,
+    },
+    shotDelete: {
+      label: "Delete the shot",
+      icon: "M2 3.5h12v9H2zM6 6l4 4M10 6l-4 4",
+      run: edit(deleteShot),
+      enabled: () => shotsOf(session).length > 1,
     },
     duplicate: {
       label: "Duplicate",

@@ -53,6 +53,8 @@ export class Editor {
         ...this.#buttons("duplicate", "raise", "lower", "remove"),
         rule(),
         ...this.#buttons("undo", "redo"),
+        rule(),
+        ...this.#buttons("shotEarlier", "shotLater", "shotEnd", "shotDelete"),
         spring(),
         ...this.#buttons("snap", "onion", "grid", "json", "full", "run"),
       ),

@@ -127,10 +127,15 @@ export class Session extends Scene {
     gesture.end();
   }
 
-  /** A change that is not the artist's, and so no step of its own to undo. @param {() => void} change */
+  /** A change to what is kept that is not the artist's, so that no undo takes it back. @param {(take: any) => void} change */
   amend(change) {
     if (this.problem) return;
-    change();
+    for (const step of [...this.#past, ...this.#future].filter(({ text }) => text.includes('"files"'))) {
+      const plain = JSON.parse(step.text);
+      change(plain.take ?? {});
+      step.text = JSON.stringify(plain);
+    }
+    change(this.layout.take);
     this.#show(serialise(this.layout));
     this.home?.save();
   }

@@ -50,8 +50,18 @@ async function follow(session, take) {
     session.notice = `Take ${take.number} was not saved by a Save Take node, so Keep stays where it was.`;
     return session.changed();
   }
-  const isDone = take.layout !== null && parse(take.layout).take.attempt === session.layout.take.attempt;
-  session.amend(() => Object.assign(session.layout.take, { files: take.files }, isDone ? { redo: [] } : {}));
+  const [before, done] = [String(session.layout.take.files), take.layout && parse(take.layout).take.attempt];
+  session.amend((kept) => {
+    if (String(kept.files) === before)
+      Object.assign(kept, { files: take.files }, kept.attempt === done && { redo: [] });
+  });
+}
+
+/** @type {(session: Session) => Promise<void>} */
+async function dropRedo(session) {
+  await session.idle();
+  const { attempt } = session.layout.take;
+  session.amend((kept) => kept.attempt === attempt && (kept.redo = []));
 }
 
 /** What the server says of this editor's runs. One that has just ended shows its take. @type {(session: Session, runs: Runs) => void} */
@@ -63,6 +73,8 @@ export function showRuns(session, { takes, running, ending }) {
   if (ending && isNew) {
     Object.assign(session, { failure: running ? "" : ending.failure, notice: isFirst ? "" : ending.notice });
     Object.assign(session.lastRun, ending.inputs);
+    // Or every later run would be refused for it too.
+    if (!isFirst && session.failure.includes("nothing to redo")) dropRedo(session).catch(reportError);
     session.media.refresh();
   }
   // A workflow may have been saved before its run ended, or come from the video of that run.

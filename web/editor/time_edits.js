@@ -15,7 +15,7 @@ function followEnd(session, placement) {
 }
 
 /** With its keys. @type {(session: Session, placement: Placement, frames: number) => void} */
-function moveBy(session, placement, frames) {
+export function moveBy(session, placement, frames) {
   if (!frames) return;
   placement.frame = session.resolve(placement.frame) + frames;
   for (const key of placement.keys) key.frame = keyFrame(session, placement, session.resolve(key.frame) + frames);
@@ -70,6 +70,12 @@ function endPath(session, placement, stop) {
   if (glides(placement) && !placement.keys.every(isKept) && stop - 1 > session.resolve(placement.frame))
     keyOn(session, placement, stop - 1);
   placement.keys = placement.keys.filter(isKept);
+}
+
+/** With any move, which keeps its pace. @type {(session: Session, placement: Placement, stop: number) => void} */
+export function endAt(session, placement, stop) {
+  endPath(session, placement, stop);
+  lastUntil(session, placement, stop);
 }
 
 /** Trims a clip. A still's start is its first key, which moves. @type {(session: Session, placement: Placement, frame: number) => void} */
