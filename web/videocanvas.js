@@ -44,7 +44,7 @@ app.registerExtension({
   getCustomWidgets: () => ({
     VIDEOCANVAS_LAYOUT: (/** @type {any} */ node, /** @type {string} */ name, /** @type {any[]} */ [, options]) => ({
       widget: new Seat(node, name, String(options?.default)).widget,
-      minWidth: 840,
+      minWidth: 880,
       minHeight: 600,
     }),
   }),

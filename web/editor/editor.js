@@ -159,7 +159,10 @@ export class Editor {
     const { running, forecast, isBusy } = this.session;
     if (!running && forecast.model && (isBusy || forecast.layout !== this.session.text)) return "Planning…";
     const count = forecast.plan?.windows.length;
-    const cost = forecast.plan && `${count} window${count === 1 ? "" : "s"}, ${forecast.plan.cost.toFixed(2)}× cost`;
+    const cost =
+      forecast.plan && !count
+        ? "Nothing to sample"
+        : forecast.plan && `${count} window${count === 1 ? "" : "s"}, ${forecast.plan.cost.toFixed(2)}× cost`;
     return running ? "Rendering…" : [cost, forecast.model?.name].filter(Boolean).join(" on ");
   }
 
