@@ -32,6 +32,10 @@ def _hole(rng, clip):
     return {"erasers": (*clip.erasers, (x, y, first, last - first))}
 
 
+def _loses_a_hole(clip):
+    return any(hole[-2] >= clip.length - 1 for hole in (*clip.shapes, *clip.erasers))
+
+
 def _new_clip(rng, name):
     clip = Clip(name, rng.randint(26, 60), rng.random() < 0.5, rng.random() < 0.4, rng.random() < 0.3)
     return replace(clip, **_hole(rng, clip)) if clip.footage else clip
@@ -129,6 +133,9 @@ class Chain:
         before = dict(zip((clip.name for clip in self.film), spans(self.film), strict=True))
         if loop or self.loop:  # the first and the last run into each other
             touched |= {each[end].name for each in (film, self.film) for end in (0, -1)}
+        if self.restore == "off":  # footage that is shortened until it has no hole shows its source again
+            was_longer = (c for c in film if c.footage and c.length < len(before.get(c.name, ())))
+            touched |= {c.name for c in was_longer if _loses_a_hole(c)}
         for clip, span in zip(film, spans(film), strict=True):
             if own := range(max(span.start, locked.start), min(span.stop, locked.stop)):
                 self.assert_same(delivered, own, own, f"locked on {own}")
